@@ -1,0 +1,1 @@
+//! One live process per role.
