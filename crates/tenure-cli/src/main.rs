@@ -1,3 +1,31 @@
 //! The `tenure` command.
 
-fn main() {}
+mod args;
+mod commands;
+mod exit;
+mod inherited;
+mod json;
+mod options;
+mod report;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use report::Reporter;
+
+fn main() -> ExitCode {
+    let cli = match Cli::read() {
+        Ok(cli) => cli,
+        Err(code) => return code.into(),
+    };
+    let mut reporter = Reporter::new(cli.json);
+    let outcome = match cli.command {
+        Command::Run(args) => commands::run::run(args, &mut reporter),
+        Command::Status(args) => commands::status::run(&args, &mut reporter),
+        Command::Check => commands::check::run(&mut reporter),
+        Command::Write(args) => commands::write::run(&args, &mut reporter),
+    };
+    outcome
+        .unwrap_or_else(|failure| reporter.fail(&failure))
+        .into()
+}

@@ -1,0 +1,68 @@
+//! Exit codes, and the failures that end in them. Scripts depend on both codes and kinds.
+
+use std::fmt::Display;
+
+use tenure::{Error, Refusal};
+
+pub const USAGE: u8 = 2;
+pub const NOT_HELD: u8 = 3;
+pub const UNJUDGEABLE: u8 = 65;
+pub const UNVERIFIED: u8 = 69;
+pub const IO: u8 = 74;
+pub const HELD: u8 = 75;
+pub const LOST: u8 = 76;
+
+/// The exit code of a command that has said all it has to say, or why it failed.
+pub type Outcome = Result<u8, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    /// The `error` field in JSON.
+    pub kind: &'static str,
+    pub code: u8,
+    /// Safe to print: outside text in it is escaped already.
+    pub message: String,
+    pub refusal: Option<Box<Refusal>>,
+}
+
+impl Failure {
+    pub fn new(kind: &'static str, code: u8, message: impl Display) -> Self {
+        Self {
+            kind,
+            code,
+            message: message.to_string(),
+            refusal: None,
+        }
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::new("usage", USAGE, message)
+    }
+
+    pub fn io(message: impl Display) -> Self {
+        Self::new("io", IO, message)
+    }
+}
+
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Self {
+        match error {
+            Error::Held(refusal) => Self {
+                refusal: Some(refusal.clone()),
+                ..Self::new("held", HELD, error)
+            },
+            Error::Unjudgeable { .. } => Self::new("unjudgeable", UNJUDGEABLE, error),
+            Error::Lost { .. } => Self::new("lost", LOST, error),
+            Error::Unverified { .. } | Error::Stopped => Self::new("unverified", UNVERIFIED, error),
+            Error::Invalid { .. } | Error::Unsupported { .. } => Self::usage(error),
+            Error::Denied { .. } => Self::new("denied", IO, error),
+            _ => Self::io(error),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::from(&error)
+    }
+}

@@ -1,0 +1,5 @@
+//! Options that several commands share.
+
+pub mod claim;
+pub mod duration;
+pub mod store;

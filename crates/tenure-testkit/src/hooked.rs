@@ -1,0 +1,172 @@
+use std::ffi::OsString;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
+
+use tenure::internals::{Bell, File, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
+
+type Hook = Box<dyn FnMut(&Call) -> io::Result<()> + Send>;
+
+/// A file system call that is about to be made. A rename or link has its destination as the path.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: &'static str,
+    pub path: PathBuf,
+}
+
+impl Call {
+    pub fn mutates(&self) -> bool {
+        let looks = [
+            "resolve", "stat", "list", "open", "metadata", "read_at", "try_lock",
+        ];
+        !looks.contains(&self.name)
+    }
+}
+
+/// The real file system, with a hook before each call that can pause it or make it fail.
+#[derive(Clone)]
+pub struct HookedFs {
+    hook: Arc<Mutex<Hook>>,
+    type_name: &'static str,
+}
+
+impl HookedFs {
+    /// `type_name` is what the mount table is to say, whatever the temporary directory is on.
+    pub fn new(type_name: &'static str) -> Self {
+        Self {
+            hook: Arc::new(Mutex::new(Box::new(|_| Ok(())))),
+            type_name,
+        }
+    }
+
+    /// Replaces the hook. It does not run for calls that are made while it is running.
+    pub fn before_each(&self, hook: impl FnMut(&Call) -> io::Result<()> + Send + 'static) {
+        *self.hook.lock().unwrap() = Box::new(hook);
+    }
+
+    /// Runs `action` once, before the call with this index from now on, as if the caller had paused there.
+    pub fn before_call(&self, index: usize, action: impl FnOnce() + Send + 'static) {
+        let (mut calls, mut action) = (0.., Some(action));
+        self.before_each(move |_| {
+            if let Some(action) = action.take_if(|_| calls.next() == Some(index)) {
+                action();
+            }
+            Ok(())
+        });
+    }
+
+    /// The calls that `work` makes.
+    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<Call> {
+        let (sender, calls) = std::sync::mpsc::channel();
+        self.before_each(move |call| sender.send(call.clone()).map_err(io::Error::other));
+        work();
+        self.before_each(|_| Ok(()));
+        calls.into_iter().collect()
+    }
+
+    fn before(&self, name: &'static str, path: &Path) -> io::Result<RealFileSystem> {
+        if let Ok(mut hook) = self.hook.try_lock() {
+            let path = path.to_owned();
+            hook(&Call { name, path })?;
+        }
+        Ok(RealFileSystem)
+    }
+}
+
+impl fmt::Debug for HookedFs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HookedFs({})", self.type_name)
+    }
+}
+
+impl FileSystem for HookedFs {
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        self.before("resolve", path)?.resolve(path)
+    }
+    fn type_name(&self, _: &Path) -> Option<String> {
+        Some(self.type_name.into())
+    }
+    fn stat(&self, path: &Path) -> io::Result<Metadata> {
+        self.before("stat", path)?.stat(path)
+    }
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        self.before("list", path)?.list(path)
+    }
+    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        let creates = matches!(how, Open::Create(_));
+        let real = self.before(if creates { "create" } else { "open" }, path)?;
+        Ok(Box::new(HookedFile {
+            file: real.open(path, how)?,
+            fs: self.clone(),
+            path: path.to_owned(),
+        }))
+    }
+    fn make_dir(&self, path: &Path) -> io::Result<()> {
+        self.before("make_dir", path)?.make_dir(path)
+    }
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        self.before("remove_dir", path)?.remove_dir(path)
+    }
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.before("remove_file", path)?.remove_file(path)
+    }
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.before("rename", to)?.rename(from, to)
+    }
+    fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.before("rename_new", to)?.rename_new(from, to)
+    }
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.before("link", to)?.link(from, to)
+    }
+}
+
+#[derive(Debug)]
+struct HookedFile {
+    file: Box<dyn File>,
+    fs: HookedFs,
+    path: PathBuf,
+}
+
+impl HookedFile {
+    fn before(&self, name: &'static str) -> io::Result<&dyn File> {
+        self.fs.before(name, &self.path).map(|_| &*self.file)
+    }
+}
+
+impl File for HookedFile {
+    fn metadata(&self) -> io::Result<Metadata> {
+        self.before("metadata")?.metadata()
+    }
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.before("read_at")?.read_at(buffer, offset)
+    }
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.before("write_at")?.write_at(bytes, offset)
+    }
+    fn sync(&self) -> io::Result<()> {
+        self.before("sync")?.sync()
+    }
+    fn set_mode(&self, mode: u32) -> io::Result<()> {
+        self.before("set_mode")?.set_mode(mode)
+    }
+    fn set_owner(&self, user: Option<u32>, group: u32) -> io::Result<()> {
+        self.before("set_owner")?.set_owner(user, group)
+    }
+    fn try_lock(&self, lock: Lock) -> io::Result<bool> {
+        self.before("try_lock")?.try_lock(lock)
+    }
+    fn unlock(&self) -> io::Result<()> {
+        self.before("unlock")?.unlock()
+    }
+    fn ring_when_unlocked(self: Box<Self>, bell: &Bell) -> io::Result<()> {
+        self.file.ring_when_unlocked(bell)
+    }
+    fn queue(self: Box<Self>, bell: &Bell) -> io::Result<Box<dyn Place>> {
+        self.file.queue(bell)
+    }
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.file.descriptor()
+    }
+}

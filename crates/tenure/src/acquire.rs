@@ -1,0 +1,214 @@
+//! The claim algorithm, the same for every store: read, judge, then replace, wait or refuse.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::backend::{Bid, Content, Damage, Evidence, Reading, Standby, Wake};
+use crate::bell::Bell;
+use crate::clock::{Clock, system_time};
+use crate::judge::{Reason, Verdict, Watch, judge};
+use crate::record::Record;
+use crate::refusal::Life;
+use crate::{Claim, Error, Holder, Lease, OnCorrupt, Pulse, Refusal, Requester};
+
+/// A claimant that only ever loses races gives up after this many, and after this long. That
+/// outlasts the wait for a Neo.mjs process that died inside the guard.
+const MAX_RACES: u32 = 8;
+const MAX_RACING: Duration = Duration::from_secs(15);
+
+/// How soon a standby tries an unreachable store again, at the latest.
+const RETRY_UNREACHABLE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Claimant<'a> {
+    claim: &'a Claim,
+    clock: &'a dyn Clock,
+    draft: Record,
+    bid: Box<dyn Bid>,
+    bell: Bell,
+    watch: Watch,
+    began: Duration,
+    /// How many races were lost in a row, and since when.
+    races: Option<(u32, Duration)>,
+    announced: Option<Obstacle>,
+}
+
+/// What a claimant waits for, to tell the observer of each only once.
+#[derive(PartialEq)]
+enum Obstacle {
+    Tenure(String),
+    Damage,
+    Store,
+}
+
+impl<'a> Claimant<'a> {
+    pub(crate) fn new(claim: &'a Claim, draft: Record) -> Self {
+        let clock = &*claim.store.environment.clock;
+        Self {
+            claim,
+            clock,
+            draft,
+            bid: claim.slot.clone().bid(claim.take_witness),
+            bell: claim.stop.bell(),
+            watch: Watch::default(),
+            began: clock.awake(),
+            races: None,
+            announced: None,
+        }
+    }
+
+    pub(crate) fn acquire(mut self) -> Result<Lease, Error> {
+        while !self.claim.stop.is_requested() {
+            match self.look() {
+                Ok(Some(lease)) => return Ok(lease),
+                Ok(None) => {}
+                Err(error @ Error::Unverified { .. }) if !self.wait_left().is_zero() => {
+                    self.announce(Obstacle::Store, &error);
+                    let pause = RETRY_UNREACHABLE.min(self.draft.liveness.pace().pulse());
+                    self.clock.wait(&self.bell, pause.min(self.wait_left()));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::Stopped)
+    }
+
+    /// Reads once and acts on the verdict. `None` means "look again".
+    fn look(&mut self) -> Result<Option<Lease>, Error> {
+        let began = self.clock.awake();
+        let before = self.clock.wall();
+        let seen = self.claim.slot.read()?;
+        self.watch.observe(&seen, began, self.clock.awake());
+        let now = seen.moment(before, self.clock.wall());
+        let token = Some(self.draft.token.as_str());
+        match judge(&seen, &self.watch, self.claim.policy, token, now) {
+            Verdict::Claim(_) => return self.replace(&seen),
+            Verdict::Watch(reason, left) => {
+                // A watch ends by itself, so no wait limit cuts it short.
+                self.report(&seen, reason, Some(left), now);
+                self.stand_by(&seen, left);
+            }
+            Verdict::Refuse(reason, frees_in) => {
+                let wait_left = self.wait_left();
+                if wait_left.is_zero() || self.is_hopeless(&seen) {
+                    return Err(self.refusal(&seen, reason, frees_in, now));
+                }
+                self.report(&seen, reason, frees_in, now);
+                self.stand_by(&seen, frees_in.unwrap_or(Duration::MAX).min(wait_left));
+            }
+        }
+        self.races = None;
+        Ok(None)
+    }
+
+    fn replace(&mut self, seen: &Reading) -> Result<Option<Lease>, Error> {
+        // The tenure counts from before its record was dated; the date is from after `seen`.
+        let began = self.clock.elapsed();
+        let record = self.successor_of(seen)?;
+        if let Some(grip) = self.bid.replace(seen, &record)? {
+            let mut lease = Lease::new(self.claim, grip, began, seen.record().cloned());
+            // After a slow claim, part of the TTL is already spent.
+            if !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held) {
+                return Ok(Some(lease));
+            }
+            // Dropping the lease ends that tenure, and no later one may answer to its token.
+            self.draft.token = self.claim.store.environment.tokens.draw();
+        }
+        let now = self.clock.awake();
+        let (lost, since) = self.races.get_or_insert((0, now));
+        *lost = lost.saturating_add(1);
+        if *lost >= MAX_RACES && now.saturating_sub(*since) >= MAX_RACING {
+            let record = self.claim.slot.describe();
+            return Err(Error::unverified(format!(
+                "no claim on {record} could be completed: the store is contended, or too slow for the TTL"
+            )));
+        }
+        Ok(None)
+    }
+
+    fn successor_of(&self, seen: &Reading) -> Result<Record, Error> {
+        let previous = seen.record().map_or(0, |record| record.epoch);
+        let record = self.draft.succeeding(previous, self.clock.wall());
+        record.ok_or_else(|| {
+            Damage::untouchable("its epoch cannot grow any further".into())
+                .refusing(&*self.claim.slot)
+        })
+    }
+
+    fn stand_by(&mut self, seen: &Reading, at_most: Duration) {
+        let never_refused = self.claim.wait_limit.is_none();
+        let record = never_refused.then(|| self.successor_of(seen).ok());
+        let wake = self.bid.stand_by(&Standby {
+            seen,
+            bell: &self.bell,
+            record: record.flatten().as_ref(),
+        });
+        let pulse = seen.record().unwrap_or(&self.draft).liveness.pace().pulse();
+        let poll = match wake {
+            Wake::Rung => pulse,
+            Wake::Within(limit) => limit.min(pulse),
+        };
+        self.clock.wait(&self.bell, poll.min(at_most));
+    }
+
+    fn wait_left(&self) -> Duration {
+        let waited = self.clock.awake().saturating_sub(self.began);
+        let limit = self.claim.wait_limit;
+        limit.map_or(Duration::MAX, |limit| limit.saturating_sub(waited))
+    }
+
+    /// Whether only a person can free the role.
+    fn is_hopeless(&self, seen: &Reading) -> bool {
+        let reclaims = self.claim.policy.on_corrupt == OnCorrupt::Reclaim;
+        matches!(&seen.content, Content::Unjudgeable(damage) if !(reclaims && damage.replaceable))
+    }
+
+    fn report(&mut self, seen: &Reading, reason: Reason, left: Option<Duration>, now: Timestamp) {
+        let tenure = seen.record().map(|record| record.token.clone());
+        let error = self.refusal(seen, reason, left, now);
+        self.announce(tenure.map_or(Obstacle::Damage, Obstacle::Tenure), &error);
+    }
+
+    fn announce(&mut self, obstacle: Obstacle, error: &Error) {
+        if self.announced.as_ref() != Some(&obstacle) {
+            self.announced = Some(obstacle);
+            tracing::debug!(role = %self.claim.role, "waiting: {error}");
+            if let Some(observer) = &self.claim.on_wait {
+                (observer.0)(error);
+            }
+        }
+    }
+
+    fn refusal(
+        &self,
+        seen: &Reading,
+        reason: Reason,
+        frees_in: Option<Duration>,
+        now: Timestamp,
+    ) -> Error {
+        let record = match &seen.content {
+            Content::Record(record) => record,
+            Content::Unjudgeable(damage) => return damage.refusing(&*self.claim.slot),
+            Content::Absent => return Error::unverified("the role has just come free"),
+        };
+        Error::Held(Box::new(Refusal {
+            role: self.claim.role.clone(),
+            store: self.claim.store.location().display().to_string(),
+            holder: Holder::of(record),
+            requester: Requester {
+                owner: self.draft.owner.clone(),
+                pid: self.draft.pid,
+                entrypoint: self.draft.entrypoint.clone().unwrap_or_default(),
+            },
+            frees_in,
+            hint: self.draft.hint.clone(),
+            life: match (reason, seen.evidence) {
+                (Reason::OutOfSight, _) => Life::OutOfSight,
+                (Reason::Pulsing, _) | (_, Evidence::Locked) => Life::Shown,
+                _ if frees_in.is_none() => Life::Shown,
+                _ => Life::Presumed,
+            },
+            at: system_time(now),
+        }))
+    }
+}

@@ -1,0 +1,245 @@
+//! What the lease needs from a store: read, replace if unchanged, pulse, and wake a standby.
+//!
+//! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
+
+use std::ffi::OsStr;
+use std::fmt::Debug;
+use std::io::Read;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::bell::Bell;
+use crate::record::Record;
+use crate::{Error, Role};
+
+/// A kind of store.
+pub trait Backend: Debug + Send + Sync {
+    /// The path or URL that opens this store from anywhere. It never holds credentials.
+    fn location(&self) -> &OsStr;
+
+    /// The directory, if that is what this store is.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The place of one role's record. This does no I/O.
+    fn slot(&self, role: &Role) -> Arc<dyn Slot>;
+
+    /// Every role that has a record, in any order.
+    fn list(&self) -> Result<Vec<(Role, Reading)>, Error>;
+}
+
+/// The place of one record.
+pub trait Slot: Debug + Send + Sync {
+    /// Its path or key, for messages.
+    fn describe(&self) -> String;
+
+    /// What is there now. This changes nothing.
+    fn read(&self) -> Result<Reading, Error>;
+
+    /// Reads at a moment when no claim that was judged earlier can still land.
+    fn read_settled(&self, _tenure: &Record) -> Result<Reading, Error> {
+        self.read()
+    }
+
+    /// Begins one claimant's attempts. This does no I/O.
+    fn bid(self: Arc<Self>, take_witness: bool) -> Box<dyn Bid>;
+
+    /// Leaves a request that only this tenure's pulses will report.
+    fn request_stop(&self, tenure: &Record) -> Result<(), Error>;
+
+    /// Replaces `target` with `content`, in one step with checking that the tenure is current.
+    fn write(
+        &self,
+        _tenure: &Record,
+        _target: &Path,
+        _content: &mut dyn Read,
+    ) -> Result<(), Error> {
+        Err(Error::unsupported(
+            "a file write cannot be atomic with a remote store: \
+             use `tenure check` before the effect, and pass the epoch to whatever receives it",
+        ))
+    }
+}
+
+/// One claimant's attempts on a slot. Dropping it clears away what it prepared.
+pub trait Bid: Send {
+    /// Publishes `record` if the slot still holds exactly what was `seen`. `None` means "read again".
+    ///
+    /// The store may choose another epoch, as long as that is above every earlier one.
+    fn replace(&mut self, seen: &Reading, record: &Record) -> Result<Option<Box<dyn Grip>>, Error>;
+
+    /// Arranges for the bell to ring when the role may have come free. Called before every wait.
+    fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
+}
+
+/// A claimant that is about to wait.
+#[derive(Debug)]
+pub struct Standby<'a> {
+    /// What it last read.
+    pub seen: &'a Reading,
+    /// What wakes it.
+    pub bell: &'a Bell,
+    /// What it would publish now. Given only if it can never be refused, and so may prepare in the store.
+    pub record: Option<&'a Record>,
+}
+
+/// When a standby should read again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// At the bell, and once a pulse in case that fails.
+    Rung,
+    /// After this long at the latest.
+    Within(Duration),
+}
+
+/// A holder's hold on the record that it published.
+pub trait Grip: Debug + Send {
+    /// The record as it was last written.
+    fn record(&self) -> &Record;
+
+    /// Renews the tenure. Success means that nobody who is unaware of this pulse can replace it.
+    /// [`Error::Lost`] is final; any other error leaves the tenure unverified.
+    fn pulse(&mut self, now: Timestamp, after_gap: bool) -> Result<Renewal, Error>;
+
+    /// Gives the role up without touching a successor. Called once, also after a loss.
+    fn release(&mut self, now: Timestamp) -> Result<(), Error>;
+
+    /// The locked descriptor whose closing tells rivals that the holder has died.
+    fn witness(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+}
+
+/// What a held pulse learned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Renewal {
+    /// Somebody has asked this tenure to step down.
+    pub asked_to_stop: bool,
+}
+
+/// One look at a slot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    /// What was there.
+    pub content: Content,
+    /// Equal between two readings only if nothing changed. For a directory, the file's bytes.
+    pub version: Vec<u8>,
+    /// What the store knows of the holder beyond its record.
+    pub evidence: Evidence,
+}
+
+impl Reading {
+    /// An empty slot.
+    pub fn absent() -> Self {
+        Self {
+            content: Content::Absent,
+            version: Vec::new(),
+            evidence: Evidence::Unknown,
+        }
+    }
+
+    /// The record, if there is one that can be understood.
+    pub fn record(&self) -> Option<&Record> {
+        match &self.content {
+            Content::Record(record) => Some(record),
+            Content::Absent | Content::Unjudgeable(_) => None,
+        }
+    }
+
+    /// The time of day to judge by, for a reading made between `began` and `ended`: the one nearest
+    /// to its last pulse, so that a slow read makes the record look neither old nor early.
+    pub(crate) fn moment(&self, began: Timestamp, ended: Timestamp) -> Timestamp {
+        let pulsed = self.record().map_or(began, |record| record.last_pulse);
+        pulsed.min(ended).max(began)
+    }
+
+    /// The record if the tenure with `token` is current, and otherwise what became of that tenure.
+    pub fn current(&self, role: &Role, token: &str) -> Result<&Record, Error> {
+        let why = match &self.content {
+            Content::Record(record) if record.is_current(token) => return Ok(record),
+            Content::Record(record) if record.token == token => "it was released".into(),
+            Content::Record(record) if record.released => "it was replaced".into(),
+            Content::Record(Record { owner, pid: 0, .. }) => format!("{owner} has taken over"),
+            Content::Record(Record { owner, pid, .. }) => {
+                format!("{owner} (pid {pid}) has taken over")
+            }
+            Content::Absent => "its record is gone".into(),
+            Content::Unjudgeable(damage) => format!("its record is damaged: {}", damage.why),
+        };
+        Err(Error::lost(role, why))
+    }
+}
+
+/// What a slot holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "a record is the usual case")]
+pub enum Content {
+    /// Nothing.
+    Absent,
+    /// A record.
+    Record(Record),
+    /// Something that cannot be understood.
+    Unjudgeable(Damage),
+}
+
+impl From<Result<Record, Damage>> for Content {
+    fn from(decoded: Result<Record, Damage>) -> Self {
+        decoded.map_or_else(Self::Unjudgeable, Self::Record)
+    }
+}
+
+/// Why a slot's content cannot be understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// A clause such as "it is empty".
+    pub why: String,
+    /// Whether the reclaim policy may replace it.
+    pub replaceable: bool,
+}
+
+impl Damage {
+    /// A broken record.
+    pub fn corrupt(why: String) -> Self {
+        Self {
+            why,
+            replaceable: true,
+        }
+    }
+
+    /// Something that is not ours to replace, such as a newer format.
+    pub fn untouchable(why: String) -> Self {
+        Self {
+            why,
+            replaceable: false,
+        }
+    }
+
+    /// The error that refuses a claim on `slot`.
+    pub fn refusing(&self, slot: &dyn Slot) -> Error {
+        Error::Unjudgeable {
+            record: slot.describe(),
+            why: self.why.clone(),
+            replaceable: self.replaceable,
+        }
+    }
+}
+
+/// What a store knows of a holder beyond its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// Nothing.
+    Unknown,
+    /// It has certainly stopped acting.
+    Dead,
+    /// Its lock is free, in a place where locks can mislead.
+    SuggestsDeath,
+    /// Its lock is held: it exists, though it may be frozen.
+    Locked,
+    /// The store vouches for it, and alone decides when that ends.
+    Alive,
+}

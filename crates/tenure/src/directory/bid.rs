@@ -1,0 +1,209 @@
+//! A claimant's side of the directory store: replacing a record, and standing by for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::entrant::Entry;
+use super::grip::FileGrip;
+use super::guard::Doorman;
+use super::read;
+use super::site::Site;
+use super::staged_record::StagedRecord;
+use crate::Error;
+use crate::backend::{Bid, Content, Evidence, Grip, Reading, Standby, Wake};
+use crate::bell::Bell;
+use crate::fs::{Open, Place};
+use crate::record::Record;
+
+/// Whoever is inside the guard has probably changed the record by then, so read it again.
+const KNOCK_FOR: Duration = Duration::from_millis(2);
+
+/// How often a standby reads where the kernel cannot wake it.
+const POLL: Duration = Duration::from_millis(250);
+
+/// A standby prepares its record once a holder has lasted this long, so as not to slow its start.
+const SETTLE: Duration = Duration::from_millis(10);
+
+pub(super) struct FileBid {
+    site: Arc<Site>,
+    take_witness: bool,
+    doorman: Option<Doorman>,
+    /// A staged record, and the token of the one that it may succeed.
+    prepared: Option<(StagedRecord, String)>,
+    /// The holder that a standby last saw, and since when.
+    noticed: Option<(String, Duration)>,
+    /// Standbys line up so that a holder's end wakes one of them, not all.
+    place: Option<Box<dyn Place>>,
+}
+
+impl FileBid {
+    pub(super) fn new(site: Arc<Site>, take_witness: bool) -> Self {
+        Self {
+            site,
+            take_witness,
+            doorman: None,
+            prepared: None,
+            noticed: None,
+            place: None,
+        }
+    }
+
+    fn enter(&mut self, staged: &mut StagedRecord) -> Result<Entry, Error> {
+        let doorman = || Doorman::new(&self.site, &staged.record);
+        let doorman = self.doorman.get_or_insert_with(doorman);
+        staged.entrant.enter(doorman, KNOCK_FOR)
+    }
+
+    fn is_unchanged(&self, seen: &Reading) -> Result<bool, Error> {
+        let now = read::once(&self.site)?;
+        Ok(now.version == seen.version && now.content == seen.content)
+    }
+
+    /// From inside the guard, replaces the record if it is still what was `seen`.
+    fn swap(&self, seen: &Reading, staged: &mut StagedRecord) -> Result<bool, Error> {
+        let StagedRecord {
+            entrant, record, ..
+        } = staged;
+        let is_ours = |now: Reading| now.version == record.encode();
+        let has_landed = || read::patiently(&self.site).is_ok_and(is_ours);
+        Ok(self.is_unchanged(seen)? && entrant.publish(&self.site.record, has_landed)?)
+    }
+
+    /// Puts a released record, with a token of its own, where there is no record or a broken one.
+    ///
+    /// Two absences look alike, so a claim that paused over one could land after a whole tenure had
+    /// come and gone, with a lower epoch. No such thing can happen over a token.
+    fn mark_place(&mut self, seen: &Reading, claimant: &Record) -> Result<(), Error> {
+        let placeholder = Record {
+            token: self.site.mount.environment.tokens.draw(),
+            epoch: 0,
+            released: true,
+            ..claimant.clone()
+        };
+        let Some(mut staged) = StagedRecord::new(&self.site, &placeholder, false)? else {
+            return Ok(());
+        };
+        if self.enter(&mut staged)? != Entry::Inside {
+            return Ok(());
+        }
+        if seen.content == Content::Absent {
+            // Neo.mjs creates its record without entering the guard.
+            return staged.entrant.publish_new(&self.site.record);
+        }
+        self.swap(seen, &mut staged).map(drop)
+    }
+
+    fn staged_after(
+        &mut self,
+        previous: &Record,
+        record: &Record,
+    ) -> Result<Option<StagedRecord>, Error> {
+        if self.is_prepared_for(previous, record)
+            && let Some((mut staged, _)) = self.prepared.take()
+        {
+            staged.redate(&self.site, record)?;
+            return Ok(Some(staged));
+        }
+        self.prepared = None;
+        StagedRecord::new(&self.site, record, self.take_witness)
+    }
+
+    fn is_prepared_for(&self, previous: &Record, record: &Record) -> bool {
+        self.prepared.as_ref().is_some_and(|(staged, after)| {
+            *after == previous.token
+                && staged.record.token == record.token
+                && staged.record.epoch > previous.epoch
+        })
+    }
+
+    fn is_first_in_line(&mut self, bell: &Bell) -> bool {
+        let site = &*self.site;
+        if self.place.is_none() {
+            let join = |store| {
+                site.make_staging(&store)?;
+                site.fs().open(&site.staging, Open::Directory)?.queue(bell)
+            };
+            self.place = site.mount.metadata().ok().and_then(|it| join(it).ok());
+        }
+        self.place.as_ref().is_none_or(|place| place.is_first())
+    }
+
+    /// Takes the slow part of a claim, the sync, out of the takeover.
+    fn prepare(&mut self, holder: &Record, record: &Record) -> Wake {
+        if self.is_prepared_for(holder, record) {
+            return Wake::Rung;
+        }
+        let now = self.site.mount.clock().awake();
+        self.noticed.take_if(|(token, _)| *token != holder.token);
+        let (_, since) = self.noticed.get_or_insert((holder.token.clone(), now));
+        let unsettled = SETTLE.saturating_sub(now.saturating_sub(*since));
+        if !unsettled.is_zero() {
+            return Wake::Within(unsettled);
+        }
+        // A failure shows again, and is reported, when the claim is made.
+        let staged = self.staged_after(holder, record).ok().flatten();
+        self.prepared = staged.map(|staged| (staged, holder.token.clone()));
+        Wake::Rung
+    }
+}
+
+impl Bid for FileBid {
+    fn replace(&mut self, seen: &Reading, record: &Record) -> Result<Option<Box<dyn Grip>>, Error> {
+        let Some(previous) = seen.record() else {
+            return self.mark_place(seen, record).map(|()| None);
+        };
+        let Some(mut staged) = self.staged_after(previous, record)? else {
+            return Ok(None);
+        };
+        match self.enter(&mut staged)? {
+            Entry::Inside => {}
+            Entry::Swept => return Ok(None),
+            Entry::Busy => {
+                self.prepared = Some((staged, previous.token.clone()));
+                return Ok(None);
+            }
+        }
+        if !self.swap(seen, &mut staged)? {
+            return Ok(None);
+        }
+        staged.entrant.hurried = self.place.is_some();
+        let mut grip = FileGrip::new(&self.site, staged);
+        let mount = &self.site.mount;
+        if self.site.durable
+            && let Err(error) = mount.sync_directory(&mount.path)
+        {
+            let _ = grip.release(mount.clock().wall());
+            return Err(error);
+        }
+        self.place = None;
+        Ok(Some(Box::new(grip)))
+    }
+
+    fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
+        let Standby { seen, bell, record } = *standby;
+        if seen.evidence != Evidence::Locked {
+            return Wake::Within(POLL);
+        }
+        let record = record.filter(|_| self.site.mount.local);
+        if record.is_some() && !self.is_first_in_line(bell) {
+            return Wake::Rung;
+        }
+        let witness = self.site.fs().open(&self.site.record, Open::Read);
+        if witness.and_then(|it| it.ring_when_unlocked(bell)).is_err() {
+            return Wake::Within(POLL);
+        }
+        match (seen.record(), record) {
+            (Some(holder), Some(record)) => self.prepare(holder, record),
+            _ => Wake::Rung,
+        }
+    }
+}
+
+impl Drop for FileBid {
+    fn drop(&mut self) {
+        self.prepared = None;
+        if self.place.take().is_some() {
+            self.site.remove_staging();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The store that is a directory.
+//!
+//! Everything is published by a *guarded rename*. An entrant stages the new content as one file in a
+//! directory of its own, and renames that directory onto the guard, which fails while the guard has
+//! a file in it. Inside, it reads the record again, and then renames its file to the destination.
+//! An eviction removes that same file, so the kernel lets only one of the two happen.
+
+mod bid;
+mod entrant;
+mod evidence;
+mod grip;
+mod guard;
+mod mount;
+mod names;
+mod read;
+mod site;
+mod staged_record;
+mod sweep;
+mod write;
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::backend::{Backend, Bid, Content, Damage, Reading, Slot};
+use crate::environment::Environment;
+use crate::error::Context;
+use crate::record::Record;
+use crate::{Error, Role};
+use guard::Doorman;
+use mount::Mount;
+use site::{ROLE_PREFIX, Site};
+
+#[derive(Debug)]
+pub(crate) struct Directory(Arc<Mount>);
+
+impl Directory {
+    pub(crate) fn open(environment: Environment, path: &Path) -> Result<Self, Error> {
+        Mount::inspect(environment, path).map(|mount| Self(Arc::new(mount)))
+    }
+}
+
+impl Backend for Directory {
+    fn location(&self) -> &OsStr {
+        self.0.path.as_os_str()
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.0.path)
+    }
+
+    fn slot(&self, role: &Role) -> Arc<dyn Slot> {
+        Arc::new(RecordFile(Arc::new(Site::of_role(&self.0, role))))
+    }
+
+    fn list(&self) -> Result<Vec<(Role, Reading)>, Error> {
+        let Mount { path, .. } = &*self.0;
+        let names = self.0.fs().list(path).context("list the store", path)?;
+        let roles = names.iter().filter_map(|name| {
+            let name = name.to_str()?.strip_prefix(ROLE_PREFIX)?;
+            Role::new(name).ok().filter(|role| role.as_str() == name)
+        });
+        // One unreadable record must not hide the others.
+        let unreadable = |error: Error| Reading {
+            content: Content::Unjudgeable(Damage::untouchable(error.to_string())),
+            ..Reading::absent()
+        };
+        Ok(roles
+            .map(|role| {
+                let reading = read::patiently(&Site::of_role(&self.0, &role));
+                (role, reading.unwrap_or_else(unreadable))
+            })
+            .collect())
+    }
+}
+
+#[derive(Debug)]
+struct RecordFile(Arc<Site>);
+
+impl Slot for RecordFile {
+    fn describe(&self) -> String {
+        self.0.record.display().to_string()
+    }
+
+    fn read(&self) -> Result<Reading, Error> {
+        let reading = read::patiently(&self.0)?;
+        if reading.content == Content::Absent {
+            self.0.mount.metadata()?;
+        }
+        Ok(reading)
+    }
+
+    fn read_settled(&self, tenure: &Record) -> Result<Reading, Error> {
+        Doorman::new(&self.0, tenure).await_no_rival(false)?;
+        self.read()
+    }
+
+    fn bid(self: Arc<Self>, take_witness: bool) -> Box<dyn Bid> {
+        Box::new(bid::FileBid::new(self.0.clone(), take_witness))
+    }
+
+    fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
+        write::stop_request(&self.0, tenure)
+    }
+
+    fn write(&self, tenure: &Record, target: &Path, content: &mut dyn Read) -> Result<(), Error> {
+        write::fenced(&self.0, tenure, target, content)
+    }
+}

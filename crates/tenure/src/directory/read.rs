@@ -1,0 +1,84 @@
+//! Reads a record's file, whatever has been put in its place.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::Duration;
+
+use super::evidence::{self, LockState};
+use super::site::Site;
+use crate::Error;
+use crate::backend::{Content, Damage, Reading};
+use crate::error::Context;
+use crate::fs::{File, FileKind, Lock, Open, read_beyond};
+use crate::record::{MAX_RECORD_BYTES, Record};
+
+/// A record can be caught in the middle of a pulse, or of being replaced on a share.
+const PAUSES_BEFORE_REREADING_MS: [u64; 5] = [0, 1, 4, 20, 75];
+
+/// Reads until the result is one that can be believed.
+pub(super) fn patiently(site: &Site) -> Result<Reading, Error> {
+    for pause in PAUSES_BEFORE_REREADING_MS {
+        match once(site) {
+            Ok(reading) if may_be_torn(&reading) => {}
+            Err(error) if error.io_kind() == Some(ErrorKind::StaleNetworkFileHandle) => {}
+            settled => return settled,
+        }
+        site.mount.clock().sleep(Duration::from_millis(pause));
+    }
+    once(site)
+}
+
+fn may_be_torn(reading: &Reading) -> bool {
+    matches!(&reading.content, Content::Unjudgeable(damage) if damage.replaceable)
+}
+
+pub(super) fn once(site: &Site) -> Result<Reading, Error> {
+    match open(site, &site.record) {
+        Ok(file) => read_open(site, &*file).context("read", &site.record),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Reading::absent()),
+        Err(error) => match site.fs().stat(&site.record) {
+            Ok(other) if other.kind != FileKind::Regular => Ok(not_a_file(other.kind)),
+            _ => Err(Error::io("read", &site.record, error)),
+        },
+    }
+}
+
+pub(super) fn open(site: &Site, path: &Path) -> io::Result<Box<dyn File>> {
+    let how = match site.mount.local {
+        true => Open::Read,
+        false => Open::ReadFresh,
+    };
+    site.fs().open(path, how)
+}
+
+fn read_open(site: &Site, file: &dyn File) -> io::Result<Reading> {
+    let metadata = file.metadata()?;
+    if metadata.kind != FileKind::Regular {
+        return Ok(not_a_file(metadata.kind));
+    }
+    // The lock first: a holder marks its release and then unlocks, which must not read as a death.
+    let lock = probe(site, file);
+    let version = read_beyond(file, MAX_RECORD_BYTES)?;
+    let content = Content::from(Record::decode(&version));
+    Ok(Reading {
+        evidence: evidence::gather(site, &content, &metadata, lock),
+        content,
+        version,
+    })
+}
+
+pub(super) fn probe(site: &Site, file: &dyn File) -> LockState {
+    match site.mount.may_lock.then(|| file.try_lock(Lock::Shared)) {
+        Some(Ok(true)) => LockState::Free,
+        Some(Ok(false)) => LockState::Held,
+        Some(Err(_)) | None => LockState::Unknown,
+    }
+}
+
+fn not_a_file(kind: FileKind) -> Reading {
+    let why = format!("it is {}, not a regular file", kind.name());
+    Reading {
+        content: Content::Unjudgeable(Damage::untouchable(why)),
+        ..Reading::absent()
+    }
+}

@@ -1,0 +1,176 @@
+//! The fenced write: a guarded rename onto any path of the store's mount.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::entrant::{Entrant, Entry};
+use super::guard::{Doorman, OUTLAST_ANY_OCCUPANT};
+use super::site::{ROLE_PREFIX, Site};
+use super::staged_record::READABLE_BY_ALL;
+use super::{names, read};
+use crate::Error;
+use crate::error::Context;
+use crate::fs::{File, FileKind, Lock, Metadata, imitate, set_mode_if_able};
+use crate::record::Record;
+
+const CHUNK_BYTES: usize = 128 * 1024;
+const MAX_EVICTIONS: u32 = 32;
+
+struct Target {
+    directory: PathBuf,
+    path: PathBuf,
+    access: Access,
+}
+
+enum Access {
+    /// As any new file: by the umask.
+    Fresh,
+    Like(Metadata),
+    ReadableByAll,
+}
+
+pub(super) fn fenced(
+    site: &Arc<Site>,
+    tenure: &Record,
+    path: &Path,
+    content: &mut dyn Read,
+) -> Result<(), Error> {
+    let target = inspect(site, path).context("write", path)?;
+    publish(site, tenure, &target, content)
+}
+
+pub(super) fn stop_request(site: &Arc<Site>, tenure: &Record) -> Result<(), Error> {
+    let target = Target {
+        directory: site.mount.path.clone(),
+        path: site.stop.clone(),
+        access: Access::ReadableByAll,
+    };
+    publish(site, tenure, &target, &mut tenure.token.as_bytes())
+}
+
+/// Finds out, before any content is consumed, whether the write can work.
+fn inspect(site: &Site, path: &Path) -> io::Result<Target> {
+    let refuse = |why: String| Err(io::Error::new(ErrorKind::InvalidInput, why));
+    let names_a_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), names_a_directory)
+    else {
+        return refuse("it names no file".into());
+    };
+    let directory = site.fs().resolve(&Path::new(".").join(parent))?;
+    if site.fs().stat(&directory)?.device != site.mount.device {
+        return Err(site.on_another_mount());
+    }
+    let path = directory.join(name);
+    let is_in_store = |it: &Path| it.parent() == Some(&site.mount.path);
+    let is_reserved = |it: &Path| {
+        let name = it.file_name().unwrap_or_default();
+        is_in_store(it) && (it == site.record || names::starts_with(name, ROLE_PREFIX))
+    };
+    if path.ancestors().any(is_reserved) {
+        return refuse("that name belongs to the store. Choose another".into());
+    }
+    let access = match site.fs().stat(&path) {
+        Ok(existing) if existing.kind == FileKind::Regular => Access::Like(existing),
+        Ok(other) => return refuse(format!("it is {}. Name a regular file", other.kind.name())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Access::Fresh,
+        Err(error) => return Err(error),
+    };
+    Ok(Target {
+        directory,
+        path,
+        access,
+    })
+}
+
+fn publish(
+    site: &Arc<Site>,
+    tenure: &Record,
+    target: &Target,
+    content: &mut dyn Read,
+) -> Result<(), Error> {
+    let is_current = || {
+        let reading = read::patiently(site)?;
+        reading.current(&site.role, &tenure.token).map(drop)
+    };
+    let mut doorman = Doorman::new(site, tenure);
+    let mut entrant = stage(site, tenure, target, content)?;
+    for _ in 0..MAX_EVICTIONS {
+        let entry = entrant.enter(&mut doorman, OUTLAST_ANY_OCCUPANT)?;
+        is_current()?;
+        let file = entrant.file.clone();
+        let has_landed = || is_at(site, &*file, &target.path);
+        match entry {
+            Entry::Busy => break,
+            Entry::Inside if entrant.publish(&target.path, has_landed)? => {
+                return site.mount.sync_directory(&target.directory);
+            }
+            Entry::Inside => is_current()?,
+            Entry::Swept => {}
+        }
+        // The content may have been a pipe. Our descriptor still has it, though its name is gone.
+        drop(entrant);
+        entrant = stage(site, tenure, target, &mut Replay(&*file, 0))?;
+    }
+    Err(doorman.contended())
+}
+
+fn is_at(site: &Site, file: &dyn File, path: &Path) -> bool {
+    matches!((file.metadata(), site.fs().stat(path)), (Ok(ours), Ok(found)) if ours.is_same_file(&found))
+}
+
+fn stage(
+    site: &Arc<Site>,
+    tenure: &Record,
+    target: &Target,
+    content: &mut dyn Read,
+) -> Result<Entrant, Error> {
+    let mode = match target.access {
+        Access::Fresh => 0o666,
+        Access::Like(existing) => existing.mode & 0o666,
+        Access::ReadableByAll => READABLE_BY_ALL,
+    };
+    let entrant = Entrant::stage(site, names::for_write(&site.mount, &tenure.token), mode)?;
+    let file = &*entrant.file;
+    if site.mount.may_lock {
+        // Without the lock a sweep may take this writer for dead, which only costs a copy.
+        let _ = file.try_lock(Lock::Exclusive);
+    }
+    let set_access = || match &target.access {
+        Access::Fresh => Ok(()),
+        Access::Like(existing) => imitate(file, existing, existing.mode),
+        Access::ReadableByAll => set_mode_if_able(file, READABLE_BY_ALL),
+    };
+    // Before the content, which may be secret, and again after it, as writing clears set-id bits.
+    set_access().context("write", &target.path)?;
+    copy(content, file, &target.path)?;
+    let synced = set_access().and_then(|()| file.sync());
+    synced.context("write", &target.path)?;
+    Ok(entrant)
+}
+
+fn copy(content: &mut dyn Read, file: &dyn File, target: &Path) -> Result<(), Error> {
+    let mut chunk = vec![0; CHUNK_BYTES];
+    let mut offset = 0;
+    loop {
+        let count = match content.read(&mut chunk) {
+            Ok(0) => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            read => read.context("read the content for", target)?,
+        };
+        file.write_at(&chunk[..count], offset)
+            .context("write", target)?;
+        offset += count as u64;
+    }
+}
+
+/// Reads a file from an offset on.
+struct Replay<'a>(&'a dyn File, u64);
+
+impl Read for Replay<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read_at(buffer, self.1)?;
+        self.1 += count as u64;
+        Ok(count)
+    }
+}

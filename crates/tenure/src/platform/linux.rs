@@ -1,0 +1,82 @@
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use rustix::fs::{Advice, AtFlags, CWD, OFlags, RenameFlags, StatxFlags};
+use rustix::time::ClockId;
+
+pub(crate) const CLOCK_COUNTING_SUSPEND: ClockId = ClockId::Boottime;
+
+pub(crate) fn boot_id() -> Option<String> {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(id.trim().to_owned()).filter(|id| !id.is_empty())
+}
+
+/// Includes the time namespace, which shifts the start times that a process sees.
+pub(crate) fn pid_namespace() -> Option<String> {
+    let pids = fs::read_link("/proc/self/ns/pid").ok()?;
+    let time = fs::read_link("/proc/self/ns/time").unwrap_or_default();
+    Some(format!("{}{}", pids.display(), time.display()))
+}
+
+pub(crate) fn own_start_time() -> Option<u64> {
+    ProcessStat::read("self").map(|stat| stat.start_time)
+}
+
+pub(crate) fn start_time(pid: u32) -> Option<u64> {
+    ProcessStat::of_neighbour(pid).map(|stat| stat.start_time)
+}
+
+pub(crate) fn has_exited(pid: u32) -> bool {
+    ProcessStat::of_neighbour(pid).is_some_and(|stat| stat.exited)
+}
+
+struct ProcessStat {
+    exited: bool,
+    start_time: u64,
+}
+
+impl ProcessStat {
+    fn of_neighbour(pid: u32) -> Option<Self> {
+        // A /proc mounted for another pid namespace describes other processes under these numbers.
+        let ours = fs::read_link("/proc/self").ok()? == Path::new(&std::process::id().to_string());
+        ours.then(|| Self::read(&pid.to_string()))?
+    }
+
+    fn read(entry: &str) -> Option<Self> {
+        let line = fs::read(format!("/proc/{entry}/stat")).ok()?;
+        let line = String::from_utf8_lossy(&line);
+        // The program's name may hold anything, so count from its end: field 3 comes first.
+        let fields: Vec<&str> = line.rsplit_once(')')?.1.split_whitespace().collect();
+        let (state, threads) = (*fields.first()?, *fields.get(17)?);
+        Some(Self {
+            // A main thread that has returned is a zombie while the other threads work on.
+            exited: state == "Z" && threads == "1",
+            start_time: fields.get(19)?.parse().ok()?,
+        })
+    }
+}
+
+/// From the mount table, because `statfs` on a share can report the server's file system.
+pub(crate) fn file_system_type(directory: &File) -> Option<String> {
+    let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", directory.as_raw_fd())).ok()?;
+    let id = info.lines().find_map(|line| line.strip_prefix("mnt_id:"))?;
+    let table = fs::read("/proc/self/mountinfo").ok()?;
+    let table = String::from_utf8_lossy(&table);
+    let is_ours = |line: &&str| line.split(' ').next() == Some(id.trim());
+    let (_, source) = table.lines().find(is_ours)?.split_once(" - ")?;
+    source.split(' ').next().map(str::to_owned)
+}
+
+/// Makes reads ask the server, in each way that the mount allows.
+pub(crate) fn bypass_caches(file: &File) {
+    let ask_server = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
+    let _ = rustix::fs::statx(file, "", ask_server, StatxFlags::BASIC_STATS);
+    let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
+    let _ = rustix::fs::fcntl_setfl(file, OFlags::DIRECT);
+}
+
+pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).map_err(Into::into)
+}

@@ -1,0 +1,104 @@
+//! Reads a record that anyone may have written.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
+use crate::Timing;
+use crate::backend::Damage;
+
+impl Record {
+    /// Understands a record, or says why not. Unknown fields are ignored.
+    ///
+    /// The limits are [`MAX_RECORD_BYTES`] and 127 levels of nesting.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Damage> {
+        let mut fields = Fields::parse(bytes).map_err(Damage::corrupt)?;
+        match fields.0.get("formatVersion") {
+            None => {}
+            Some(known) if known.as_u64().is_some_and(|n| n <= FORMAT_VERSION) => {}
+            Some(other) => {
+                return Err(Damage::untouchable(format!(
+                    "it has format version {other} and this tenure reads up to {FORMAT_VERSION}, so upgrade tenure"
+                )));
+            }
+        }
+        fields.record().map_err(Damage::corrupt)
+    }
+}
+
+struct Fields(Map<String, Value>);
+
+impl Fields {
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() > MAX_RECORD_BYTES {
+            return Err(format!("it is over {} KiB", MAX_RECORD_BYTES / 1024));
+        }
+        // Some editors put a byte order mark first.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        if bytes.trim_ascii().is_empty() {
+            return Err("it is empty".into());
+        }
+        match serde_json::from_slice(bytes) {
+            Ok(Value::Object(fields)) => Ok(Self(fields)),
+            Ok(_) => Err("it is not a JSON object".into()),
+            Err(error) => Err(format!("it is not valid JSON ({error})")),
+        }
+    }
+
+    fn record(&mut self) -> Result<Record, String> {
+        let started_at: Timestamp = self.required("startedAt")?;
+        let last_pulse = self.optional("lastPulse")?.unwrap_or(started_at);
+        let released = self.optional("released")?.unwrap_or(false);
+        let released_at = self.optional("releasedAt")?.filter(|_| released);
+        let epoch = self.optional("epoch")?.unwrap_or(0);
+        if epoch > MAX_EPOCH {
+            return Err(format!("its epoch is above {MAX_EPOCH}"));
+        }
+        Ok(Record {
+            token: self.required("ownerToken")?,
+            role: self.optional("profile")?.unwrap_or_default(),
+            owner: self.optional("owner")?.unwrap_or_default(),
+            pid: self.required("pid")?,
+            host: self.optional("host")?,
+            entrypoint: self.optional("entrypoint")?,
+            hint: self.optional("hint")?,
+            reason: self.optional("reason")?,
+            epoch,
+            beat: self.optional("beat")?.unwrap_or(0),
+            started_at,
+            last_pulse: released_at.unwrap_or(last_pulse),
+            released,
+            liveness: self.liveness()?,
+            witness: self.optional("witness")?,
+            process: self.optional("process")?,
+        })
+    }
+
+    fn liveness(&mut self) -> Result<Liveness, String> {
+        match self.optional::<String>("liveness")?.as_deref() {
+            None | Some("pulse") => {}
+            Some("process") => return Ok(Liveness::Process),
+            Some(other) => return Err(format!("its liveness \"{other}\" is unknown")),
+        }
+        let ttl = self.optional("ttlMs")?.map(Duration::from_millis);
+        let ttl = ttl.unwrap_or(Timing::default().ttl());
+        let timing = match self.optional("pulseMs")? {
+            Some(pulse) => Timing::new(ttl, Duration::from_millis(pulse)),
+            None => Timing::from_ttl(ttl),
+        };
+        timing.map(Liveness::Pulse).map_err(|why| why.to_string())
+    }
+
+    fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {
+        let value = self.0.remove(name).unwrap_or(Value::Null);
+        serde_json::from_value(value).map_err(|error| format!("its {name} is wrong ({error})"))
+    }
+
+    fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, String> {
+        self.optional(name)?
+            .ok_or_else(|| format!("it has no {name}"))
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes a record so that it can be changed in place.
+//!
+//! All that ever changes is in a head of constant width within the first disk sector. So a pulse
+//! needs no space, and a power cut leaves either the old head or the new one before the same tail.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{FORMAT_VERSION, Liveness, ProcessMark, Record, Witness};
+
+pub(crate) const HEAD_BYTES: usize = 256;
+
+/// A cache that remembers the length of the previous record then mostly has the right one.
+const LENGTH_STEP: usize = 1024;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tail<'a> {
+    pid: u32,
+    owner: &'a str,
+    owner_token: &'a str,
+    profile: &'a str,
+    host: Option<&'a str>,
+    entrypoint: Option<&'a str>,
+    hint: Option<&'a str>,
+    reason: Option<&'a str>,
+    liveness: &'a str,
+    ttl_ms: Option<u128>,
+    pulse_ms: Option<u128>,
+    witness: Option<&'a Witness>,
+    process: Option<&'a ProcessMark>,
+}
+
+impl Record {
+    /// The record as one JSON object, padded with spaces.
+    pub fn encode(&self) -> Vec<u8> {
+        let (liveness, timing) = match self.liveness {
+            Liveness::Pulse(timing) => ("pulse", Some(timing)),
+            Liveness::Process => ("process", None),
+        };
+        let tail = Tail {
+            pid: self.pid,
+            owner: &self.owner,
+            owner_token: &self.token,
+            profile: &self.role,
+            host: self.host.as_deref(),
+            entrypoint: self.entrypoint.as_deref(),
+            hint: self.hint.as_deref(),
+            reason: self.reason.as_deref(),
+            liveness,
+            ttl_ms: timing.map(|timing| timing.ttl().as_millis()),
+            pulse_ms: timing.map(|timing| timing.pulse().as_millis()),
+            witness: self.witness.as_ref(),
+            process: self.process.as_ref(),
+        };
+        let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");
+        let mut bytes = self.encode_head();
+        bytes.extend_from_slice(&tail[1..]); // the head has the opening brace
+        bytes.resize((bytes.len() + 1).next_multiple_of(LENGTH_STEP) - 1, b' ');
+        bytes.push(b'\n');
+        bytes
+    }
+
+    /// The first [`HEAD_BYTES`] of [`Record::encode`].
+    pub(crate) fn encode_head(&self) -> Vec<u8> {
+        let Self {
+            epoch,
+            beat,
+            started_at,
+            released,
+            ..
+        } = self;
+        // Neo.mjs knows no released mark, but takes over from a pulse in 1970.
+        let (last_pulse, released_at) = if *released {
+            let released_at = format!(r#""releasedAt":"{:.3}","#, self.last_pulse);
+            (Timestamp::UNIX_EPOCH, released_at)
+        } else {
+            (self.last_pulse, String::new())
+        };
+        let head = format!(
+            r#"{{"formatVersion":{FORMAT_VERSION},"epoch":{epoch},"startedAt":"{started_at:.3}","lastPulse":"{last_pulse:.3}","beat":{beat},"released":{released},{released_at}"#
+        );
+        let mut head = head.into_bytes();
+        head.resize(HEAD_BYTES - 1, b' ');
+        head.push(b'\n');
+        head
+    }
+}

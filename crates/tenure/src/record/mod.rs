@@ -1,0 +1,142 @@
+//! What a store keeps about a tenure. The first six fields on disk are those of Neo.mjs's lease.
+
+mod decode;
+mod encode;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Timing;
+pub(crate) use encode::HEAD_BYTES;
+
+/// The newest format that this version reads, and the one that it writes.
+const FORMAT_VERSION: u64 = 1;
+
+/// A longer record is unjudgeable.
+pub const MAX_RECORD_BYTES: usize = 64 * 1024;
+
+/// Epochs fit the signed 64-bit columns that databases have.
+const MAX_EPOCH: u64 = i64::MAX as u64;
+
+/// One tenure of a role.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The tenure's identity.
+    pub token: String,
+    /// The role.
+    pub role: String,
+    /// Who holds it, for people.
+    pub owner: String,
+    /// The holder's pid in its own namespace; 0 where there is none.
+    pub pid: u32,
+    /// The holder's host name.
+    pub host: Option<String>,
+    /// The holder's program.
+    pub entrypoint: Option<String>,
+    /// The holder's advice to whoever is refused.
+    pub hint: Option<String>,
+    /// Why the role is held.
+    pub reason: Option<String>,
+    /// The fencing number; 0 where there is none.
+    pub epoch: u64,
+    /// Counts pulses, so that each changes the record whatever the clock does.
+    pub beat: u64,
+    /// When the tenure began, by the holder's clock.
+    pub started_at: Timestamp,
+    /// When it last pulsed or was released, by the holder's clock.
+    pub last_pulse: Timestamp,
+    /// Whether the holder gave the role up.
+    pub released: bool,
+    /// How the holder shows that it lives.
+    pub liveness: Liveness,
+    /// The lock whose coming free means that the holder's work has ended.
+    pub witness: Option<Witness>,
+    /// What tells the holder from other processes with its pid.
+    pub process: Option<ProcessMark>,
+}
+
+/// How a holder shows that it lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    /// By pulsing.
+    Pulse(Timing),
+    /// By being a running process, which only its own kernel can see.
+    Process,
+}
+
+impl Liveness {
+    /// The holder's timing; for a process, the one that paces polling and patience.
+    pub fn pace(self) -> Timing {
+        match self {
+            Self::Pulse(timing) => timing,
+            Self::Process => Timing::default(),
+        }
+    }
+}
+
+/// The file that a holder locked, as it saw it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Witness {
+    /// The kernel that keeps the lock.
+    pub boot_id: Option<String>,
+    /// The file system's number there.
+    pub device: u64,
+    /// The file's number.
+    pub inode: u64,
+    /// Whether the file system was local to the holder.
+    pub local: bool,
+}
+
+/// With a pid, names one process for all time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProcessMark {
+    /// The kernel that runs it.
+    pub boot_id: String,
+    /// The namespace in which its pid counts.
+    pub namespace: String,
+    /// When it started, in the kernel's ticks.
+    pub start_time: u64,
+}
+
+impl Record {
+    /// A record with nothing but a token and a time, to fill in.
+    pub fn blank(token: String, now: Timestamp) -> Self {
+        Self {
+            token,
+            role: String::new(),
+            owner: String::new(),
+            pid: 0,
+            host: None,
+            entrypoint: None,
+            hint: None,
+            reason: None,
+            epoch: 0,
+            beat: 0,
+            started_at: now,
+            last_pulse: now,
+            released: false,
+            liveness: Liveness::Pulse(Timing::default()),
+            witness: None,
+            process: None,
+        }
+    }
+
+    /// Whether this is the unreleased record of the tenure with `token`.
+    pub fn is_current(&self, token: &str) -> bool {
+        self.token == token && !self.released
+    }
+
+    /// This record as it begins a tenure at `now`, after one with the epoch `previous`. `None` once
+    /// the epochs have run out.
+    pub(crate) fn succeeding(&self, previous: u64, now: Timestamp) -> Option<Self> {
+        let by_clock = u64::try_from(now.as_microsecond()).unwrap_or(0);
+        (previous < MAX_EPOCH).then(|| Self {
+            epoch: by_clock.max(previous + 1),
+            started_at: now,
+            last_pulse: now,
+            ..self.clone()
+        })
+    }
+}

@@ -1,0 +1,55 @@
+use std::sync::{Arc, Mutex};
+
+use crate::bell::{Bell, locked};
+
+/// Asks a waiting claim to give up. Clones share one request, which cannot be taken back.
+///
+/// ```
+/// # use tenure::{Error, Role, Stop, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+/// let _holder = store.claim(&role).acquire()?;
+/// let stop = Stop::new();
+/// let claim = store.claim(&role).wait().stop_on(&stop);
+/// let standby = std::thread::spawn(move || claim.acquire());
+/// stop.request();
+/// assert!(matches!(standby.join().unwrap(), Err(Error::Stopped)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Stop(Arc<Mutex<Request>>);
+
+#[derive(Debug, Default)]
+struct Request {
+    made: bool,
+    waiters: Vec<Bell>,
+}
+
+impl Stop {
+    /// A stop that has not been requested.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Wakes and ends everything that waits under this stop. It takes a lock, so call it from a
+    /// thread and not from a signal handler.
+    pub fn request(&self) {
+        let mut request = locked(&self.0);
+        request.made = true;
+        request.waiters.drain(..).for_each(|bell| bell.ring());
+    }
+
+    /// Whether [`Stop::request`] was called.
+    pub fn is_requested(&self) -> bool {
+        locked(&self.0).made
+    }
+
+    /// A bell that rings on request. Look at [`Stop::is_requested`] before each wait on it.
+    pub(crate) fn bell(&self) -> Bell {
+        let bell = Bell::default();
+        let mut request = locked(&self.0);
+        request.waiters.retain(|bell| !bell.is_abandoned());
+        request.waiters.push(bell.clone());
+        bell
+    }
+}
