@@ -11,6 +11,14 @@ pub const UNVERIFIED: u8 = 69;
 pub const IO: u8 = 74;
 pub const HELD: u8 = 75;
 pub const LOST: u8 = 76;
+pub const ENDED: u8 = 124;
+pub const NOT_EXECUTABLE: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
+
+/// What a shell makes of a death by this signal.
+pub fn of_signal(signal: i32) -> u8 {
+    128 | signal as u8
+}
 
 /// The exit code of a command that has said all it has to say, or why it failed.
 pub type Outcome = Result<u8, Failure>;

@@ -42,11 +42,15 @@ pub fn fence(reporter: &mut Reporter) -> Result<Fence, Failure> {
     Ok(store.fence(&role, token.to_string_lossy().trim())?)
 }
 
+/// Whether the environment is that of a `run` of this role, in whatever store.
+pub fn may_enclose(role: &Role) -> bool {
+    env::var_os(TOKEN).is_some()
+        && env::var(ROLE).is_ok_and(|name| Role::new(&name).is_ok_and(|it| it == *role))
+}
+
 /// The tenure of an enclosing `run` of this role, if it is still current in this store.
 pub fn enclosing(store: &Store, role: &Role) -> Result<Option<Fence>, Error> {
-    let is_same_role =
-        env::var(ROLE).is_ok_and(|name| Role::new(&name).is_ok_and(|it| it == *role));
-    let Some(token) = env::var(TOKEN).ok().filter(|_| is_same_role) else {
+    let Some(token) = env::var(TOKEN).ok().filter(|_| may_enclose(role)) else {
         return Ok(None);
     };
     match store.fence(role, token.trim()) {

@@ -7,6 +7,7 @@ mod inherited;
 mod json;
 mod options;
 mod report;
+mod supervise;
 
 use std::process::ExitCode;
 

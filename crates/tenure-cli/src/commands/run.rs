@@ -1,17 +1,19 @@
 //! `tenure run`
 
 use std::ffi::OsString;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
-use tenure::Pulse;
+use tenure::internals::{Printable, Span};
+use tenure::{Error, Stop};
 
-use crate::exit::{Failure, Outcome};
+use crate::exit::{self, Failure, Outcome};
 use crate::inherited;
 use crate::options::claim::ClaimOptions;
+use crate::options::limits::LimitOptions;
 use crate::report::Reporter;
+use crate::supervise::{self, CheckFailure, Ending, Exit, Job, Notice, Won};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -21,35 +23,179 @@ pub struct Args {
     /// The command and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    limits: LimitOptions,
 }
 
 pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
-    let (store, claim) = args.claim.prepare(reporter)?;
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]);
-    if let Some(tenure) = inherited::enclosing(&store, &args.claim.role)? {
-        return Err(Failure::io(
-            command.envs(inherited::variables(&store, &tenure)).exec(),
-        ));
+    let Args {
+        claim: options,
+        command,
+        limits,
+    } = *args;
+    let job = limits.job(command);
+    reporter.about_role(&options.role);
+    if inherited::may_enclose(&options.role) {
+        let (store, _) = options.prepare(reporter)?;
+        if let Some(tenure) = inherited::enclosing(&store, &options.role)? {
+            return exit_code(
+                &job,
+                supervise::exec(&job, inherited::variables(&store, &tenure)),
+            );
+        }
     }
-    let entrypoint = Path::new(&args.command[0]).file_name().unwrap_or_default();
-    let mut lease = match claim.entrypoint(entrypoint.to_string_lossy()).acquire() {
-        Ok(lease) => lease,
-        Err(error) => return args.claim.refused(error),
+
+    // The store is opened after the forks and off the main thread: it may start threads, or hang.
+    let informed = Arc::new(OnceLock::new());
+    let entrypoint = Path::new(job.program())
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let (mut own, inform) = (reporter.clone(), Arc::clone(&informed));
+    let acquire = move |stop: &Stop| {
+        let (store, claim) = options.prepare(&mut own).map_err(Err)?;
+        inform.get_or_init(|| own);
+        let claim = claim.entrypoint(entrypoint).stop_on(stop);
+        let lease = claim.acquire().map_err(|error| options.refused(error))?;
+        let environment = inherited::variables(&store, &lease.fence())
+            .map(|(name, value)| (name.to_owned(), value));
+        Ok(Won {
+            lease,
+            store,
+            environment: environment.into(),
+        })
     };
-    command.envs(inherited::variables(&store, &lease.fence()));
-    let mut child = command.spawn().map_err(Failure::io)?;
-    loop {
-        if let Some(status) = child.try_wait().map_err(Failure::io)? {
-            let code = status.code().or(status.signal().map(|signal| 128 + signal));
-            return Ok(code.unwrap_or(1) as u8);
+    let teller = Arc::clone(&informed);
+    let ending = supervise::supervise(&job, acquire, move |notice| {
+        teller
+            .get()
+            .into_iter()
+            .for_each(|reporter| tell(reporter, &notice))
+    });
+    if let Some(informed) = informed.get() {
+        reporter.clone_from(informed);
+    }
+    conclude(
+        &job,
+        ending.map_err(|error| {
+            Failure::io(format!(
+                "cannot supervise, so the command did not run: {error}"
+            ))
+        })?,
+    )
+}
+
+fn tell(reporter: &Reporter, notice: &Notice) {
+    let why = |error: &Option<Error>, otherwise: &str| {
+        error
+            .as_ref()
+            .map_or(otherwise.to_owned(), Error::to_string)
+    };
+    match notice {
+        Notice::Suspended(error) => {
+            let why = why(error, "the store did not answer, or tenure was stopped");
+            reporter.note(
+                "unverified",
+                format!("no pulse was held in time, so the command is suspended ({why})"),
+            );
         }
-        std::thread::sleep(Duration::from_millis(2));
-        if lease.until_next_pulse().is_zero()
-            && let Pulse::Lost(why) = lease.pulse()
-        {
-            let _ = child.kill();
-            return Err(why.into());
+        Notice::Resumed => reporter.note(
+            "verified",
+            "the role is still ours, so the command continues",
+        ),
+        Notice::NotReleased(error) => {
+            let why = why(error, "the store did not answer");
+            reporter.note(
+                "warning",
+                format!(
+                    "warning: the role was not released, and frees itself within its TTL ({why})"
+                ),
+            );
         }
     }
+}
+
+fn conclude(job: &Job, ending: Ending<Outcome>) -> Outcome {
+    let ended = |kind, code, why: &str| {
+        Err(Failure::new(
+            kind,
+            code,
+            format!("{} was ended: {why}", Printable(job.program().display())),
+        ))
+    };
+    match ending {
+        Ending::NotAcquired(outcome) => outcome,
+        Ending::Exited(exit) => exit_code(job, exit),
+        Ending::Lost(error) => Err(error.into()),
+        Ending::Unverified => ended(
+            "lost",
+            exit::LOST,
+            "the role could not be verified for a further TTL after it was suspended",
+        ),
+        Ending::Unwatched => ended(
+            "watchdog",
+            exit::of_signal(libc::SIGKILL),
+            "tenure's watchdog, its parent, was killed",
+        ),
+        Ending::HeldTooLong => {
+            let longest = Span(job.max_hold.unwrap_or_default());
+            ended(
+                "max-hold",
+                exit::ENDED,
+                &format!("it reached its --max-hold of {longest}"),
+            )
+        }
+        Ending::Unhealthy(failure) => {
+            let last = match failure {
+                CheckFailure::TimedOut => "outlasted --health-timeout".to_owned(),
+                CheckFailure::Ended(Exit::Code(code)) => format!("exited with {code}"),
+                CheckFailure::Ended(Exit::Signal(signal)) => format!("died of signal {signal}"),
+                CheckFailure::Ended(Exit::NotExecuted(errno)) => {
+                    format!("could not start: {}", io::Error::from_raw_os_error(errno))
+                }
+            };
+            ended(
+                "unhealthy",
+                exit::ENDED,
+                &format!("its --health check kept failing, and the last one {last}"),
+            )
+        }
+    }
+}
+
+fn exit_code(job: &Job, exit: Exit) -> Outcome {
+    let error = match exit {
+        Exit::Code(code) => return Ok(code as u8),
+        Exit::Signal(signal) => return Ok(exit::of_signal(signal)),
+        Exit::NotExecuted(errno) => io::Error::from_raw_os_error(errno),
+    };
+    let has_spaces = job.program().as_encoded_bytes().contains(&b' ');
+    let (kind, code, advice) = match error.kind() {
+        ErrorKind::NotFound if has_spaces => (
+            "not-found",
+            exit::NOT_FOUND,
+            ". A shell command needs `-- sh -c '...'`",
+        ),
+        ErrorKind::NotFound => (
+            "not-found",
+            exit::NOT_FOUND,
+            ". Check its name, PATH, and its #! line if it is a script",
+        ),
+        ErrorKind::PermissionDenied => (
+            "not-executable",
+            exit::NOT_EXECUTABLE,
+            ". Check that it is a file with execute permission",
+        ),
+        _ => ("not-executable", exit::NOT_EXECUTABLE, ""),
+    };
+    Err(Failure::new(
+        kind,
+        code,
+        format!(
+            "cannot run \"{}\": {error}{advice}",
+            Printable(job.program().display())
+        ),
+    ))
 }

@@ -2,4 +2,5 @@
 
 pub mod claim;
 pub mod duration;
+pub mod limits;
 pub mod store;

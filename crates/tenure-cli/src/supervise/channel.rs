@@ -1,0 +1,156 @@
+//! Messages between tenure's own processes: a line of JSON each, perhaps with a descriptor.
+
+use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, send, sendmsg,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const ONE_DESCRIPTOR: usize = rustix::cmsg_space!(ScmRights(1));
+
+/// One end of a connection, which sends `Out` and receives `In`.
+pub struct Channel<Out, In> {
+    pub sender: Sender<Out>,
+    unread: Vec<u8>,
+    descriptor: Option<OwnedFd>,
+    closed: bool,
+    receives: PhantomData<In>,
+}
+
+/// The two ends of a new connection.
+pub fn pair<A, B>() -> io::Result<(Channel<A, B>, Channel<B, A>)> {
+    let (one, other) = UnixStream::pair()?;
+    Ok((Channel::new(one), Channel::new(other)))
+}
+
+impl<Out, In> Channel<Out, In> {
+    fn new(socket: UnixStream) -> Self {
+        let sender = Sender(Arc::new(socket), PhantomData);
+        Self {
+            sender,
+            unread: Vec::new(),
+            descriptor: None,
+            closed: false,
+            receives: PhantomData,
+        }
+    }
+
+    /// Whether the other end is gone.
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    /// The socket to wait on. A closed one is always readable, so there is none then.
+    pub fn while_open(&self) -> Option<BorrowedFd<'_>> {
+        (!self.closed).then(|| self.sender.0.as_fd())
+    }
+
+    /// The descriptor that came with a message.
+    pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
+        self.descriptor.take()
+    }
+
+    /// Tells the other end that this one is done, whoever else has the socket.
+    pub fn hang_up(&self) {
+        // ENOTCONN: the other end went first.
+        let _ = self.sender.0.shutdown(std::net::Shutdown::Write);
+    }
+}
+
+impl<Out, In: DeserializeOwned> Channel<Out, In> {
+    /// The next message, if one is there.
+    pub fn try_receive(&mut self) -> Option<In> {
+        self.next(RecvFlags::DONTWAIT)
+    }
+
+    /// Waits for the next message, or for the other end to go.
+    pub fn receive(&mut self) -> Option<In> {
+        self.next(RecvFlags::empty())
+    }
+
+    fn next(&mut self, flags: RecvFlags) -> Option<In> {
+        while !self.closed {
+            if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
+                let message = serde_json::from_slice(self.unread.drain(..=end).as_slice()).ok();
+                self.closed = message.is_none();
+                return message;
+            }
+            match self.read(flags) {
+                Err(Errno::AGAIN) => break,
+                Ok(1..) | Err(Errno::INTR) => {}
+                Ok(0) | Err(_) => self.closed = true,
+            }
+        }
+        None
+    }
+
+    fn read(&mut self, flags: RecvFlags) -> Result<usize, Errno> {
+        let (mut bytes, mut space) = ([0; 1024], [MaybeUninit::uninit(); ONE_DESCRIPTOR]);
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let count = recvmsg(
+            &self.sender.0,
+            &mut [IoSliceMut::new(&mut bytes)],
+            &mut control,
+            flags,
+        )?
+        .bytes;
+        self.unread.extend_from_slice(&bytes[..count]);
+        if let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next()
+            && let Some(descriptor) = descriptors.next()
+        {
+            fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
+            self.descriptor = Some(descriptor);
+        }
+        Ok(count)
+    }
+}
+
+/// The sending half. Sending to a dead process is no error: its death shows where its messages are read.
+pub struct Sender<Out>(Arc<UnixStream>, PhantomData<Out>);
+
+impl<Out> Clone for Sender<Out> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0), PhantomData)
+    }
+}
+
+impl<Out: Serialize> Sender<Out> {
+    /// Sends a message, and waits for room if it must.
+    pub fn send(&self, message: &Out, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let line = line(message)?;
+        let mut space = [MaybeUninit::uninit(); ONE_DESCRIPTOR];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptor.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+        }
+        let sent = sendmsg(
+            &self.0,
+            &[IoSlice::new(&line)],
+            &mut control,
+            SendFlags::empty(),
+        )?;
+        (&*self.0).write_all(&line[sent..])
+    }
+
+    /// Sends a short message, or drops it where the other end has left hundreds unread.
+    pub fn offer(&self, message: &Out) {
+        if let Ok(line) = line(message) {
+            let _ = send(&self.0, &line, SendFlags::DONTWAIT);
+        }
+    }
+}
+
+fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

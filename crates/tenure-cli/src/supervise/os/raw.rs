@@ -1,0 +1,200 @@
+//! The system calls that have no safe wrapper: fork, signal handling and ptrace.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::ptr::null;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+
+use super::{Pid, Signal};
+
+/// Which side of a [`fork`] this is.
+pub enum Forked {
+    Parent(Pid),
+    Child,
+}
+
+/// Forks. The caller must be its process's only thread, and the child must end in [`live_and_exit`].
+pub fn fork() -> io::Result<Forked> {
+    // SAFETY: with one thread no lock is held in the child, so it may do all that the parent may.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid).map_or(Forked::Child, Forked::Parent)),
+    }
+}
+
+/// Runs a forked child's life, which never returns or unwinds into its parent's code.
+pub fn live_and_exit(life: impl FnOnce() -> i32) -> ! {
+    let code = catch_unwind(AssertUnwindSafe(life)).unwrap_or(101);
+    // SAFETY: `_exit` has no preconditions. It skips the exit handlers, which are the parent's.
+    unsafe { libc::_exit(code) }
+}
+
+/// Sends a signal. That the process is gone (ESRCH) or another user's (EPERM) shows in what `reap` says.
+pub fn kill(pid: Pid, signal: Signal) {
+    // SAFETY: takes no pointers. A `Pid` is positive, so it names one process.
+    unsafe { libc::kill(pid.as_raw_pid(), signal) };
+}
+
+/// The id of a process's group: 0 where its leader is outside our pid namespace, which rustix rejects.
+pub fn process_group(pid: Pid) -> i32 {
+    // SAFETY: takes no pointers.
+    unsafe { libc::getpgid(pid.as_raw_pid()) }
+}
+
+/// Whether this process leads its session.
+pub fn leads_session() -> bool {
+    // SAFETY: neither takes pointers.
+    unsafe { libc::getsid(0) == libc::getpid() }
+}
+
+/// A set of signals.
+#[derive(Clone, Copy)]
+pub struct SignalSet(libc::sigset_t);
+
+impl SignalSet {
+    fn filled_by(fill: impl FnOnce(*mut libc::sigset_t) -> libc::c_int) -> Self {
+        let mut set = MaybeUninit::zeroed();
+        fill(set.as_mut_ptr());
+        // SAFETY: a `sigset_t` is plain integers, so all zeroes are valid too.
+        Self(unsafe { set.assume_init() })
+    }
+
+    pub fn none() -> Self {
+        // SAFETY: the pointer is to a set.
+        Self::filled_by(|set| unsafe { libc::sigemptyset(set) })
+    }
+
+    pub fn all() -> Self {
+        // SAFETY: the pointer is to a set.
+        Self::filled_by(|set| unsafe { libc::sigfillset(set) })
+    }
+
+    /// The signals that have arrived and are blocked.
+    pub fn pending() -> Self {
+        // SAFETY: the pointer is to a set.
+        Self::filled_by(|set| unsafe { libc::sigpending(set) })
+    }
+
+    pub fn without(mut self, signal: Signal) -> Self {
+        // SAFETY: the pointer is to a set.
+        unsafe { libc::sigdelset(&mut self.0, signal) };
+        self
+    }
+
+    pub fn contains(&self, signal: Signal) -> bool {
+        // SAFETY: the pointer is to a set.
+        unsafe { libc::sigismember(&self.0, signal) == 1 }
+    }
+
+    /// Blocks exactly these signals in this thread, and returns those that were blocked.
+    pub fn block_only(&self) -> Self {
+        // SAFETY: both pointers are to sets.
+        Self::filled_by(|before| unsafe {
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, before)
+        })
+    }
+}
+
+/// What a process does when a signal arrives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Disposition {
+    Default,
+    Ignore,
+    /// Write two bytes to the socket given to [`note_signals_on`]: the number, and 1 if the kernel sent it.
+    Note,
+}
+
+/// Sets a signal's disposition, and returns whether the signal was ignored before.
+pub fn set_disposition(signal: Signal, disposition: Disposition) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and `note` is async-signal-safe.
+    unsafe {
+        let (mut action, mut before): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = match disposition {
+            Disposition::Default => (libc::SIG_DFL, 0),
+            Disposition::Ignore => (libc::SIG_IGN, 0),
+            Disposition::Note => (
+                note as *const () as libc::sighandler_t,
+                libc::SA_SIGINFO | libc::SA_RESTART,
+            ),
+        };
+        // One handler at a time, so that notes are in the order of delivery.
+        action.sa_mask = SignalSet::all().0;
+        libc::sigaction(signal, &action, &mut before);
+        before.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+static NOTES: AtomicI32 = AtomicI32::new(-1);
+
+/// Names the non-blocking socket for [`Disposition::Note`].
+pub fn note_signals_on(socket: BorrowedFd<'static>) {
+    NOTES.store(socket.as_raw_fd(), Relaxed);
+}
+
+extern "C" fn note(signal: Signal, info: &libc::siginfo_t, _context: *mut libc::c_void) {
+    let socket = NOTES.load(Relaxed);
+    if socket >= 0 {
+        // SAFETY: the descriptor was borrowed for `'static`.
+        let socket = unsafe { BorrowedFd::borrow_raw(socket) };
+        // A full socket drops the signal, as the kernel does with one that is already pending.
+        let _ = rustix::io::write(socket, &[signal as u8, super::sent_by_kernel(info).into()]);
+    }
+}
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores SIGPIPE before `main`, so only a constructor can see what this process was given.
+#[used]
+#[cfg_attr(
+    target_vendor = "apple",
+    unsafe(link_section = "__DATA,__mod_init_func")
+)]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn look_at_sigpipe() {
+        // SAFETY: all zeroes are a valid `sigaction`, and with a null action the call only reads.
+        let given = unsafe {
+            let mut given: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, null(), &mut given);
+            given
+        };
+        PIPE_WAS_IGNORED.store(given.sa_sigaction == libc::SIG_IGN, Relaxed);
+    }
+    look_at_sigpipe
+};
+
+/// Replaces this process with `command`, which gets SIGPIPE as this process got it.
+pub fn exec(command: &mut Command) -> io::Error {
+    let restore = || {
+        if PIPE_WAS_IGNORED.load(Relaxed) {
+            set_disposition(libc::SIGPIPE, Disposition::Ignore);
+        }
+        Ok(())
+    };
+    // SAFETY: `exec` does not fork, so the closure runs in an ordinary process.
+    unsafe { command.pre_exec(restore) }.exec()
+}
+
+/// Attaches to a stopped thread as a debugger would, so that SIGCONT does not make it run. It dies with us.
+#[cfg(target_os = "linux")]
+pub fn pin(thread: Pid) -> bool {
+    let (id, nothing) = (thread.as_raw_pid(), null::<libc::c_void>());
+    // SAFETY: these requests read and write no memory.
+    unsafe {
+        libc::ptrace(libc::PTRACE_SEIZE, id, nothing, libc::PTRACE_O_EXITKILL as usize) == 0
+            // In case it was continued since it was seen stopped.
+            && libc::ptrace(libc::PTRACE_INTERRUPT, id, nothing, nothing) == 0
+    }
+}
+
+/// Undoes [`pin`]. It fails until the thread has come to its stop.
+#[cfg(target_os = "linux")]
+pub fn unpin(thread: Pid) -> bool {
+    let nothing = null::<libc::c_void>();
+    // SAFETY: this request reads and writes no memory.
+    unsafe { libc::ptrace(libc::PTRACE_DETACH, thread.as_raw_pid(), nothing, nothing) == 0 }
+}

@@ -1,0 +1,285 @@
+//! The command's parent. It never touches the store, so nothing keeps it from the deadline.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+
+use libc::{SIGCHLD, SIGCONT, SIGKILL};
+use rustix::process::{getppid, kill_process_group, setpgid, setsid};
+use tenure::internals::{Clock, SystemClock};
+
+use super::channel::{self, Channel};
+use super::health::Step;
+use super::machine::{Action, Event, Limits, Machine};
+use super::os::{self, Alarm, Forked, Pid, Reaped, SignalSet};
+use super::protocol::{Environment, Exit, Order, Report};
+use super::signals::{Inbox, Inherited};
+use super::tree::Tree;
+use super::{Job, launcher};
+
+/// The watchdog's life, from the fork on. Its exit code is the errno of a failure to set up.
+pub fn live(
+    wrapper_pid: Pid,
+    wrapper: Channel<Report, Order>,
+    job: &Job,
+    inherited: Inherited,
+) -> i32 {
+    match Watchdog::set_up(wrapper_pid, wrapper, job, inherited) {
+        Ok(watchdog) => watchdog.run(),
+        Err(error) => return error.raw_os_error().unwrap_or(libc::EIO),
+    }
+    0
+}
+
+struct Watchdog<'a> {
+    job: &'a Job,
+    wrapper_pid: Pid,
+    wrapper: Channel<Report, Order>,
+    launcher: Channel<Environment, Exit>,
+    inbox: Inbox,
+    alarm: Alarm,
+    tree: Tree,
+    /// The wrapper's process group, in which the command starts.
+    group: i32,
+    /// The health check's process, and so its group.
+    check: Option<Pid>,
+    environment: Environment,
+    witness: Option<OwnedFd>,
+}
+
+impl<'a> Watchdog<'a> {
+    fn set_up(
+        wrapper_pid: Pid,
+        wrapper: Channel<Report, Order>,
+        job: &'a Job,
+        inherited: Inherited,
+    ) -> io::Result<Self> {
+        os::adopt_orphans()?;
+        let (launcher, launchers_end) = channel::pair()?;
+        let Forked::Parent(command) = os::fork()? else {
+            drop((wrapper, launcher));
+            os::live_and_exit(|| launcher::live(launchers_end, job, inherited));
+        };
+        drop(launchers_end);
+        let group = os::process_group(command);
+        // In a session of our own, no signal to the job or from its terminal reaches us, and the
+        // kernel judges whether the job has a shell to return to as it would without us.
+        setsid()?;
+        os::give_up_stdio();
+        let (inbox, alarm) = (Inbox::open()?, Alarm::new()?);
+        SignalSet::all().without(SIGCHLD).block_only();
+        Ok(Self {
+            job,
+            wrapper_pid,
+            wrapper,
+            launcher,
+            inbox,
+            alarm,
+            tree: Tree::of(command),
+            group,
+            check: None,
+            environment: Environment::new(),
+            witness: None,
+        })
+    }
+
+    fn run(mut self) {
+        let Some(mut machine) = self.stand_by() else {
+            return self.dismiss_launcher();
+        };
+        loop {
+            let events = self.gather();
+            let now = SystemClock.elapsed();
+            events
+                .into_iter()
+                .for_each(|event| machine.observe(now, event));
+            for action in machine.decide(now) {
+                if let Action::Report(finished @ Report::Finished(..)) = action {
+                    // First, because a standby wakes when the last copy is closed.
+                    if self.wrapper.is_closed() {
+                        self.witness = None;
+                    }
+                    return drop(self.wrapper.sender.send(&finished, None));
+                }
+                self.act(action)
+                    .into_iter()
+                    .for_each(|event| machine.observe(now, event));
+            }
+            self.alarm.wait(
+                [Some(self.inbox.as_fd()), self.wrapper.while_open()],
+                machine.next_decision(),
+            );
+        }
+    }
+
+    /// Waits until the wrapper has the role, or has given up.
+    fn stand_by(&mut self) -> Option<Machine> {
+        // A pulse can overtake the start.
+        let mut early = Vec::new();
+        let (deadline, ttl, environment) = loop {
+            match self.wrapper.receive()? {
+                Order::Start {
+                    deadline,
+                    ttl,
+                    environment,
+                } => break (deadline, ttl, environment),
+                order => early.extend(self.event_of(order)),
+            }
+        };
+        (self.environment, self.witness) = (environment, self.wrapper.take_descriptor());
+        let health = self.job.health.as_ref().map(|health| health.timing);
+        let limits = Limits {
+            grace: self.job.grace,
+            max_hold: self.job.max_hold,
+            health,
+        };
+        let now = SystemClock.elapsed();
+        let mut machine = Machine::new(now, limits, ttl, deadline);
+        early
+            .into_iter()
+            .for_each(|event| machine.observe(now, event));
+        Some(machine)
+    }
+
+    fn dismiss_launcher(self) {
+        self.launcher.hang_up();
+        // Reaped here, because a container may have no init that would.
+        let _ =
+            rustix::process::waitpid(self.tree.command(), rustix::process::WaitOptions::empty());
+    }
+
+    /// All that has happened since the last call.
+    fn gather(&mut self) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.inbox.take();
+        loop {
+            match os::reap() {
+                Reaped::Child(pid, status) => events.extend(self.child_changed(pid, status)),
+                Reaped::NoChange => break,
+                Reaped::NoChildren => break events.push(Event::TreeEmpty),
+            }
+        }
+        self.tree.finish_resuming();
+        while let Some(order) = self.wrapper.try_receive() {
+            events.extend(self.event_of(order));
+        }
+        events.extend(self.wrapper.is_closed().then_some(Event::WrapperDied));
+        events
+    }
+
+    fn event_of(&self, order: Order) -> Option<Event> {
+        match order {
+            Order::Verified(deadline) => Some(Event::Verified(deadline)),
+            Order::Forward { signal, to_group } => {
+                let has_it =
+                    to_group && self.tree.command().map(os::process_group) == Some(self.group);
+                (!has_it).then_some(Event::Signal(signal))
+            }
+            Order::StepDown => Some(Event::StepDown),
+            Order::Lost { successor } => Some(Event::Lost { successor }),
+            Order::Start { .. } => None,
+        }
+    }
+
+    fn child_changed(&mut self, pid: Pid, status: ExitStatus) -> Option<Event> {
+        let is_command = self.tree.command() == Some(pid);
+        let Some(exit) = Exit::of(status) else {
+            let event = status
+                .stopped_signal()
+                .map_or(Event::CommandContinued, Event::CommandStopped);
+            return is_command.then_some(event);
+        };
+        self.tree.forget(pid);
+        if is_command {
+            Some(Event::CommandEnded(
+                self.launcher.try_receive().unwrap_or(exit),
+            ))
+        } else if self.check == Some(pid) {
+            self.kill_check();
+            Some(Event::CheckEnded(exit))
+        } else {
+            None
+        }
+    }
+
+    fn act(&mut self, action: Action) -> Option<Event> {
+        match action {
+            Action::Launch => {
+                if self
+                    .launcher
+                    .sender
+                    .send(&self.environment, self.witness.as_ref().map(AsFd::as_fd))
+                    .is_err()
+                {
+                    self.signal_command(SIGKILL);
+                }
+            }
+            Action::SignalCommand(signal) => self.signal_command(signal),
+            Action::SuspendTree => {
+                self.tree.suspend();
+                // Whoever stopped the wrapper will continue its whole group, as `fg` does.
+                return (os::parent_is_stopped() && self.tree.pin()).then_some(Event::Pinned);
+            }
+            Action::ResumeTree => self.tree.resume(),
+            Action::TerminateTree => self.tree.terminate(),
+            Action::KillTree => {
+                self.tree.kill();
+            }
+            Action::Check(Step::Start) => {
+                let error = self.start_check().err()?;
+                return Some(Event::CheckEnded(Exit::not_executed(&error)));
+            }
+            Action::Check(Step::Kill) => self.kill_check(),
+            Action::ContinueWrapper => {
+                // Once the wrapper is dead, our parent is a stranger.
+                if let Some(wrapper) = getppid().filter(|parent| *parent == self.wrapper_pid) {
+                    os::kill(wrapper, SIGCONT);
+                }
+            }
+            Action::Report(report) => self.wrapper.sender.offer(&report),
+        }
+        None
+    }
+
+    fn signal_command(&self, signal: os::Signal) {
+        self.tree
+            .command()
+            .into_iter()
+            .for_each(|command| os::kill(command, signal));
+    }
+
+    /// Starts the health check in a process group of its own.
+    fn start_check(&mut self) -> io::Result<()> {
+        let Some(health) = &self.job.health else {
+            return Ok(());
+        };
+        // Not `spawn`: that waits for the `exec`, which can hang with the store.
+        let Forked::Parent(check) = os::fork()? else {
+            os::live_and_exit(|| {
+                let _ = setpgid(None, None);
+                os::die_with_parent();
+                SignalSet::none().block_only();
+                let mut shell = Command::new("/bin/sh");
+                os::exec(
+                    shell
+                        .arg("-c")
+                        .arg(&health.command)
+                        .envs(self.environment.iter().cloned()),
+                );
+                127
+            });
+        };
+        // On both sides, so that the group exists whichever runs first.
+        let _ = setpgid(Some(check), Some(check));
+        self.check = Some(check);
+        Ok(())
+    }
+
+    fn kill_check(&mut self) {
+        if let Some(group) = self.check.take() {
+            // ESRCH: it left nothing behind.
+            let _ = kill_process_group(group, rustix::process::Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Ctrl-C, Ctrl-Z, `fg` and a hangup, on a real terminal.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::Command;
+
+use rustix::process::Signal;
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use tenure_testkit::{Arena, LONG, Run, SHORT, await_stopped, eventually, signal};
+
+const CTRL_C: &str = "\x03";
+const CTRL_Z: &str = "\x1a";
+/// Starts the job as an interactive shell would, logs how it stopped, and brings it back when told.
+const JOB_CONTROL: &str = "set -m; $RUN; say stopped-$?; await fg; fg; say ended-$?";
+
+/// A shell that leads a session on a terminal of its own.
+struct Terminal {
+    keyboard: File,
+    shell: Run,
+}
+
+impl Terminal {
+    /// Runs `session`, in which `$RUN` is `tenure run` of `script`.
+    fn open(arena: &Arena, session: &str, options: &str, script: &str) -> Self {
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let device = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        fs::write(
+            arena.path("script"),
+            format!(". ./prelude; note_pids; {script}"),
+        )
+        .unwrap();
+        let session = session.replace(
+            "$RUN",
+            &format!(r#""$TENURE" run job {options} -- sh script"#),
+        );
+        let mut shell = Command::new("env");
+        shell.args(["--default-signal", "setsid", "sh", "-c"]);
+        shell.arg(format!(
+            "exec <{device} >{device} 2>&1; . ./prelude; {session}"
+        ));
+        Self {
+            keyboard: master.into(),
+            shell: Run::spawn(&mut arena.prepare(shell)),
+        }
+    }
+
+    fn press(&self, keys: &str) {
+        (&self.keyboard).write_all(keys.as_bytes()).unwrap();
+    }
+}
+
+#[test]
+fn ctrl_c_is_delivered_once() {
+    let arena = Arena::new();
+    let script = "cut -d ' ' -f 4 /proc/$PPID/stat > wrapper.pid
+        trap 'say interrupted' INT; trap 'say marker' USR1; work A";
+    let terminal = Terminal::open(&arena, "trap : INT; $RUN", LONG, script);
+    arena.await_word("A");
+    // Held back, so that a second SIGINT could not merge with the first.
+    let wrapper = arena.pid("wrapper");
+    signal(wrapper, Signal::STOP);
+    await_stopped(wrapper);
+    terminal.press(CTRL_C);
+    arena.await_word("interrupted");
+    signal(wrapper, Signal::CONT);
+    signal(wrapper, Signal::USR1);
+    arena.await_word("marker");
+    arena.await_work("A");
+    assert_eq!(arena.count("interrupted"), 1);
+}
+
+#[test]
+fn ctrl_c_reaches_a_command_that_has_left_the_process_group() {
+    let arena = Arena::new();
+    let script = "exec setsid sh -c '. ./prelude; work A'";
+    let terminal = Terminal::open(&arena, "trap : INT; $RUN; say ended-$?", LONG, script);
+    arena.await_word("A");
+    terminal.press(CTRL_C);
+    arena.await_word("ended-130");
+}
+
+#[test]
+fn ctrl_c_ends_the_script_around_the_run_too() {
+    let arena = Arena::new();
+    // Like bash, a shell with job control ends itself only if its child died of SIGINT.
+    let mut terminal = Terminal::open(&arena, "set -m; $RUN; say went-on", LONG, "work A");
+    arena.await_word("A");
+    terminal.press(CTRL_C);
+    terminal.shell.status();
+    assert_eq!(arena.count("went-on"), 0);
+    arena.start(LONG, "true").assert_exit(0);
+}
+
+#[test]
+fn ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_back() {
+    let arena = Arena::new();
+    let terminal = Terminal::open(
+        &arena,
+        JOB_CONTROL,
+        LONG,
+        "say A; read line; say got-$line; exit 6",
+    );
+    arena.await_word("A");
+    terminal.press(CTRL_Z);
+    arena.await_word("stopped-148");
+    arena.touch("fg");
+    terminal.press("hello\n");
+    arena.await_word("ended-6");
+    assert_eq!(arena.count("got-hello"), 1);
+}
+
+#[test]
+fn ctrl_z_does_nothing_where_the_command_ignores_it_or_no_shell_could_continue_it() {
+    for (session, trap) in [(JOB_CONTROL, "trap '' TSTP;"), ("exec $RUN", "")] {
+        let arena = Arena::new();
+        let terminal = Terminal::open(&arena, session, LONG, &format!("{trap} work A"));
+        arena.await_word("A");
+        terminal.press(CTRL_Z);
+        arena.await_work("A");
+        assert_eq!(arena.count("stopped-148"), 0);
+    }
+}
+
+/// Starts a job whose every moment of running shows in the log, and stops it with Ctrl-Z.
+fn stopped_job(arena: &Arena, options: &str) -> Terminal {
+    let terminal = Terminal::open(
+        arena,
+        JOB_CONTROL,
+        options,
+        "trap 'say A' CONT; say A; while :; do read line; done",
+    );
+    arena.await_word("A");
+    terminal.press(CTRL_Z);
+    arena.await_word("stopped-148");
+    terminal
+}
+
+#[test]
+fn fg_after_a_takeover_does_not_let_the_old_command_run() {
+    let arena = Arena::new();
+    let (_terminal, _standby) = (stopped_job(&arena, SHORT), arena.standby());
+    arena.await_work("B");
+    arena.touch("fg");
+    arena.await_word("ended-76");
+    arena.assert_clean_takeover();
+}
+
+#[test]
+fn fg_long_after_the_ttl_goes_on_if_nobody_took_over() {
+    let arena = Arena::new();
+    let _terminal = stopped_job(&arena, "--ttl 2s");
+    // Longer than the deadline and the further TTL together.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    arena.touch("fg");
+    eventually("it goes on", || arena.count("A") > 1);
+    arena.start(LONG, "true").assert_exit(75);
+}
+
+#[test]
+fn a_hangup_reaches_the_command_of_a_session_leader() {
+    let arena = Arena::new();
+    let Terminal {
+        keyboard,
+        mut shell,
+    } = Terminal::open(&arena, "exec $RUN", LONG, "trap 'exit 8' HUP; work A");
+    arena.await_word("A");
+    drop(keyboard);
+    shell.assert_exit(8);
+}

@@ -1,0 +1,5 @@
+//! The cases of supervision that need root.
+#![cfg(target_os = "linux")]
+
+mod containers;
+mod hung_store;
