@@ -6,6 +6,15 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenure::{Holder, Requester, Status};
 
+/// One line. JSON lets DEL and the C1 controls through, and terminals act on those too.
+pub fn line(value: &Value) -> String {
+    let escaped = |character: char| match character.is_control() {
+        true => format!("\\u{:04x}", u32::from(character)),
+        false => character.into(),
+    };
+    value.to_string().chars().map(escaped).collect()
+}
+
 pub fn time(time: SystemTime) -> String {
     format!("{:.3}", Timestamp::try_from(time).unwrap_or_default())
 }

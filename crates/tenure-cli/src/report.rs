@@ -57,7 +57,7 @@ impl Reporter {
             fields["role"] = self.role.clone().into();
             fields["store"] = self.store.clone().into();
             fields["message"] = message.into();
-            format!("{fields}\n")
+            json::line(&fields) + "\n"
         } else {
             format!("tenure: {message}\n")
         };

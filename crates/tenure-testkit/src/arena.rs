@@ -1,5 +1,6 @@
 //! A scratch store, and a log to which each worker appends its name, so that overlap shows.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Pid;
 use tempfile::TempDir;
 
-use crate::process::{Run, eventually};
+use crate::process::{Ran, Run, eventually, expect};
 
 /// Options for a lease that outlasts the test, so that no takeover can be owed to its TTL.
 pub const LONG: &str = "--ttl 10m --pulse 100ms";
@@ -25,7 +26,11 @@ const PRELUDE: &str = r#"
     note_pids() { echo $PPID > "$ARENA/watchdog.pid"; echo $$ > "$ARENA/command.pid"; }
 "#;
 
-pub struct Arena(TempDir);
+pub struct Arena {
+    directory: TempDir,
+    /// Set for every command, over the arena's own.
+    pub variables: Vec<(&'static str, OsString)>,
+}
 
 impl Default for Arena {
     fn default() -> Self {
@@ -35,7 +40,10 @@ impl Default for Arena {
 
 impl Arena {
     pub fn new() -> Self {
-        let arena = Self(TempDir::new().unwrap());
+        let arena = Self {
+            directory: TempDir::new().unwrap(),
+            variables: Vec::new(),
+        };
         fs::create_dir(arena.path("store")).unwrap();
         fs::write(arena.path("prelude"), PRELUDE).unwrap();
         arena.touch("log");
@@ -43,11 +51,43 @@ impl Arena {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn touch(&self, name: &str) {
         File::create(self.path(name)).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Makes an executable script. A shell writes it: a file that this process has open for writing
+    /// may be inherited by another test's child for a moment, and cannot be executed then.
+    pub fn script(&self, name: &str, body: &str) {
+        let mut writer = self.shell(&format!(r#"printf %s "$0" > {name}; chmod +x {name}"#));
+        expect(
+            0,
+            writer.arg(format!("#!/bin/sh\n. \"$ARENA/prelude\"\n{body}\n")),
+        );
+    }
+
+    /// Runs a shell script to its end, and asserts its exit code.
+    #[track_caller]
+    pub fn expect_of(&self, code: i32, script: &str) -> Ran {
+        expect(code, &mut self.shell(script))
+    }
+
+    /// Runs `tenure` with these shell words to its end, and asserts its exit code.
+    #[track_caller]
+    pub fn expect(&self, code: i32, words: &str) -> Ran {
+        expect(code, &mut self.tenure(words))
+    }
+
+    /// `tenure` with these shell words.
+    pub fn tenure(&self, words: &str) -> Command {
+        self.shell(&format!(r#"exec "$TENURE" {words}"#))
     }
 
     /// A shell in the arena, with `$TENURE` for the binary.
@@ -59,13 +99,24 @@ impl Arena {
 
     /// Gives a command the arena's directory and variables.
     pub fn prepare(&self, mut command: Command) -> Command {
-        command.current_dir(self.0.path()).stdin(Stdio::null());
         command
-            .env("ARENA", self.0.path())
+            .current_dir(self.directory.path())
+            .stdin(Stdio::null());
+        command
+            .env("ARENA", self.directory.path())
             .env("TENURE_STORE", self.path("store"));
         command
             .env_remove("TENURE_TOKEN")
-            .env("TENURE", crate::binary());
+            .env("TENURE", crate::built_path("tenure"));
+        // The caller's own clusters are none of a test's business.
+        let is_foreign = |name: &str| name.starts_with("ETCDCTL_") || name.starts_with("KUBE");
+        for (name, _) in std::env::vars_os() {
+            if is_foreign(&name.to_string_lossy()) {
+                command.env_remove(name);
+            }
+        }
+        command.env("KUBECONFIG", self.path("no-kubeconfig"));
+        command.envs(self.variables.iter().cloned());
         command
     }
 

@@ -5,12 +5,14 @@
 
 mod arena;
 mod clock;
+mod files;
 mod hooked;
 mod process;
 mod stage;
 
 pub use arena::*;
 pub use clock::*;
+pub use files::*;
 pub use hooked::*;
 pub use process::*;
 pub use stage::*;

@@ -9,11 +9,15 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
+pub(crate) fn built_path(name: &str) -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    test.ancestors().nth(2).unwrap().join(name)
+}
+
 /// Something that cargo has built beside this test, such as `examples/daemon`.
 #[track_caller]
 pub fn built(name: &str) -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    let path = test.ancestors().nth(2).unwrap().join(name);
+    let path = built_path(name);
     assert!(
         path.exists(),
         "build {name} first: cargo build --all-features --bins --examples"
@@ -25,6 +29,26 @@ pub fn built(name: &str) -> PathBuf {
 #[track_caller]
 pub fn binary() -> PathBuf {
     built("tenure")
+}
+
+/// What a command printed.
+#[derive(Debug)]
+pub struct Ran {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a command to its end, and asserts its exit code.
+#[track_caller]
+pub fn expect(code: i32, command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let ran = Ran {
+        stdout: String::from_utf8_lossy(&output.stdout).into(),
+        stderr: String::from_utf8_lossy(&output.stderr).into(),
+    };
+    let arguments = Vec::from_iter(command.get_args());
+    assert_eq!(output.status.code(), Some(code), "{arguments:?}: {ran:?}");
+    ran
 }
 
 #[track_caller]

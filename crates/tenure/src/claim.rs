@@ -113,7 +113,7 @@ impl Claim {
         self
     }
 
-    /// Lets `stop` end the wait.
+    /// Lets `stop` end the wait, and later the [daemon](crate::daemon) that is booted from the lease.
     pub fn stop_on(mut self, stop: &Stop) -> Self {
         self.stop = stop.clone();
         self

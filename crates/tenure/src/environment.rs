@@ -1,6 +1,7 @@
 //! Everything that a lease takes from the world around it, so that a test can stand in for it.
 
 use std::fmt::Debug;
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -52,6 +53,9 @@ pub trait Processes: Debug + Send + Sync {
 
     /// Looks for a process in our own pid namespace.
     fn probe(&self, pid: u32) -> Probe;
+
+    /// Kills the process with this pid if `mark` proves that it is the one meant, and says whether it was.
+    fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool>;
 }
 
 /// A process, as its record describes it.
@@ -122,5 +126,11 @@ impl Processes for System {
             return Probe::Gone;
         }
         Probe::Running(platform::start_time(pid))
+    }
+
+    fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool> {
+        let is_neighbour = self.boot_id().as_ref() == Some(&mark.boot_id)
+            && platform::pid_namespace().as_ref() == Some(&mark.namespace);
+        Ok(is_neighbour && platform::kill_if_started_at(pid, mark.start_time)?)
     }
 }

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,7 @@ use crate::{Refusal, Role};
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Another process holds the role.
@@ -95,6 +96,13 @@ pub enum Error {
     /// A [`Stop`](crate::Stop) ended the wait.
     #[error("stopped while waiting for the role")]
     Stopped,
+}
+
+/// The message, because this is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// Constructors for tenure's own crates; not public API.

@@ -3,8 +3,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use event_listener::Listener;
-
 use crate::backend::{Evidence, Reading, Slot};
 use crate::clock::{Clock, age};
 use crate::environment::Environment;
@@ -135,27 +133,20 @@ impl Fence {
     /// Completes, with an [`Error::Lost`], once a pulse, a check or a write has found the tenure
     /// over, or it has been released. It works with any async runtime.
     pub fn ended(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
-        let standing = self.0.standing.clone();
-        async move {
-            loop {
-                let listener = standing.listen();
-                if let Err(lost) = standing.not_ended() {
-                    return lost;
-                }
-                listener.await;
-            }
-        }
+        self.0.standing.clone().when(|it| it.not_ended().err())
     }
 
     /// Blocks until [`Fence::ended`] would complete.
     pub fn wait_until_ended(&self) -> Error {
-        loop {
-            let listener = self.0.standing.listen();
-            if let Err(lost) = self.0.standing.not_ended() {
-                return lost;
-            }
-            listener.wait();
-        }
+        self.0.standing.wait_until(|it| it.not_ended().err())
+    }
+
+    pub(crate) fn owner(&self) -> &str {
+        &self.0.record.owner
+    }
+
+    pub(crate) fn clock(&self) -> &dyn Clock {
+        &*self.0.clock
     }
 
     /// The role.

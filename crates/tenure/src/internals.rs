@@ -12,8 +12,11 @@ pub use crate::backend::{
 };
 pub use crate::bell::Bell;
 pub use crate::clock::{Clock, SystemClock};
+pub use crate::daemon::pid_file::PidFile;
+pub use crate::daemon::receipt::write as write_receipt;
 pub use crate::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
+pub use crate::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
 pub use crate::judge::{Policy, Reason, Verdict, Watch, judge};
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 pub use crate::text::{Printable, Span};
@@ -45,9 +48,4 @@ pub fn witness(lease: &Lease) -> Option<BorrowedFd<'_>> {
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
 pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()
-}
-
-/// The record that this lease replaced.
-pub fn predecessor(lease: &Lease) -> Option<&Record> {
-    lease.predecessor.as_deref()
 }

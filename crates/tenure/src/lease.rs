@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::Grip;
-use crate::clock::Clock;
+use crate::environment::Environment;
 use crate::record::{Liveness, Record};
 use crate::standing::Standing;
-use crate::{Claim, Error, Fence, Role};
+use crate::{Claim, Error, Fence, Role, Stop};
 
 /// A role, held for as long as it is pulsed. Dropping it releases the role.
 ///
@@ -31,12 +31,13 @@ pub struct Lease {
     pub(crate) grip: Box<dyn Grip>,
     pub(crate) predecessor: Option<Box<Record>>,
     fence: Fence,
-    standing: Arc<Standing>,
-    clock: Arc<dyn Clock>,
+    pub(crate) standing: Arc<Standing>,
+    pub(crate) environment: Environment,
+    /// The claim's.
+    pub(crate) stop: Stop,
     /// When the last verified pulse began, and the last of any outcome.
     verified_at: Duration,
     attempted_at: Duration,
-    asked_to_stop: bool,
     released: bool,
 }
 
@@ -59,18 +60,18 @@ impl Lease {
         began: Duration,
         predecessor: Option<Record>,
     ) -> Self {
-        let clock = claim.store.environment.clock.clone();
+        let environment = claim.store.environment.clone();
         let deadline = deadline_after(began, grip.record().liveness);
         let standing = Arc::new(Standing::new(claim.role.clone(), deadline));
         Self {
-            fence: Fence::of_holder(grip.record(), &claim.slot, &standing, &clock),
+            fence: Fence::of_holder(grip.record(), &claim.slot, &standing, &environment.clock),
             grip,
             predecessor: predecessor.map(Box::new),
             standing,
-            clock,
+            environment,
+            stop: claim.stop.clone(),
             verified_at: began,
             attempted_at: began,
-            asked_to_stop: false,
             released: false,
         }
     }
@@ -91,23 +92,26 @@ impl Lease {
 
     fn renew(&mut self) -> Result<(), Error> {
         self.standing.not_ended()?;
-        let began = self.clock.elapsed();
+        let began = self.environment.clock.elapsed();
         self.attempted_at = began;
         let after_gap = began.saturating_sub(self.verified_at) > self.ttl() / 2;
-        let renewal = self.grip.pulse(self.clock.wall(), after_gap);
-        self.asked_to_stop |= self.standing.note(renewal)?.asked_to_stop;
+        let renewal = self.grip.pulse(self.environment.clock.wall(), after_gap);
+        if self.standing.note(renewal)?.asked_to_stop {
+            self.standing.ask_to_stop();
+        }
         self.verified_at = began;
         let deadline = deadline_after(began, self.grip.record().liveness);
         self.standing.verified_until(deadline);
         // The pulse itself may have taken longer than it is good for.
-        self.standing.permits(self.clock.elapsed())
+        self.standing.permits(self.environment.clock.elapsed())
     }
 
     /// How long the holder may go on acting without another held pulse.
     ///
     /// It counts nine tenths of the TTL from the start of the last one, and runs on during suspend.
     pub fn remaining(&self) -> Duration {
-        self.deadline().saturating_sub(self.clock.elapsed())
+        self.deadline()
+            .saturating_sub(self.environment.clock.elapsed())
     }
 
     pub(crate) fn deadline(&self) -> Duration {
@@ -117,7 +121,7 @@ impl Lease {
     /// How long until the next pulse is due.
     pub fn until_next_pulse(&self) -> Duration {
         let due = self.attempted_at + self.grip.record().liveness.pace().pulse();
-        due.saturating_sub(self.clock.elapsed())
+        due.saturating_sub(self.environment.clock.elapsed())
     }
 
     /// How long after its last pulse this holder may be replaced.
@@ -127,7 +131,7 @@ impl Lease {
 
     /// Whether a pulse has found a request from `tenure stop`. Finish up and release.
     pub fn asked_to_stop(&self) -> bool {
-        self.asked_to_stop
+        self.standing.is_asked_to_stop()
     }
 
     /// The role.
@@ -160,12 +164,12 @@ impl Lease {
         self.release_once()
     }
 
-    fn release_once(&mut self) -> Result<(), Error> {
+    pub(crate) fn release_once(&mut self) -> Result<(), Error> {
         if std::mem::replace(&mut self.released, true) {
             return Ok(());
         }
         self.standing.end("it was released");
-        self.grip.release(self.clock.wall())
+        self.grip.release(self.environment.clock.wall())
     }
 }
 

@@ -1,18 +1,18 @@
 //! What a holder knows of its own tenure, shared between its lease and its fences.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use event_listener::{Event, EventListener};
+use event_listener::{Event, Listener};
 
-use crate::bell::locked;
+use crate::bell::{Bell, locked};
 use crate::{Error, Role};
 
 #[derive(Debug)]
 pub(crate) struct Standing {
     role: Role,
     knowledge: Mutex<Knowledge>,
-    ended: Event,
+    changed: Event,
 }
 
 #[derive(Debug)]
@@ -23,6 +23,9 @@ struct Knowledge {
     doubt: Option<String>,
     /// Why the tenure is over. Once set, it stays.
     end: Option<String>,
+    asked_to_stop: bool,
+    /// Wakes a sweep loop.
+    bell: Option<Bell>,
 }
 
 impl Standing {
@@ -33,8 +36,10 @@ impl Standing {
                 deadline,
                 doubt: None,
                 end: None,
+                asked_to_stop: false,
+                bell: None,
             }),
-            ended: Event::new(),
+            changed: Event::new(),
         }
     }
 
@@ -66,7 +71,23 @@ impl Standing {
         locked(&self.knowledge)
             .end
             .get_or_insert_with(|| why.into());
-        self.ended.notify(usize::MAX);
+        self.tell_of_change();
+    }
+
+    pub(crate) fn ask_to_stop(&self) {
+        if !std::mem::replace(&mut locked(&self.knowledge).asked_to_stop, true) {
+            self.tell_of_change();
+        }
+    }
+
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        locked(&self.knowledge).asked_to_stop
+    }
+
+    /// The loss, or else `Ok` for a request to stop. `None` while the holder should go on.
+    pub(crate) fn stopping(&self) -> Option<Result<(), Error>> {
+        let going_on = self.not_ended();
+        (going_on.is_err() || self.is_asked_to_stop()).then_some(going_on)
     }
 
     /// Passes a result on, remembering a loss.
@@ -102,7 +123,35 @@ impl Standing {
         ))
     }
 
-    pub(crate) fn listen(&self) -> EventListener {
-        self.ended.listen()
+    fn tell_of_change(&self) {
+        self.changed.notify(usize::MAX);
+        locked(&self.knowledge).bell.iter().for_each(Bell::ring);
+    }
+
+    /// Rings the bell when the tenure ends or is asked to.
+    pub(crate) fn ring_on_change(&self, bell: &Bell) {
+        locked(&self.knowledge).bell = Some(bell.clone());
+    }
+
+    /// Completes once `look` finds something.
+    pub(crate) async fn when<T>(self: Arc<Self>, look: fn(&Self) -> Option<T>) -> T {
+        loop {
+            let listener = self.changed.listen();
+            if let Some(found) = look(&self) {
+                return found;
+            }
+            listener.await;
+        }
+    }
+
+    /// Blocks until `look` finds something.
+    pub(crate) fn wait_until<T>(&self, look: fn(&Self) -> Option<T>) -> T {
+        loop {
+            let listener = self.changed.listen();
+            if let Some(found) = look(self) {
+                return found;
+            }
+            listener.wait();
+        }
     }
 }

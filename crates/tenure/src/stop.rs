@@ -1,8 +1,12 @@
 use std::sync::{Arc, Mutex};
 
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::Error;
 use crate::bell::{Bell, locked};
 
-/// Asks a waiting claim to give up. Clones share one request, which cannot be taken back.
+/// Asks a waiting claim to give up, or a daemon to stop. Clones share one request, which cannot be taken back.
 ///
 /// ```
 /// # use tenure::{Error, Role, Stop, Store};
@@ -29,6 +33,21 @@ impl Stop {
     /// A stop that has not been requested.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A stop that SIGTERM and SIGINT request, instead of ending the process.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the process is out of threads or descriptors.
+    pub fn on_termination() -> Result<Self, Error> {
+        let stop = Self::new();
+        let (own, thread) = (stop.clone(), std::thread::Builder::new());
+        Signals::new([SIGINT, SIGTERM])
+            .and_then(|mut signals| {
+                thread.spawn(move || signals.forever().for_each(|_| own.request()))
+            })
+            .map_err(|why| Error::unsupported(format!("cannot listen for signals: {why}")))?;
+        Ok(stop)
     }
 
     /// Wakes and ends everything that waits under this stop. It takes a lock, so call it from a

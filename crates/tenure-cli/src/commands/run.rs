@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use tenure::internals::{Printable, Span};
+use tenure::internals::{self, Printable, Span};
 use tenure::{Error, Stop};
 
 use crate::exit::{self, Failure, Outcome};
-use crate::inherited;
+use crate::options::announce::AnnounceOptions;
 use crate::options::claim::ClaimOptions;
 use crate::options::limits::LimitOptions;
 use crate::report::Reporter;
@@ -25,6 +25,9 @@ pub struct Args {
     command: Vec<OsString>,
 
     #[command(flatten)]
+    announce: AnnounceOptions,
+
+    #[command(flatten)]
     limits: LimitOptions,
 }
 
@@ -32,16 +35,17 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
     let Args {
         claim: options,
         command,
+        announce,
         limits,
     } = *args;
     let job = limits.job(command);
     reporter.about_role(&options.role);
-    if inherited::may_enclose(&options.role) {
+    if internals::may_enclose(&options.role) {
         let (store, _) = options.prepare(reporter)?;
-        if let Some(tenure) = inherited::enclosing(&store, &options.role)? {
+        if let Some(tenure) = internals::enclosing(&store, &options.role)? {
             return exit_code(
                 &job,
-                supervise::exec(&job, inherited::variables(&store, &tenure)),
+                supervise::exec(&job, internals::variables(&store, &tenure)),
             );
         }
     }
@@ -59,12 +63,14 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
         inform.get_or_init(|| own);
         let claim = claim.entrypoint(entrypoint).stop_on(stop);
         let lease = claim.acquire().map_err(|error| options.refused(error))?;
-        let environment = inherited::variables(&store, &lease.fence())
-            .map(|(name, value)| (name.to_owned(), value));
+        let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
+        let environment = internals::variables(&store, &lease.fence()).into_iter();
+        let environment = environment.map(|(name, value)| (name.to_owned(), value));
         Ok(Won {
             lease,
             store,
-            environment: environment.into(),
+            environment: environment.collect(),
+            pid_file,
         })
     };
     let teller = Arc::clone(&informed);

@@ -1,5 +1,6 @@
 //! Options that several commands share.
 
+pub mod announce;
 pub mod claim;
 pub mod duration;
 pub mod limits;

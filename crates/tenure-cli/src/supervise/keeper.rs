@@ -57,6 +57,7 @@ pub fn keep<E>(
         lease,
         store,
         environment,
+        pid_file,
     } = won;
     // Dropping would release, which not even a panic may do while the tree lives.
     let mut lease = ManuallyDrop::new(lease);
@@ -100,6 +101,7 @@ pub fn keep<E>(
         // To learn whether the command overran into a successor's time.
         pulse(&mut lease, standing, &tell);
     }
+    drop(pid_file);
     tell(News::Released(ManuallyDrop::into_inner(lease).release()));
 }
 

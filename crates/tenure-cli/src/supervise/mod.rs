@@ -27,6 +27,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::time::Duration;
 
+use tenure::internals::PidFile;
 use tenure::{Lease, Stop, Store};
 
 pub use health::HealthTiming;
@@ -63,6 +64,8 @@ pub struct Won {
     pub store: Store,
     /// What the command and the health check are told about it.
     pub environment: Environment,
+    /// Removed before the release.
+    pub pid_file: Option<PidFile>,
 }
 
 /// Something that the user should hear of, although the run goes on or has its outcome.

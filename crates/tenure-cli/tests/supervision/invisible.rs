@@ -106,12 +106,14 @@ fn the_signal_mask_and_ignored_signals_are_inherited() {
 
 #[test]
 fn the_only_new_descriptor_is_the_witness_and_it_is_out_of_the_way() {
-    let listed =
-        |run| stdout(&mut Arena::new().shell(&format!("{run} ls -v /proc/self/fd 5< log")));
-    assert_eq!(
-        listed(r#""$TENURE" run job --"#),
-        [listed(""), b"100\n".to_vec()].concat()
-    );
+    let listed = |run| {
+        let list = format!("{run} ls /proc/self/fd 5< log");
+        let numbers = String::from_utf8(stdout(&mut Arena::new().shell(&list))).unwrap();
+        std::collections::BTreeSet::from_iter(numbers.lines().map(|it| it.parse::<u32>().unwrap()))
+    };
+    let (with, without) = (listed(r#""$TENURE" run job --"#), listed(""));
+    let new = Vec::from_iter(with.symmetric_difference(&without));
+    assert!(matches!(new[..], [number] if *number >= 100), "{new:?}");
 }
 
 #[test]

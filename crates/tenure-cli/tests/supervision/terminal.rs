@@ -170,3 +170,15 @@ fn a_hangup_reaches_the_command_of_a_session_leader() {
     drop(keyboard);
     shell.assert_exit(8);
 }
+
+#[test]
+fn a_wait_on_a_terminal_says_whom_it_waits_for() {
+    let arena = Arena::new();
+    let _holder = arena.holder(&format!("{LONG} --owner first"), "work A");
+    let terminal = Terminal::open(&arena, "$RUN", "--wait=100ms", "true");
+    let mut screen = Vec::new();
+    // It ends in EIO, when the session does.
+    let _ = std::io::Read::read_to_end(&mut &terminal.keyboard, &mut screen);
+    let screen = String::from_utf8(screen).unwrap();
+    assert!(screen.contains("waiting: role 'job' is held by first"));
+}

@@ -39,6 +39,14 @@ impl Directory {
     pub(crate) fn open(environment: Environment, path: &Path) -> Result<Self, Error> {
         Mount::inspect(environment, path).map(|mount| Self(Arc::new(mount)))
     }
+
+    /// The record of a lock that ends with its process, and so need not survive a power cut.
+    pub(crate) fn lock_slot(&self, role: &Role, name: &OsStr) -> Arc<dyn Slot> {
+        Arc::new(RecordFile(Arc::new(Site {
+            durable: false,
+            ..Site::at(&self.0, role, self.0.path.join(name))
+        })))
+    }
 }
 
 impl Backend for Directory {

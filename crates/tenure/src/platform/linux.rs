@@ -3,7 +3,10 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Advice, AtFlags, CWD, OFlags, RenameFlags, StatxFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use rustix::time::ClockId;
 
 pub(crate) const CLOCK_COUNTING_SUSPEND: ClockId = ClockId::Boottime;
@@ -30,6 +33,28 @@ pub(crate) fn start_time(pid: u32) -> Option<u64> {
 
 pub(crate) fn has_exited(pid: u32) -> bool {
     ProcessStat::of_neighbour(pid).is_some_and(|stat| stat.exited)
+}
+
+/// The descriptor is opened before the proof is read, so the pid cannot pass to another in between.
+pub(crate) fn kill_if_started_at(pid: u32, started: u64) -> io::Result<bool> {
+    let Some(target) = i32::try_from(pid).ok().and_then(Pid::from_raw) else {
+        return Ok(false);
+    };
+    let process = match pidfd_open(target, PidfdFlags::empty()) {
+        Err(Errno::SRCH) => return Ok(false),
+        opened => opened?,
+    };
+    if start_time(pid) != Some(started) || has_exited(pid) {
+        return Ok(false);
+    }
+    pidfd_send_signal(&process, Signal::KILL)?;
+    // It runs no further instruction, but may still have a port or a file that its successor needs.
+    let a_second = Timespec {
+        tv_sec: 1,
+        tv_nsec: 0,
+    };
+    let _ = poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&a_second));
+    Ok(true)
 }
 
 struct ProcessStat {

@@ -34,6 +34,10 @@ pub(crate) fn has_exited(_pid: u32) -> bool {
     false
 }
 
+pub(crate) fn kill_if_started_at(_pid: u32, _started: u64) -> io::Result<bool> {
+    Ok(false)
+}
+
 #[cfg(target_os = "macos")]
 pub(crate) fn file_system_type(directory: &File) -> Option<String> {
     let name = rustix::fs::fstatfs(directory).ok()?.f_fstypename;

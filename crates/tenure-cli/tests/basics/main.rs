@@ -1,0 +1,6 @@
+//! The command as a script sees it: flags, messages, JSON and exit codes.
+#![cfg(target_os = "linux")]
+
+mod bad_input;
+mod fenced;
+mod running;

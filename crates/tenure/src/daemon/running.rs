@@ -1,0 +1,91 @@
+use std::sync::Arc;
+
+use super::pid_file::PidFile;
+use crate::pacemaker::Pacemaker;
+use crate::standing::Standing;
+use crate::{Error, Fence, Lease, Pulse};
+
+/// A role that has [booted](super::Boot), and is pulsed on a thread. Dropping it releases the role.
+///
+/// Hand it to [`Daemon::sweep_every`], or work in your own way until it is time to stop:
+///
+/// ```
+/// # use tenure::{daemon::Boot, Role, Stop, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
+/// let stop = Stop::on_termination()?;
+/// let daemon = Boot::new(store.claim(&role).stop_on(&stop).acquire()?)?.finish()?;
+/// let fence = daemon.fence(); // for the workers
+/// # stop.request();
+/// daemon.wait_until_stopping()?;
+/// // End the workers here, while the role is still ours.
+/// daemon.release()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping a daemon releases the role"]
+pub struct Daemon {
+    /// First, so that it is removed before the release.
+    pub(super) pid_file: Option<PidFile>,
+    pub(super) pacemaker: Pacemaker,
+    pub(super) fence: Fence,
+    pub(super) standing: Arc<Standing>,
+}
+
+impl Daemon {
+    pub(super) fn start(lease: Lease) -> Result<Self, Error> {
+        Ok(Self {
+            pid_file: None,
+            fence: lease.fence(),
+            standing: lease.standing.clone(),
+            pacemaker: Pacemaker::start(lease)?,
+        })
+    }
+
+    /// Pulses until one is held. A moment's contention must not fail a boot.
+    pub(super) fn verify(&self) -> Result<(), Error> {
+        let mut lease = self.pacemaker.lease();
+        loop {
+            match lease.pulse() {
+                Pulse::Held => return Ok(()),
+                Pulse::Contended(_) if !lease.remaining().is_zero() => {
+                    lease.environment.clock.sleep(lease.until_next_pulse());
+                }
+                Pulse::Contended(why) | Pulse::Lost(why) => return Err(why),
+            }
+        }
+    }
+
+    /// A handle with which work checks this tenure, and writes under it.
+    pub fn fence(&self) -> Fence {
+        self.fence.clone()
+    }
+
+    /// Completes when it is time to stop. It works with any async runtime.
+    ///
+    /// `Ok` is a request, from the claim's [`Stop`](crate::Stop) or from `tenure stop`: the role is
+    /// kept while you finish up.
+    ///
+    /// # Errors
+    /// [`Error::Lost`]: stop at once.
+    pub fn stopping(&self) -> impl Future<Output = Result<(), Error>> + Send + 'static + use<> {
+        self.standing.clone().when(Standing::stopping)
+    }
+
+    /// Blocks until [`Daemon::stopping`] would complete.
+    ///
+    /// # Errors
+    /// [`Error::Lost`]: stop at once.
+    pub fn wait_until_stopping(&self) -> Result<(), Error> {
+        self.standing.wait_until(Standing::stopping)
+    }
+
+    /// Removes the pid file, and gives the role up.
+    ///
+    /// # Errors
+    /// As for [`Lease::release`].
+    pub fn release(self) -> Result<(), Error> {
+        drop(self.pid_file);
+        self.pacemaker.release()
+    }
+}

@@ -1,0 +1,76 @@
+use std::process::Command;
+
+use crate::pacemaker::Pacemaker;
+use crate::{Claim, Error, Fence, Store, inheritance};
+
+/// A long hold with a stated reason, which child processes share. Dropping it releases the role,
+/// unless it was inherited.
+///
+/// ```
+/// # use std::process::Command;
+/// # use tenure::{locks::Maintenance, Role, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("database")?);
+/// let maintenance = Maintenance::begin(store.claim(&role), "rebuilding the index")?;
+/// // The child may call `begin` too, or `tenure run database`, and is let in.
+/// maintenance.share_with(&mut Command::new("true")).status()?;
+/// maintenance.release()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping it releases the role"]
+pub struct Maintenance {
+    store: Store,
+    fence: Fence,
+    /// `None` where an ancestor pulses.
+    pacemaker: Option<Pacemaker>,
+}
+
+impl Maintenance {
+    /// Joins the tenure that this process inherited, if that is current and of the claim's role and
+    /// store. Otherwise it makes the claim, and pulses on a thread.
+    ///
+    /// Children outlive a holder that is killed, so rivals wait out its TTL, by which time their
+    /// [fences](Fence::check) have closed.
+    ///
+    /// # Errors
+    /// As for [`Claim::acquire`].
+    pub fn begin(claim: Claim, reason: impl Into<String>) -> Result<Self, Error> {
+        let store = claim.store.clone();
+        let (fence, pacemaker) = match inheritance::enclosing(&store, &claim.role)? {
+            Some(fence) => (fence, None),
+            None => {
+                let lease = claim.reason(reason).without_witness().acquire()?;
+                (lease.fence(), Some(Pacemaker::start(lease)?))
+            }
+        };
+        Ok(Self {
+            store,
+            fence,
+            pacemaker,
+        })
+    }
+
+    /// Gives a command the environment through which it inherits this tenure.
+    pub fn share_with<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.envs(inheritance::variables(&self.store, &self.fence))
+    }
+
+    /// Whether the tenure is an ancestor's.
+    pub fn is_inherited(&self) -> bool {
+        self.pacemaker.is_none()
+    }
+
+    /// A handle with which work checks this tenure, and writes under it.
+    pub fn fence(&self) -> Fence {
+        self.fence.clone()
+    }
+
+    /// Gives the role up, unless it was inherited.
+    ///
+    /// # Errors
+    /// As for [`Lease::release`](crate::Lease::release).
+    pub fn release(self) -> Result<(), Error> {
+        self.pacemaker.map_or(Ok(()), Pacemaker::release)
+    }
+}

@@ -1,0 +1,88 @@
+//! Pulses a lease on a thread of its own.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, JoinHandle};
+
+use crate::bell::{Bell, locked};
+use crate::{Error, Lease, Pulse};
+
+/// Dropping it ends the thread and releases the lease.
+#[derive(Debug)]
+pub(crate) struct Pacemaker {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    lease: Mutex<Lease>,
+    bell: Bell,
+    halted: AtomicBool,
+}
+
+impl Pacemaker {
+    pub(crate) fn start(lease: Lease) -> Result<Self, Error> {
+        let shared = Arc::new(Shared {
+            bell: lease.stop.bell(),
+            lease: Mutex::new(lease),
+            halted: AtomicBool::new(false),
+        });
+        let (builder, threads) = (thread::Builder::new(), shared.clone());
+        let thread = builder.name("tenure-pulse".into());
+        let thread = thread.spawn(move || threads.beat()).map_err(|cause| {
+            Error::unverified(format!("no thread could be started to pulse: {cause}"))
+        })?;
+        Ok(Self {
+            shared,
+            thread: Some(thread),
+        })
+    }
+
+    /// The lease, between two of the thread's pulses.
+    pub(crate) fn lease(&self) -> MutexGuard<'_, Lease> {
+        locked(&self.shared.lease)
+    }
+
+    /// Ends the thread, and leaves pulsing to the caller.
+    pub(crate) fn halt(&mut self) {
+        self.shared.halted.store(true, SeqCst);
+        self.shared.bell.ring();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+
+    pub(crate) fn release(mut self) -> Result<(), Error> {
+        self.halt();
+        self.lease().release_once()
+    }
+}
+
+impl Drop for Pacemaker {
+    fn drop(&mut self) {
+        self.halt();
+    }
+}
+
+impl Shared {
+    fn beat(&self) {
+        let clock = locked(&self.lease).environment.clock.clone();
+        while !self.halted.load(SeqCst) {
+            let mut lease = locked(&self.lease);
+            if lease.stop.is_requested() {
+                lease.standing.ask_to_stop();
+            }
+            if lease.until_next_pulse().is_zero() {
+                match lease.pulse() {
+                    Pulse::Held => {}
+                    Pulse::Contended(why) => tracing::debug!(role = %lease.role(), "{why}"),
+                    Pulse::Lost(_) => return,
+                }
+            }
+            let rest = lease.until_next_pulse();
+            drop(lease);
+            clock.wait(&self.bell, rest);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The three presets, in this process and as the example programs.
+
+mod append;
+mod drain;
+mod maintenance;
