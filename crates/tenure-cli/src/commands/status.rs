@@ -22,7 +22,9 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let Some(role) = &args.role else {
         let statuses = store.map_or(Ok(Vec::new()), |store| store.statuses())?;
         match reporter.json {
-            true => print(Value::from_iter(statuses.iter().map(crate::json::status)))?,
+            true => print(crate::json::line(&Value::from_iter(
+                statuses.iter().map(crate::json::status),
+            )))?,
             false => statuses.iter().map(line).try_for_each(print)?,
         }
         return Ok(0);

@@ -31,8 +31,10 @@ fn no_late_write_lands(end_tenure: fn(&Stage, Lease) -> Vec<Lease>) {
             assert_eq!(fs::read_to_string(&target).unwrap(), content, "late {at}");
             match written {
                 Ok(()) => assert_eq!(content, "new", "{at}"),
-                Err(Error::Lost { .. }) => assert_eq!(content, "old", "{at}"),
-                Err(_) => panic!("neither written nor lost {at}"),
+                Err(Error::Lost { .. } | Error::Unverified { .. }) => {
+                    assert_eq!(content, "old", "{at}")
+                }
+                Err(_) => panic!("neither written nor fenced {at}"),
             }
             outcomes[usize::from(content == "new")] += 1;
             drop(leases);

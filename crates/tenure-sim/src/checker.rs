@@ -1,0 +1,269 @@
+//! Holds the promises against what really happened on the disk. It shares no logic with the lease.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tenure::internals::Record;
+
+use crate::disk::{Content, FileId};
+use crate::world::PULSE;
+
+/// The promises of `docs/guarantees.md`. That identity is a token is held by all of them, since every
+/// simulated process has the same pid and name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Promise {
+    /// A claim replaces exactly the record that it judged, and no two holders may act at once.
+    OneHolder,
+    /// A refusal changes nothing.
+    QuietRefusal,
+    /// Epochs grow.
+    EpochsGrow,
+    /// A fenced write lands whole, durably, and only in its tenure.
+    FencedWrite,
+    /// A held pulse is one that no successor can have missed, and lost is final.
+    VerifiedPulse,
+    /// No record of ours is ever unjudgeable.
+    Judgeable,
+    /// Once faults stop, somebody holds the role in time, and no debris is left.
+    Liveness,
+}
+
+/// A broken promise.
+#[derive(Debug, PartialEq)]
+pub struct Violation {
+    /// Which.
+    pub promise: Promise,
+    /// How.
+    pub what: String,
+}
+
+/// A file that is or was at the record's path.
+#[derive(Default)]
+struct Tenure {
+    token: String,
+    epoch: u64,
+    /// The number of its latest write, of the last that was held, and of the last that a successor saw.
+    written: u64,
+    verified: u64,
+    judged: Option<u64>,
+    ended_at: Option<Duration>,
+    was_deleted: bool,
+    was_reported_lost: bool,
+    has_released: bool,
+    /// Its holder, and until when that believes that it may act.
+    acting: Option<(usize, Duration)>,
+}
+
+/// What a task has done since it began a claim.
+#[derive(Default)]
+struct Claimant {
+    began: Duration,
+    last_read: Option<(FileId, u64)>,
+    has_seen_others: bool,
+    has_mutated: bool,
+}
+
+#[derive(Default)]
+pub struct Checker {
+    pub violation: Option<Violation>,
+    pub last_held_at: Duration,
+    is_skewed: bool,
+    ignores_clock: bool,
+    tenures: BTreeMap<FileId, Tenure>,
+    current: Option<FileId>,
+    /// The tenure that a deletion ended, until it has a successor.
+    deleted: Option<FileId>,
+    claimants: BTreeMap<usize, Claimant>,
+    highest_epoch: u64,
+    /// The contents that fenced writes have landed, and how many of them must survive a power cut.
+    landed: Vec<Vec<u8>>,
+    acknowledged: usize,
+}
+
+impl Checker {
+    pub fn new(is_skewed: bool, ignores_clock: bool) -> Self {
+        Self {
+            is_skewed,
+            ignores_clock,
+            ..Self::default()
+        }
+    }
+
+    pub fn fail(&mut self, promise: Promise, what: impl Into<String>) {
+        let what = what.into();
+        self.violation.get_or_insert(Violation { promise, what });
+    }
+
+    fn require(&mut self, holds: bool, promise: Promise, otherwise: &str) {
+        if !holds {
+            self.fail(promise, otherwise);
+        }
+    }
+
+    fn decode(&mut self, bytes: &[u8]) -> Option<Record> {
+        let fail = |damage: tenure::internals::Damage| self.fail(Promise::Judgeable, damage.why);
+        Record::decode(bytes).map_err(fail).ok()
+    }
+
+    fn named(&mut self, token: &str) -> Option<&mut Tenure> {
+        self.tenures.values_mut().rfind(|it| it.token == token)
+    }
+
+    pub fn claiming(&mut self, task: usize, now: Duration) {
+        let claimant = Claimant {
+            began: now,
+            ..Claimant::default()
+        };
+        self.claimants.insert(task, claimant);
+    }
+
+    pub fn read(&mut self, task: usize, seen: Option<(FileId, u64)>) {
+        let claimant = self.claimants.entry(task).or_default();
+        let is_another = |(before, _)| seen.is_none_or(|(file, _)| file != before);
+        claimant.has_seen_others |= claimant.last_read.map_or(seen.is_none(), is_another);
+        claimant.last_read = seen;
+    }
+
+    pub fn mutated(&mut self, task: usize) {
+        self.claimants.entry(task).or_default().has_mutated = true;
+    }
+
+    /// Only one that lost a race, or watched a silent holder for two pulses, may have staged anything.
+    pub fn refused(&mut self, task: usize, now: Duration) {
+        let claimant = &self.claimants[&task];
+        let had_cause = claimant.has_seen_others || now >= claimant.began + 2 * PULSE;
+        let holder = claimant.last_read.map(|(file, _)| &self.tenures[&file]);
+        let is_live = holder.is_some_and(|holder| holder.acting.is_some());
+        let is_quiet = had_cause || !is_live || !claimant.has_mutated;
+        self.require(is_quiet, Promise::QuietRefusal, "a refused claim wrote");
+    }
+
+    /// A file, of which these bytes are synced, got the record's name.
+    pub fn committed(&mut self, task: usize, now: Duration, (file, bytes): (FileId, &[u8])) {
+        let Some(Record { token, epoch, .. }) = self.decode(bytes) else {
+            return;
+        };
+        let judged = self.claimants.entry(task).or_default().last_read;
+        let mut floor = self.highest_epoch;
+        if let Some(replaced) = self.current {
+            let seen = judged.filter(|(seen, _)| *seen == replaced);
+            let old = self.tenures.entry(replaced).or_default();
+            (old.judged, old.ended_at) = (seen.map(|(_, version)| version), Some(now));
+            let saw_pulse = old.judged >= Some(old.verified);
+            floor = floor.max(old.epoch);
+            let why = "a claim replaced a record that it had not judged";
+            self.require(seen.is_some(), Promise::OneHolder, why);
+            let why = "a claim replaced a record without seeing a pulse that was held";
+            self.require(saw_pulse, Promise::VerifiedPulse, why);
+        }
+        let marks_place = epoch == 0 && self.current.is_none();
+        let why = "an epoch is not above an earlier one";
+        self.require(marks_place || epoch > floor, Promise::EpochsGrow, why);
+        let tenure = self.tenures.entry(file).or_default();
+        (tenure.token, tenure.epoch) = (token, epoch);
+        (self.current, self.deleted) = (Some(file), None);
+    }
+
+    pub fn written(&mut self, file: FileId, content: &Content) {
+        self.tenures.entry(file).or_default().written = content.version;
+        if self.current == Some(file) {
+            self.decode(&content.bytes);
+        }
+    }
+
+    pub fn deleted(&mut self, now: Duration) {
+        if let Some(tenure) = self.current.and_then(|file| self.tenures.get_mut(&file)) {
+            (tenure.was_deleted, tenure.ended_at) = (true, Some(now));
+            self.deleted = self.current.take();
+        }
+        if self.is_skewed {
+            self.highest_epoch = 0;
+        }
+    }
+
+    pub fn died(&mut self, process: usize) {
+        for tenure in self.tenures.values_mut() {
+            tenure.acting.take_if(|(holder, _)| *holder == process);
+        }
+    }
+
+    pub fn rebooted(&mut self, record: Option<(FileId, &[u8])>, data: Option<(FileId, &[u8])>) {
+        self.current = record.map(|(file, _)| file);
+        record.map(|(_, bytes)| self.decode(bytes));
+        // Nobody is left who was told of a pulse.
+        self.tenures.values_mut().for_each(|it| it.verified = 0);
+        let is_there = |landed: &Vec<u8>| data.is_some_and(|(_, bytes)| bytes == landed);
+        let survived = self.landed.iter().rposition(is_there);
+        let survived = survived.map_or(0, |index| index + 1);
+        let why = "a power cut undid a write that was acknowledged";
+        self.require(survived >= self.acknowledged, Promise::FencedWrite, why);
+        self.landed.truncate(survived);
+    }
+
+    /// A claim or a pulse that `began` earlier told its holder that it may act until `deadline`.
+    pub fn held(&mut self, process: usize, token: &str, [began, now, deadline]: [Duration; 3]) {
+        self.last_held_at = now;
+        let Some(tenure) = self.named(token) else {
+            return self.fail(Promise::OneHolder, "a lease without a record");
+        };
+        tenure.verified = tenure.written;
+        tenure.acting = Some((process, deadline));
+        let is_verified = !tenure.was_reported_lost
+            && tenure.ended_at.is_none_or(|ended| ended >= began)
+            && tenure.judged.is_none_or(|judged| judged >= tenure.verified);
+        let (epoch, was_deleted, is_over) = (tenure.epoch, tenure.was_deleted, tenure.ended_at);
+        let why = "a pulse was held although its tenure was over";
+        self.require(is_verified, Promise::VerifiedPulse, why);
+        if is_over.is_none() {
+            self.highest_epoch = self.highest_epoch.max(epoch);
+        }
+
+        // The two exceptions: a deleted record, and a wait that a wrong clock cut short.
+        let is_excused = was_deleted || (self.is_skewed && !self.ignores_clock);
+        let acts = |it: &Tenure| !it.was_deleted && it.acting.is_some_and(|(_, until)| until > now);
+        let is_alone = self.tenures.values().filter(|it| acts(it)).count() <= 1;
+        let why = "two holders may act at once";
+        self.require(is_alone || is_excused, Promise::OneHolder, why);
+    }
+
+    pub fn lost(&mut self, token: &str) {
+        self.releasing(token);
+        if let Some(tenure) = self.named(token) {
+            tenure.was_reported_lost = true;
+        }
+    }
+
+    pub fn releasing(&mut self, token: &str) {
+        self.named(token).map(|tenure| tenure.acting.take());
+    }
+
+    pub fn released(&mut self, token: &str) {
+        if let Some(tenure) = self.named(token) {
+            tenure.has_released = true;
+        }
+    }
+
+    /// A fenced write, of which these bytes are synced, got its name. A whole one reads `TOKEN NUMBER.`
+    pub fn landed(&mut self, bytes: &[u8]) {
+        let text = String::from_utf8_lossy(bytes);
+        let token = text.strip_suffix('.').and_then(|it| it.split(' ').next());
+        let tenure = self
+            .current
+            .or(self.deleted)
+            .map(|file| &self.tenures[&file]);
+        let is_current = tenure.is_some_and(|it| Some(&*it.token) == token && !it.has_released);
+        let why = "a write landed in part, or after its tenure";
+        self.require(is_current, Promise::FencedWrite, why);
+        self.landed.push(bytes.into());
+    }
+
+    pub fn acknowledged(&mut self, bytes: &[u8]) {
+        match self.landed.iter().position(|landed| landed == bytes) {
+            Some(index) => self.acknowledged = self.acknowledged.max(index + 1),
+            None => self.fail(
+                Promise::FencedWrite,
+                "a write that never landed returned Ok",
+            ),
+        }
+    }
+}

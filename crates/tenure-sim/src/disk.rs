@@ -1,0 +1,191 @@
+//! Files and directories in memory, with what a power cut would leave of them.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::time::Duration;
+
+use fastrand::Rng;
+use rustix::io::{Errno, Result};
+use tenure::internals::{FileKind, Metadata};
+
+/// Where the simulated file system is mounted.
+pub const ROOT: &str = "/store";
+
+/// An inode's number.
+pub type FileId = usize;
+
+/// A file's bytes, and how many writes made them.
+#[derive(Clone, Default)]
+pub struct Content {
+    pub bytes: Vec<u8>,
+    pub version: u64,
+}
+
+#[derive(Default)]
+pub struct Inode {
+    is_directory: bool,
+    pub mode: u32,
+    pub written: Content,
+    pub synced: Content,
+    /// What was synced before that, which a cache may still have.
+    pub outdated: Content,
+    /// What a write is replacing, and when that began.
+    pub tearing: Option<(Content, Duration)>,
+    /// The machine in whose cache unsynced writes are.
+    pub writer: usize,
+    entries: BTreeMap<OsString, FileId>,
+    /// What each change since the last sync replaced.
+    undo: Vec<(OsString, Option<FileId>)>,
+}
+
+pub struct Disk {
+    pub inodes: Vec<Inode>,
+}
+
+impl Disk {
+    pub fn new() -> Self {
+        let root = Inode {
+            is_directory: true,
+            mode: 0o755,
+            ..Inode::default()
+        };
+        Self { inodes: vec![root] }
+    }
+
+    pub fn find(&self, path: &Path) -> Result<FileId> {
+        let mut names = path.strip_prefix(ROOT).map_err(|_| Errno::NOENT)?.iter();
+        names.try_fold(0, |parent, name| {
+            self.entries(parent)?.get(name).copied().ok_or(Errno::NOENT)
+        })
+    }
+
+    pub fn entries(&self, directory: FileId) -> Result<&BTreeMap<OsString, FileId>> {
+        let inode = &self.inodes[directory];
+        let entries = inode.is_directory.then_some(&inode.entries);
+        entries.ok_or(Errno::NOTDIR)
+    }
+
+    pub fn metadata(&self, file: FileId) -> Metadata {
+        Metadata {
+            kind: match self.inodes[file].is_directory {
+                true => FileKind::Directory,
+                false => FileKind::Regular,
+            },
+            device: 1,
+            inode: file as u64,
+            mode: self.inodes[file].mode,
+            user: 0,
+            group: 0,
+        }
+    }
+
+    /// The directory, the name, and what has that name now.
+    fn place<'a>(&self, path: &'a Path) -> Result<(FileId, &'a OsStr, Option<FileId>)> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::NOENT)?;
+        let directory = self.find(parent)?;
+        Ok((directory, name, self.entries(directory)?.get(name).copied()))
+    }
+
+    fn set(&mut self, directory: FileId, name: &OsStr, file: Option<FileId>) {
+        let directory = &mut self.inodes[directory];
+        let before = directory.set(name, file);
+        directory.undo.push((name.into(), before));
+    }
+
+    pub fn make(&mut self, path: &Path, is_directory: bool, mode: u32) -> Result<FileId> {
+        let (directory, name, None) = self.place(path)? else {
+            return Err(Errno::EXIST);
+        };
+        let file = self.inodes.len();
+        self.inodes.push(Inode {
+            is_directory,
+            mode,
+            ..Inode::default()
+        });
+        self.set(directory, name, Some(file));
+        Ok(file)
+    }
+
+    pub fn remove(&mut self, path: &Path, as_directory: bool) -> Result<()> {
+        let (directory, name, file) = self.place(path)?;
+        self.may_go(file.ok_or(Errno::NOENT)?, as_directory)?;
+        self.set(directory, name, None);
+        Ok(())
+    }
+
+    fn may_go(&self, file: FileId, as_directory: bool) -> Result<()> {
+        let inode = &self.inodes[file];
+        match (as_directory, inode.is_directory) {
+            (true, false) => Err(Errno::NOTDIR),
+            (false, true) => Err(Errno::ISDIR),
+            _ if !inode.entries.is_empty() => Err(Errno::NOTEMPTY),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn rename(&mut self, from: &Path, to: &Path, may_replace: bool) -> Result<()> {
+        let (source, old_name, file) = self.place(from)?;
+        let (target, new_name, replaced) = self.place(to)?;
+        let file = file.ok_or(Errno::NOENT)?;
+        match replaced {
+            Some(_) if !may_replace => return Err(Errno::EXIST),
+            Some(same) if same == file => return Ok(()),
+            _ if to.starts_with(from) => return Err(Errno::INVAL),
+            _ if from.starts_with(to) => return Err(Errno::NOTEMPTY),
+            Some(other) => self.may_go(other, self.inodes[file].is_directory)?,
+            None => {}
+        }
+        self.set(source, old_name, None);
+        self.set(target, new_name, Some(file));
+        Ok(())
+    }
+
+    pub fn link(&mut self, from: &Path, to: &Path) -> Result<()> {
+        let file = self.find(from)?;
+        let (directory, name, None) = self.place(to)? else {
+            return Err(Errno::EXIST);
+        };
+        if self.inodes[file].is_directory {
+            return Err(Errno::PERM);
+        }
+        self.set(directory, name, Some(file));
+        Ok(())
+    }
+
+    /// Each file and each directory keeps its own share of what was not synced, as without a journal.
+    pub fn cut_power(&mut self, random: &mut Rng) {
+        for inode in &mut self.inodes {
+            let kept = random.usize(..=inode.undo.len());
+            for (name, before) in inode.undo.split_off(kept).into_iter().rev() {
+                inode.set(&name, before);
+            }
+            if random.bool() {
+                inode.written = inode.synced.clone();
+            }
+            inode.sync();
+            inode.tearing = None;
+        }
+    }
+}
+
+impl Inode {
+    fn set(&mut self, name: &OsStr, file: Option<FileId>) -> Option<FileId> {
+        match file {
+            Some(file) => self.entries.insert(name.into(), file),
+            None => self.entries.remove(name),
+        }
+    }
+
+    pub fn write(&mut self, bytes: &[u8], offset: usize) {
+        let (content, end) = (&mut self.written.bytes, offset + bytes.len());
+        content.resize(end.max(content.len()), 0);
+        content[offset..end].copy_from_slice(bytes);
+        self.written.version += 1;
+    }
+
+    pub fn sync(&mut self) {
+        self.synced.clone_from(&self.written);
+        self.undo.clear();
+    }
+}

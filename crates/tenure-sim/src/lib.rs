@@ -1,0 +1,52 @@
+//! The production code of the directory store, on a simulated disk and clocks, scheduled from a seed.
+//!
+//! `actors` use the library as programs do. Each of their calls goes through `calls` or `host` to the
+//! `world`, where `faults` may strike it and the `checker` sees it. `docs/simulation.md` has the model.
+
+mod actors;
+mod calls;
+mod checker;
+mod disk;
+mod faults;
+mod host;
+mod locks;
+mod open_file;
+mod scheduler;
+mod world;
+
+use tenure::internals::FileSystem;
+
+pub use checker::{Promise, Violation};
+pub use disk::ROOT;
+use world::World;
+
+/// What came of one seed.
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    /// The first promise that was broken.
+    pub violation: Option<Violation>,
+    /// How often each kind of event and fault occurred.
+    pub counts: Counts,
+    /// Every call and event, if that was asked for.
+    pub trace: Vec<String>,
+}
+
+/// Numbers by name.
+pub type Counts = std::collections::BTreeMap<&'static str, u64>;
+
+/// Runs one seed. The same seed always has the same outcome.
+pub fn simulate(seed: u64, traced: bool) -> Outcome {
+    world::install(World::new(seed, faults::Plan::draw(seed), traced));
+    scheduler::run(actors::direct);
+    world::with(|world| Outcome {
+        violation: world.checker.violation.take(),
+        counts: std::mem::take(&mut world.counts),
+        trace: world.trace.take().unwrap_or_default(),
+    })
+}
+
+/// An empty simulated file system at [`ROOT`], without faults, for this thread.
+pub fn file_system() -> impl FileSystem {
+    world::install(World::new(0, faults::Plan::default(), false));
+    host::Host(world::with(|world| world.start_process(0)))
+}

@@ -1,0 +1,73 @@
+//! Runs many seeds on all cores, or replays one.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::thread;
+
+use clap::Parser;
+use tenure_sim::{Counts, Promise, simulate};
+
+#[derive(Parser)]
+#[command(about)]
+struct Arguments {
+    /// How many seeds to run
+    #[arg(long, default_value_t = 1_000_000)]
+    seeds: u64,
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    from: u64,
+    /// Print every step of this one seed
+    #[arg(long, value_name = "SEED")]
+    replay: Option<u64>,
+}
+
+#[derive(Default)]
+struct Tally {
+    counts: Counts,
+    /// For each promise, the seeds that broke it.
+    broken: BTreeMap<Promise, Vec<(u64, String)>>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    if let Some(seed) = arguments.replay {
+        let outcome = simulate(seed, true);
+        println!("{}", outcome.trace.join("\n"));
+        return u8::from(outcome.violation.is_some()).into();
+    }
+
+    let seeds = Mutex::new(arguments.from..arguments.from.saturating_add(arguments.seeds));
+    let tally = Mutex::new(Tally::default());
+    let next_seed = || seeds.lock().unwrap().next();
+    let work = || std::iter::from_fn(next_seed).for_each(|seed| run(seed, &tally));
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+
+    let Tally { counts, broken } = tally.into_inner().unwrap();
+    println!("{:>12} seeds", arguments.seeds);
+    for (name, count) in counts {
+        println!("{count:>12} {name}");
+    }
+    for (promise, seeds) in &broken {
+        let (seed, what) = seeds.iter().min().unwrap();
+        let count = seeds.len();
+        println!("BROKEN {promise:?} in {count} seeds, as in --replay {seed}: {what}");
+    }
+    u8::from(!broken.is_empty()).into()
+}
+
+fn run(seed: u64, tally: &Mutex<Tally>) {
+    let outcome = simulate(seed, false);
+    let mut tally = tally.lock().unwrap();
+    for (name, count) in outcome.counts {
+        *tally.counts.entry(name).or_default() += count;
+    }
+    if let Some(violation) = outcome.violation {
+        let seeds = tally.broken.entry(violation.promise).or_default();
+        seeds.push((seed, violation.what));
+    }
+}

@@ -1,0 +1,196 @@
+//! A simulated process's calls on an open file, and what a reader sees of another's writes.
+
+use std::fmt::Debug;
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use rustix::io::{Errno, Result};
+use tenure::internals::{Bell, File, Lock, Metadata, Open, Place};
+
+use crate::calls::{Kind, SLOWEST_CALL};
+use crate::disk::Content;
+use crate::host::Host;
+use crate::locks::Descriptor;
+use crate::world::{self, World};
+
+#[derive(Debug)]
+pub struct OpenFile {
+    pub descriptor: Descriptor,
+    pub how: Open,
+    /// It was opened by the record's path.
+    pub is_record: bool,
+}
+
+impl OpenFile {
+    fn host(&self) -> Host {
+        Host(self.descriptor.process)
+    }
+
+    fn call<T: Debug>(
+        &self,
+        kind: Kind,
+        name: impl Debug,
+        effect: impl FnOnce(&mut World) -> Result<T>,
+    ) -> io::Result<T> {
+        self.host().call(kind, (name, self.descriptor.file), effect)
+    }
+
+    /// Changes what others see, which a reader may catch half done.
+    fn show(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut World) -> Option<Content>,
+    ) -> io::Result<()> {
+        let (file, mut tears) = (self.descriptor.file, false);
+        self.call(Kind::Adds, name, |world| {
+            let before = change(world);
+            world
+                .checker
+                .written(file, &world.disk.inodes[file].written);
+            tears = before.is_some() && !world.is_calm && world.random.f32() < world.plan.tearing;
+            world.disk.inodes[file].tearing = before.filter(|_| tears).map(|it| (it, world.now));
+            Ok(())
+        })?;
+        self.host()
+            .spend(|_| tears.then_some((SLOWEST_CALL, false)));
+        Ok(())
+    }
+
+    /// On a share, other machines see only what was synced, and cached reads not even that.
+    fn visible(&self, world: &mut World) -> Content {
+        let may_be_cached = self.how == Open::Read;
+        let is_stale = may_be_cached && world.strikes("fault: stale cache", world.plan.stale_cache);
+        let inode = &world.disk.inodes[self.descriptor.file];
+        let is_remote = world.plan.is_shared && inode.writer != self.descriptor.machine;
+        let mut content = match is_remote {
+            true if is_stale => inode.outdated.clone(),
+            true => inode.synced.clone(),
+            false => inode.written.clone(),
+        };
+        if let Some((old, since)) = &inode.tearing
+            && world.now < *since + SLOWEST_CALL
+            && is_remote == world.plan.is_shared
+            && let Some(torn) = tear(old, &content, world.random.usize(..300))
+        {
+            content = torn;
+            world.note("fault: torn read", String::new);
+        }
+        content
+    }
+
+    fn wait(&self, lock: Lock, bell: &Bell) -> io::Result<()> {
+        self.call(Kind::Looks, ("wait for", lock), |world| {
+            world.locks.wait(self.descriptor, lock, bell);
+            world.grant_locks();
+            Ok(())
+        })
+    }
+
+    fn release(&self, world: &mut World) {
+        world.locks.release(|open| open == self.descriptor);
+        world.grant_locks();
+    }
+}
+
+/// The new bytes up to `split` and the old ones after it, unless that is all new.
+fn tear(old: &Content, new: &Content, split: usize) -> Option<Content> {
+    let bytes = [new.bytes.get(..split)?, old.bytes.get(split..)?].concat();
+    (bytes != new.bytes).then_some(Content {
+        bytes,
+        version: old.version,
+    })
+}
+
+impl File for OpenFile {
+    fn metadata(&self) -> io::Result<Metadata> {
+        let describe = |world: &mut World| Ok(world.disk.metadata(self.descriptor.file));
+        self.call(Kind::Looks, "fstat", describe)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.call(Kind::Looks, "read", |world| {
+            if world.disk.entries(self.descriptor.file).is_ok() {
+                return Err(Errno::ISDIR);
+            }
+            let Content { bytes, version } = self.visible(world);
+            if self.is_record {
+                let seen = Some((self.descriptor.file, version));
+                world.checker.read(world.running, seen);
+            }
+            let rest = bytes.get(offset as usize..).unwrap_or_default();
+            let count = rest.len().min(buffer.len());
+            buffer[..count].copy_from_slice(&rest[..count]);
+            Ok(count)
+        })
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        if !matches!(self.how, Open::Create(_)) {
+            return Err(Errno::BADF.into());
+        }
+        self.show("write", |world| {
+            let inode = &mut world.disk.inodes[self.descriptor.file];
+            let before = (!world.plan.is_shared).then(|| inode.written.clone());
+            inode.write(bytes, offset as usize);
+            inode.writer = self.descriptor.machine;
+            before
+        })
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.show("sync", |world| {
+            let inode = &mut world.disk.inodes[self.descriptor.file];
+            inode.outdated = std::mem::take(&mut inode.synced);
+            inode.sync();
+            world.plan.is_shared.then(|| inode.outdated.clone())
+        })
+    }
+
+    fn set_mode(&self, mode: u32) -> io::Result<()> {
+        self.call(Kind::Removes, "chmod", |world| {
+            world.disk.inodes[self.descriptor.file].mode = mode;
+            Ok(())
+        })
+    }
+
+    fn set_owner(&self, _: Option<u32>, _: u32) -> io::Result<()> {
+        Err(Errno::PERM.into())
+    }
+
+    fn try_lock(&self, lock: Lock) -> io::Result<bool> {
+        let take = |world: &mut World| Ok(world.locks.try_lock(self.descriptor, lock));
+        self.call(Kind::Looks, ("flock", lock), take)
+    }
+
+    fn unlock(&self) -> io::Result<()> {
+        self.call(Kind::Looks, "unlock", |world| {
+            self.release(world);
+            Ok(())
+        })
+    }
+
+    fn ring_when_unlocked(self: Box<Self>, bell: &Bell) -> io::Result<()> {
+        self.wait(Lock::Shared, bell)
+    }
+
+    fn queue(self: Box<Self>, bell: &Bell) -> io::Result<Box<dyn Place>> {
+        self.wait(Lock::Exclusive, bell)?;
+        Ok(self)
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+}
+
+impl Place for OpenFile {
+    fn is_first(&self) -> bool {
+        world::with(|world| world.locks.has(self.descriptor))
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        world::with(|world| self.release(world));
+    }
+}

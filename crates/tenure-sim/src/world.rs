@@ -1,0 +1,258 @@
+//! All that a run consists of: time, machines, processes, tasks and the disk.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+use rustix::io::Result;
+use tenure::internals::{Bell, Metadata};
+
+use crate::Counts;
+use crate::checker::{Checker, Promise};
+use crate::disk::{Disk, FileId};
+use crate::faults::Plan;
+use crate::locks::Locks;
+
+pub const RECORD: &str = "/store/.authority-lease-job";
+/// What fenced writes replace.
+pub const DATA: &str = "/store/data";
+pub const TTL: Duration = Duration::from_secs(1);
+pub const PULSE: Duration = Duration::from_millis(200);
+
+const MACHINES: usize = 3;
+const MOST_TURNS: u64 = 100_000;
+
+thread_local! {
+    static WORLD: RefCell<Option<World>> = const { RefCell::new(None) };
+}
+
+pub fn install(world: World) {
+    WORLD.set(Some(world));
+}
+
+/// Looks at this thread's world, or changes it. No task may give way meanwhile.
+pub fn with<T>(look: impl FnOnce(&mut World) -> T) -> T {
+    WORLD.with_borrow_mut(|world| look(world.as_mut().unwrap()))
+}
+
+pub struct World {
+    pub plan: Plan,
+    pub random: Rng,
+    pub now: Duration,
+    /// The faults have stopped.
+    pub is_calm: bool,
+    pub disk: Disk,
+    pub locks: Locks,
+    pub checker: Checker,
+    pub machines: [Machine; MACHINES],
+    pub processes: Vec<Process>,
+    pub tasks: Vec<Task>,
+    pub running: usize,
+    pub counts: Counts,
+    pub trace: Option<Vec<String>>,
+    pub boots: u32,
+    serial: u64,
+    turns: u64,
+}
+
+#[derive(Default)]
+pub struct Machine {
+    pub slept: Duration,
+    asleep_until: Duration,
+    /// What a share last answered, and may answer again.
+    pub listings: BTreeMap<PathBuf, Result<Vec<OsString>>>,
+    pub attributes: BTreeMap<PathBuf, Result<Metadata>>,
+}
+
+pub struct Process {
+    pub machine: usize,
+    pub skew: SignedDuration,
+    pub is_alive: bool,
+}
+
+pub struct Task {
+    /// `None` once it has ended.
+    pub wakes_at: Option<Duration>,
+    pub process: Option<usize>,
+    pub is_paused: bool,
+    pub bell: Option<Bell>,
+}
+
+impl World {
+    pub fn new(seed: u64, plan: Plan, traced: bool) -> Self {
+        Self {
+            plan,
+            random: Rng::with_seed(seed),
+            now: Duration::ZERO,
+            is_calm: false,
+            disk: Disk::new(),
+            locks: Locks::default(),
+            checker: Checker::new(plan.is_skewed, plan.ignores_clock),
+            machines: Default::default(),
+            processes: Vec::new(),
+            tasks: Vec::new(),
+            running: 0,
+            counts: Counts::new(),
+            trace: traced.then(|| vec![format!("{plan:?}")]),
+            boots: 0,
+            serial: 0,
+            turns: 0,
+        }
+    }
+
+    pub fn unique(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// Counts an event, and traces it.
+    pub fn note(&mut self, name: &'static str, detail: impl FnOnce() -> String) {
+        *self.counts.entry(name).or_default() += 1;
+        self.say(|| format!("** {name} {}", detail()));
+    }
+
+    pub fn say(&mut self, line: impl FnOnce() -> String) {
+        if let Some(trace) = &mut self.trace {
+            let (task, seconds) = (self.running, self.now.as_secs_f64());
+            let process = self.tasks[task].process;
+            let process = process.map_or("-".into(), |process| process.to_string());
+            let who = format!("process {process:<2} task {task:<2}");
+            trace.push(format!("{seconds:10.6} {who} {}", line()));
+        }
+    }
+
+    pub fn add_task(&mut self, process: Option<usize>) {
+        self.tasks.push(Task {
+            wakes_at: Some(self.now),
+            process,
+            is_paused: false,
+            bell: None,
+        });
+    }
+
+    /// Moves time on to the task that is due first.
+    pub fn next_task(&mut self) -> Option<usize> {
+        self.turns += 1;
+        if self.turns > MOST_TURNS {
+            self.checker.fail(Promise::Liveness, "the run never ends");
+        }
+        if self.checker.violation.is_some() {
+            self.abandon();
+        }
+        let tasks = self.tasks.iter().enumerate();
+        let due = tasks.filter_map(|(index, task)| {
+            let process = task.process.map(|process| &self.processes[process]);
+            let machine = process.map(|process| &self.machines[process.machine]);
+            let awake_at = machine.map_or(self.now, |machine| machine.asleep_until);
+            Some((task.wakes_at?.max(awake_at).max(self.now), index))
+        });
+        (self.now, self.running) = due.min()?;
+        let task = &mut self.tasks[self.running];
+        (task.is_paused, task.bell) = (false, None);
+        Some(self.running)
+    }
+
+    /// Lets every task run to its end without effect, and ends the trace at the violation.
+    fn abandon(&mut self) {
+        let violation = format!("BROKEN {:?}", self.checker.violation);
+        if let Some(trace) = &mut self.trace {
+            let end = trace.iter().position(|line| *line == violation);
+            trace.truncate(end.unwrap_or(usize::MAX));
+            trace.push(violation);
+        }
+        self.is_calm = true;
+        (0..self.processes.len()).for_each(|process| self.end_process(process));
+    }
+
+    /// Makes the running task due after `length`.
+    pub fn delay(&mut self, length: Duration, is_pause: bool) {
+        if let Some(task) = self.tasks.get_mut(self.running) {
+            (task.wakes_at, task.is_paused) = (Some(self.now + length), is_pause);
+        }
+    }
+
+    fn wake(&mut self, is_meant: impl Fn(&Task) -> bool) {
+        for task in self.tasks.iter_mut().filter(|task| is_meant(task)) {
+            task.wakes_at = task.wakes_at.map(|_| self.now);
+        }
+    }
+
+    pub fn end_a_pause(&mut self) {
+        let paused = self.tasks.iter_mut().filter(|task| task.is_paused);
+        if let Some(task) = self.random.choice(Vec::from_iter(paused)) {
+            (task.wakes_at, task.is_paused) = (Some(self.now), false);
+        }
+    }
+
+    /// Ends the faults, and gives the time at which the last machine wakes.
+    pub fn calm_down(&mut self) -> Duration {
+        self.is_calm = true;
+        self.wake(|task| task.is_paused);
+        let waking = self.machines.iter().map(|machine| machine.asleep_until);
+        waking.fold(self.now, Duration::max)
+    }
+
+    /// Wakes those who waited for a lock that has come free.
+    pub fn grant_locks(&mut self) {
+        for bell in self.locks.grant() {
+            bell.ring();
+            self.wake(|task| task.bell.as_ref() == Some(&bell));
+        }
+    }
+
+    /// Makes the running task a new process, on a machine that `choice` picks where there are several.
+    pub fn start_process(&mut self, choice: usize) -> usize {
+        let skew = match self.plan.is_skewed {
+            true => self.any_skew(),
+            false => SignedDuration::ZERO,
+        };
+        self.processes.push(Process {
+            machine: choice % if self.plan.is_shared { MACHINES } else { 1 },
+            skew,
+            is_alive: self.checker.violation.is_none(),
+        });
+        let process = self.processes.len() - 1;
+        if let Some(task) = self.tasks.get_mut(self.running) {
+            task.process = Some(process);
+        }
+        process
+    }
+
+    /// Its tasks run on to their ends, but none of their calls has any effect.
+    pub fn end_process(&mut self, process: usize) {
+        if std::mem::take(&mut self.processes[process].is_alive) {
+            self.locks.release(|open| open.process == process);
+            self.grant_locks();
+            self.wake(|task| task.process == Some(process));
+            self.checker.died(process);
+        }
+    }
+
+    pub fn suspend(&mut self, machine: usize, length: Duration) {
+        self.machines[machine].asleep_until = self.now + length;
+        self.machines[machine].slept += length;
+        for task in &mut self.tasks {
+            if task.process.map(|it| self.processes[it].machine) == Some(machine) {
+                task.wakes_at = task.wakes_at.map(|time| time + length);
+            }
+        }
+    }
+
+    pub fn cut_power(&mut self) {
+        (0..self.processes.len()).for_each(|process| self.end_process(process));
+        self.boots += 1;
+        self.disk.cut_power(&mut self.random);
+        let survivor = |path| Self::file_at(&self.disk, path);
+        self.checker.rebooted(survivor(RECORD), survivor(DATA));
+    }
+
+    /// The file at `path`, and the bytes that a power cut is sure to leave in it.
+    pub fn file_at<'a>(disk: &'a Disk, path: &str) -> Option<(FileId, &'a [u8])> {
+        let file = disk.find(path.as_ref()).ok()?;
+        Some((file, &disk.inodes[file].synced.bytes))
+    }
+}
