@@ -2,13 +2,19 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{run, status, write};
+use crate::commands::{check, doctor, hold, manuals, repair, run, status, stop, watch, write};
 use crate::exit::{self, Failure};
 use crate::report::Reporter;
 
+const EXAMPLES: &str = "\
+Examples:
+  tenure run backup -- ./backup.sh      # runs it, or says who holds the role
+  tenure run api --wait -- ./api        # stands by, and takes over
+  tenure status";
+
 /// One live process per role, across processes, containers and virtual machines.
 #[derive(Debug, Parser)]
-#[command(name = "tenure", version, max_term_width = 100)]
+#[command(name = "tenure", version, max_term_width = 100, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -21,13 +27,38 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a command as the role's only holder
+    #[command(after_help = run::EXAMPLES)]
     Run(Box<run::Args>),
     /// Show who holds what; never writes
+    #[command(after_help = status::EXAMPLES)]
     Status(status::Args),
     /// Inside a run: succeed only if this tenure is still current
+    #[command(after_help = check::EXAMPLES)]
     Check,
     /// Inside a run: make stdin the whole of a file, only if this tenure is still current
+    #[command(after_help = write::EXAMPLES)]
     Write(write::Args),
+    /// Hold a role until stdin closes, with JSON events on stdout
+    #[command(after_help = hold::EXAMPLES)]
+    Hold(Box<hold::Args>),
+    /// Follow changes of holder
+    #[command(after_help = watch::EXAMPLES)]
+    Watch(watch::Args),
+    /// Ask the holder to step down, and wait until it has
+    #[command(after_help = stop::EXAMPLES)]
+    Stop(stop::Args),
+    /// Replace an unjudgeable record, keeping a copy
+    #[command(after_help = repair::EXAMPLES)]
+    Repair(repair::Args),
+    /// Say whether a store is fit, and whether both sides of a mount see the same one
+    #[command(after_help = doctor::EXAMPLES)]
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    #[command(after_help = manuals::COMPLETION_EXAMPLES)]
+    Completions(manuals::CompletionArgs),
+    /// Write the man pages
+    #[command(after_help = manuals::MAN_EXAMPLES)]
+    Man(manuals::ManArgs),
 }
 
 impl Cli {

@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use tenure::{Error, Refusal};
+use serde_json::{Map, Value};
+use tenure::Error;
+
+use crate::json;
 
 pub const USAGE: u8 = 2;
 pub const NOT_HELD: u8 = 3;
@@ -30,7 +33,8 @@ pub struct Failure {
     pub code: u8,
     /// Safe to print: outside text in it is escaped already.
     pub message: String,
-    pub refusal: Option<Box<Refusal>>,
+    /// Further fields in JSON.
+    pub details: Map<String, Value>,
 }
 
 impl Failure {
@@ -39,8 +43,13 @@ impl Failure {
             kind,
             code,
             message: message.to_string(),
-            refusal: None,
+            details: Map::new(),
         }
+    }
+
+    pub fn with(mut self, name: &str, detail: impl Into<Value>) -> Self {
+        self.details.insert(name.into(), detail.into());
+        self
     }
 
     pub fn usage(message: impl Display) -> Self {
@@ -55,10 +64,10 @@ impl Failure {
 impl From<&Error> for Failure {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Held(refusal) => Self {
-                refusal: Some(refusal.clone()),
-                ..Self::new("held", HELD, error)
-            },
+            Error::Held(refusal) => Self::new("held", HELD, error)
+                .with("holder", json::holder(&refusal.holder))
+                .with("requester", json::requester(&refusal.requester))
+                .with("freesInMs", refusal.frees_in.map(json::millis)),
             Error::Unjudgeable { .. } => Self::new("unjudgeable", UNJUDGEABLE, error),
             Error::Lost { .. } => Self::new("lost", LOST, error),
             Error::Unverified { .. } | Error::Stopped => Self::new("unverified", UNVERIFIED, error),

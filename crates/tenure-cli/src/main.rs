@@ -8,8 +8,11 @@ mod json;
 mod options;
 mod report;
 mod supervise;
+mod table;
 
 use std::process::ExitCode;
+
+use clap::CommandFactory;
 
 use args::{Cli, Command};
 use report::Reporter;
@@ -25,6 +28,13 @@ fn main() -> ExitCode {
         Command::Status(args) => commands::status::run(&args, &mut reporter),
         Command::Check => commands::check::run(&mut reporter),
         Command::Write(args) => commands::write::run(&args, &mut reporter),
+        Command::Hold(args) => commands::hold::run(&args, &mut reporter),
+        Command::Watch(args) => commands::watch::run(&args, &mut reporter),
+        Command::Stop(args) => commands::stop::run(&args, &mut reporter),
+        Command::Repair(args) => commands::repair::run(&args, &mut reporter),
+        Command::Doctor(args) => commands::doctor::run(&args, &mut reporter),
+        Command::Completions(args) => commands::manuals::completions(&args, Cli::command()),
+        Command::Man(args) => commands::manuals::man(&args, Cli::command()),
     };
     outcome
         .unwrap_or_else(|failure| reporter.fail(&failure))

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use serde_json::{Value, json};
 use tenure::{Role, Store};
 
-use crate::exit::Failure;
+use crate::exit::{Failure, Outcome};
 use crate::json;
 
 #[derive(Clone, Debug)]
@@ -42,22 +42,27 @@ impl Reporter {
 
     /// Says why the command failed, and gives its exit code.
     pub fn fail(&self, failure: &Failure) -> u8 {
-        let mut fields = json!({"error": failure.kind});
-        if let Some(refusal) = &failure.refusal {
-            fields["holder"] = json::holder(&refusal.holder);
-            fields["requester"] = json::requester(&refusal.requester);
-            fields["freesInMs"] = refusal.frees_in.map(json::millis).into();
-        }
+        let mut fields = Value::Object(failure.details.clone());
+        fields["error"] = failure.kind.into();
         self.emit(fields, &failure.message);
         failure.code
     }
 
+    /// Prints what a command has done on stdout, in the form that was asked for.
+    pub fn result(&self, fields: Value, text: String) -> Outcome {
+        print(if self.json { self.about(fields) } else { text }).map(|()| 0)
+    }
+
+    fn about(&self, mut fields: Value) -> String {
+        fields["role"] = self.role.clone().into();
+        fields["store"] = self.store.clone().into();
+        json::line(&fields)
+    }
+
     fn emit(&self, mut fields: Value, message: &str) {
         let line = if self.json {
-            fields["role"] = self.role.clone().into();
-            fields["store"] = self.store.clone().into();
             fields["message"] = message.into();
-            json::line(&fields) + "\n"
+            self.about(fields) + "\n"
         } else {
             format!("tenure: {message}\n")
         };
@@ -68,7 +73,8 @@ impl Reporter {
 
 /// Prints a line of a report on stdout. A reader that has seen enough, as `head` does, is no failure.
 pub fn print(line: impl Display) -> Result<(), Failure> {
-    match io::stdout().write_all(format!("{line}\n").as_bytes()) {
+    // This takes the colours off, unless stdout is a terminal and NO_COLOR is not set.
+    match anstream::stdout().write_all(format!("{line}\n").as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::io(format!("cannot write to stdout: {error}")))
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::backend::{Bid, Content, Damage, Evidence, Reading, Standby, Wake};
+use crate::backend::{Bid, Content, Damage, Evidence, Reading, Slot, Standby, Wake};
 use crate::bell::Bell;
 use crate::clock::{Clock, system_time};
 use crate::judge::{Reason, Verdict, Watch, judge};
@@ -19,6 +19,19 @@ const MAX_RACING: Duration = Duration::from_secs(15);
 
 /// How soon a standby tries an unreachable store again, at the latest.
 const RETRY_UNREACHABLE: Duration = Duration::from_secs(1);
+
+/// Reads a slot as part of a watch, and gives the time of day by which to judge the reading.
+pub(crate) fn look(
+    slot: &dyn Slot,
+    clock: &dyn Clock,
+    watch: &mut Watch,
+) -> Result<(Reading, Timestamp), Error> {
+    let (began, before) = (clock.awake(), clock.wall());
+    let seen = slot.read()?;
+    watch.observe(&seen, began, clock.awake());
+    let now = seen.moment(before, clock.wall());
+    Ok((seen, now))
+}
 
 pub(crate) struct Claimant<'a> {
     claim: &'a Claim,
@@ -59,7 +72,7 @@ impl<'a> Claimant<'a> {
 
     pub(crate) fn acquire(mut self) -> Result<Lease, Error> {
         while !self.claim.stop.is_requested() {
-            match self.look() {
+            match self.take_turn() {
                 Ok(Some(lease)) => return Ok(lease),
                 Ok(None) => {}
                 Err(error @ Error::Unverified { .. }) if !self.wait_left().is_zero() => {
@@ -74,12 +87,8 @@ impl<'a> Claimant<'a> {
     }
 
     /// Reads once and acts on the verdict. `None` means "look again".
-    fn look(&mut self) -> Result<Option<Lease>, Error> {
-        let began = self.clock.awake();
-        let before = self.clock.wall();
-        let seen = self.claim.slot.read()?;
-        self.watch.observe(&seen, began, self.clock.awake());
-        let now = seen.moment(before, self.clock.wall());
+    fn take_turn(&mut self) -> Result<Option<Lease>, Error> {
+        let (seen, now) = look(&*self.claim.slot, self.clock, &mut self.watch)?;
         let token = Some(self.draft.token.as_str());
         match judge(&seen, &self.watch, self.claim.policy, token, now) {
             Verdict::Claim(_) => return self.replace(&seen),

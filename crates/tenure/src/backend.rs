@@ -52,6 +52,9 @@ pub trait Slot: Debug + Send + Sync {
     /// Leaves a request that only this tenure's pulses will report.
     fn request_stop(&self, tenure: &Record) -> Result<(), Error>;
 
+    /// Sees to it that the damaged content that was `seen` outlives its replacement, and says where.
+    fn keep_copy(&self, seen: &Reading) -> Result<String, Error>;
+
     /// Replaces `target` with `content`, in one step with checking that the tenure is current.
     fn write(
         &self,
@@ -236,6 +239,8 @@ pub enum Evidence {
     Unknown,
     /// It has certainly stopped acting.
     Dead,
+    /// The server has let its time run out. If nobody claims, it may yet go on.
+    Expired,
     /// Its lock is free, in a place where locks can mislead.
     SuggestsDeath,
     /// Its lock is held: it exists, though it may be frozen.

@@ -159,7 +159,7 @@ impl Claim {
     }
 
     /// The record to publish, still without its epoch.
-    fn draft(&self) -> Result<Record, Error> {
+    pub(crate) fn draft(&self) -> Result<Record, Error> {
         let environment = &self.store.environment;
         let me = environment.processes.identity();
         let owner = bounded("owner", self.owner.as_deref(), MAX_NAME_BYTES)?;

@@ -91,6 +91,9 @@ impl Fence {
         tenure.standing.not_ended()?;
         let reading = tenure.slot.read()?;
         let found = self.find(&reading)?;
+        if reading.evidence == Evidence::Expired {
+            return Err(tenure.standing.overdue());
+        }
         if !tenure.joined {
             return tenure.standing.permits(tenure.clock.elapsed());
         }

@@ -1,7 +1,9 @@
+use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use crate::clock::system_time;
 use crate::record::{Liveness, Record};
+use crate::text::Printable;
 
 /// What a record says of the process that holds a role, or held it last.
 ///
@@ -49,5 +51,21 @@ impl Holder {
             reason: record.reason.clone(),
             hint: record.hint.clone(),
         }
+    }
+}
+
+/// As `owner (pid 7, entrypoint)`, with control characters escaped.
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = process(&self.owner, self.pid, self.entrypoint.as_deref());
+        Printable(who).fmt(f)
+    }
+}
+
+pub(crate) fn process(owner: &str, pid: Option<u32>, entrypoint: Option<&str>) -> String {
+    match (pid, entrypoint) {
+        (Some(pid), Some(entrypoint)) => format!("{owner} (pid {pid}, {entrypoint})"),
+        (Some(pid), None) => format!("{owner} (pid {pid})"),
+        (None, _) => owner.to_owned(),
     }
 }

@@ -14,13 +14,15 @@ pub use crate::bell::Bell;
 pub use crate::clock::{Clock, SystemClock};
 pub use crate::daemon::pid_file::PidFile;
 pub use crate::daemon::receipt::write as write_receipt;
+pub use crate::directory::{is_local, may_lock};
 pub use crate::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
 pub use crate::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
 pub use crate::judge::{Policy, Reason, Verdict, Watch, judge};
+pub use crate::operate::{Repair, SteppedDown, repair, step_down};
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 pub use crate::text::{Printable, Span};
-use crate::{Error, Lease, Role, Store};
+use crate::{Error, Lease, Role, Status, Store};
 
 /// A directory store that runs on the given clock, tokens, processes and file system.
 pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Error> {
@@ -48,4 +50,9 @@ pub fn witness(lease: &Lease) -> Option<BorrowedFd<'_>> {
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
 pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()
+}
+
+/// The status of a role that has no record.
+pub fn vacant(role: &Role) -> Status {
+    Status::of(role.clone(), &Reading::absent(), jiff::Timestamp::default())
 }

@@ -114,6 +114,8 @@ pub enum Reason {
     Unjudgeable,
     /// The store proves that the holder has died.
     Dead,
+    /// The server has let the holder's time run out.
+    Expired,
     /// The store vouches for the holder.
     Vouched,
     /// The holder has no TTL, and its process cannot be seen from here.
@@ -151,7 +153,12 @@ pub fn judge(
         _ if record.released => Verdict::Claim(Reason::Released),
         _ if token == Some(&record.token) => Verdict::Claim(Reason::OwnToken),
         (Evidence::Dead, _) => Verdict::Claim(Reason::Dead),
-        (Evidence::Alive, _) | (Evidence::Locked, Liveness::Process) => {
+        (Evidence::Expired, _) => Verdict::Claim(Reason::Expired),
+        (Evidence::Alive, Liveness::Pulse(timing)) => {
+            let left = timing.ttl().saturating_sub(age(record.last_pulse, now));
+            Verdict::Refuse(Reason::Vouched, Some(left.max(timing.pulse())))
+        }
+        (Evidence::Alive | Evidence::Locked, Liveness::Process) => {
             Verdict::Refuse(Reason::Vouched, None)
         }
         (_, Liveness::Process) => Verdict::Refuse(Reason::OutOfSight, None),

@@ -3,6 +3,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
+use crate::holder::process;
 use crate::text::{Printable, Span};
 use crate::{Holder, Role};
 
@@ -109,8 +110,7 @@ impl fmt::Display for Refusal {
         let line = |f: &mut fmt::Formatter<'_>, label: &str, text: &str| {
             writeln!(f, "  {label:<12}{}", Printable(text))
         };
-        let who = process(&holder.owner, holder.pid, holder.entrypoint.as_deref());
-        writeln!(f, "role '{role}' is held by {}", Printable(who))?;
+        writeln!(f, "role '{role}' is held by {holder}")?;
         let since = Timestamp::try_from(holder.started_at).unwrap_or_default();
         let ago = self.ago(holder.started_at);
         line(f, "since", &format!("{since:.0} ({ago})"))?;
@@ -129,13 +129,5 @@ impl fmt::Display for Refusal {
             line(f, "hint", hint)?;
         }
         self.write_advice(f)
-    }
-}
-
-fn process(owner: &str, pid: Option<u32>, entrypoint: Option<&str>) -> String {
-    match (pid, entrypoint) {
-        (Some(pid), Some(entrypoint)) => format!("{owner} (pid {pid}, {entrypoint})"),
-        (Some(pid), None) => format!("{owner} (pid {pid})"),
-        (None, _) => owner.to_owned(),
     }
 }

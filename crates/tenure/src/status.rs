@@ -58,7 +58,7 @@ impl Status {
         let verdict = judge(reading, &Watch::default(), Policy::default(), None, now);
         let (reason, frees_in) = match verdict {
             Verdict::Claim(Reason::Released) if record.is_none() => (Reason::Vacant, None),
-            Verdict::Claim(Reason::Dead) => (Reason::Dead, Some(Duration::ZERO)),
+            Verdict::Claim(gone @ (Reason::Dead | Reason::Expired)) => (gone, Some(Duration::ZERO)),
             Verdict::Claim(reason) => (reason, None),
             Verdict::Watch(reason, left) => (reason, Some(left)),
             Verdict::Refuse(reason, left) => (reason, left),
@@ -90,7 +90,9 @@ fn explain(reason: Reason, reading: &Reading) -> (State, &str) {
         Reason::Released => (Free, "the last holder released it"),
         Reason::Dead => (Stale, "the holder vanished without releasing it"),
         Reason::LockFree => (Stale, "the holder seems to have vanished: its lock is free"),
-        Reason::Overdue | Reason::Silent => (Stale, "the holder has not pulsed for its TTL"),
+        Reason::Overdue | Reason::Silent | Reason::Expired => {
+            (Stale, "the holder vanished: it has not pulsed for its TTL")
+        }
         Reason::Vouched => (Held, "the store vouches for the holder"),
         Reason::OutOfSight => (Held, "the holder has no TTL and cannot be seen from here"),
         Reason::FromTheFuture => (Held, "the last pulse is dated ahead of this clock"),

@@ -1,6 +1,12 @@
 //! One file to a command: its arguments, and what it does.
 
 pub mod check;
+pub mod doctor;
+pub mod hold;
+pub mod manuals;
+pub mod repair;
 pub mod run;
 pub mod status;
+pub mod stop;
+pub mod watch;
 pub mod write;

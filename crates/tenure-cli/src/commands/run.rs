@@ -15,6 +15,15 @@ use crate::options::limits::LimitOptions;
 use crate::report::Reporter;
 use crate::supervise::{self, CheckFailure, Ending, Exit, Job, Notice, Won};
 
+pub const EXAMPLES: &str = "\
+Exit codes: the command's own, or 75 held by another, 76 lost, 65 unjudgeable record, 69 unverified,
+74 I/O error, 124 ended by --max-hold or --health, 2 wrong usage.
+
+Examples:
+  tenure run backup -- ./backup.sh
+  tenure run backup -E 0 --max-hold 2h -- ./backup.sh      # for cron
+  tenure run api --store /srv/data --wait --ttl 15s -- ./api";
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

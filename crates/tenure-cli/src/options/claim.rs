@@ -142,7 +142,7 @@ impl ClaimOptions {
 }
 
 /// Waiting for a holder is all going well, so only a person is told. A store that is away is not.
-fn announce_wait(reporter: &Reporter, obstacle: &Error) {
+pub fn announce_wait(reporter: &Reporter, obstacle: &Error) {
     let is_watched = std::io::stderr().is_terminal();
     let message = match obstacle {
         Error::Held(refusal) if is_watched => {

@@ -24,6 +24,12 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         .ok_or("too long: the limit is 100 years".into())
 }
 
+/// Zero means "at once" to some and "no limit" to others.
+pub fn positive(text: &str) -> Result<Duration, String> {
+    let duration = Some(parse(text)?).filter(|duration| !duration.is_zero());
+    duration.ok_or("it must be above zero: give a longer time, or leave the option out".into())
+}
+
 fn with_units(text: &str) -> Option<Duration> {
     let span: Span = text.parse().ok()?;
     let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;

@@ -16,7 +16,7 @@ pub struct LimitOptions {
     grace: Duration,
 
     /// End the command after this long, and exit with 124
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::positive)]
     max_hold: Option<Duration>,
 
     /// A shell command; when it keeps failing, end the command and exit with 124
@@ -24,12 +24,12 @@ pub struct LimitOptions {
     health: Option<OsString>,
 
     /// The time between health checks
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::positive)]
     #[arg(requires = "health")]
     health_interval: Duration,
 
     /// A health check that takes longer has failed
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::positive)]
     #[arg(requires = "health")]
     health_timeout: Duration,
 
@@ -60,12 +60,6 @@ impl LimitOptions {
             health: self.health.map(|command| HealthCheck { command, timing }),
         }
     }
-}
-
-/// Zero means "at once" to some and "no limit" to others.
-fn positive(text: &str) -> Result<Duration, String> {
-    let duration = Some(duration::parse(text)?).filter(|duration| !duration.is_zero());
-    duration.ok_or("it must be above zero: give a longer time, or leave the option out".into())
 }
 
 /// Probably an unset shell variable, and an empty script would always pass.

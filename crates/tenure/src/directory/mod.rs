@@ -6,6 +6,7 @@
 //! An eviction removes that same file, so the kernel lets only one of the two happen.
 
 mod bid;
+mod copy;
 mod entrant;
 mod evidence;
 mod grip;
@@ -30,6 +31,7 @@ use crate::record::Record;
 use crate::{Error, Role};
 use guard::Doorman;
 use mount::Mount;
+pub use mount::{is_local, may_lock};
 use site::{ROLE_PREFIX, Site};
 
 #[derive(Debug)]
@@ -110,6 +112,10 @@ impl Slot for RecordFile {
 
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
         write::stop_request(&self.0, tenure)
+    }
+
+    fn keep_copy(&self, _: &Reading) -> Result<String, Error> {
+        copy::keep(&self.0).map(|path| path.display().to_string())
     }
 
     fn write(&self, tenure: &Record, target: &Path, content: &mut dyn Read) -> Result<(), Error> {

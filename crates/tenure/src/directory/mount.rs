@@ -18,6 +18,16 @@ const LOCAL: [&str; 14] = [
 /// Here a lock on the record would keep others from reading it.
 const MANDATORY_LOCKS: [&str; 3] = ["cifs", "smb3", "smbfs"];
 
+/// Whether all who use a file system of this type share one kernel's caches and locks.
+pub fn is_local(type_name: &str) -> bool {
+    LOCAL.contains(&type_name)
+}
+
+/// Whether a record can be locked on a file system of this type.
+pub fn may_lock(type_name: &str) -> bool {
+    !MANDATORY_LOCKS.contains(&type_name)
+}
+
 #[derive(Debug)]
 pub(super) struct Mount {
     pub(super) environment: Environment,
@@ -41,8 +51,8 @@ impl Mount {
         }
         let type_name = fs.type_name(&path).unwrap_or_default();
         Ok(Self {
-            local: LOCAL.contains(&type_name.as_str()),
-            may_lock: !MANDATORY_LOCKS.contains(&type_name.as_str()),
+            local: is_local(&type_name),
+            may_lock: may_lock(&type_name),
             boot_id: environment.processes.boot_id(),
             device: metadata.device,
             path,

@@ -149,7 +149,7 @@ fn stage(
     Ok(entrant)
 }
 
-fn copy(content: &mut dyn Read, file: &dyn File, target: &Path) -> Result<(), Error> {
+pub(super) fn copy(content: &mut dyn Read, file: &dyn File, target: &Path) -> Result<(), Error> {
     let mut chunk = vec![0; CHUNK_BYTES];
     let mut offset = 0;
     loop {
@@ -165,7 +165,7 @@ fn copy(content: &mut dyn Read, file: &dyn File, target: &Path) -> Result<(), Er
 }
 
 /// Reads a file from an offset on.
-struct Replay<'a>(&'a dyn File, u64);
+pub(super) struct Replay<'a>(pub(super) &'a dyn File, pub(super) u64);
 
 impl Read for Replay<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

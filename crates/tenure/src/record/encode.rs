@@ -61,6 +61,12 @@ impl Record {
         bytes
     }
 
+    /// The same object without the padding, for a store that replaces records whole.
+    pub fn encode_compactly(&self) -> String {
+        let object = serde_json::from_slice::<serde_json::Value>(&self.encode());
+        object.expect("a record is JSON").to_string()
+    }
+
     /// The first [`HEAD_BYTES`] of [`Record::encode`].
     pub(crate) fn encode_head(&self) -> Vec<u8> {
         let Self {
