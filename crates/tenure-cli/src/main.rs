@@ -18,6 +18,8 @@ use args::{Cli, Command};
 use report::Reporter;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    supervise::keep_to_built_in_name_services();
     let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(code) => return code.into(),

@@ -1,5 +1,12 @@
 //! Tests that need root, Docker, a server or another program. A missing need fails them.
 
+pub mod build;
+pub mod etcd;
+pub mod kubernetes;
+pub mod proxy;
+pub mod server;
+pub mod share;
+
 use std::process::{Command, Stdio};
 
 /// Fails the test unless it runs as root.

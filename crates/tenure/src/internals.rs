@@ -19,6 +19,7 @@ pub use crate::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
 pub use crate::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
 pub use crate::judge::{Policy, Reason, Verdict, Watch, judge};
+pub use crate::lookout::Lookout;
 pub use crate::operate::{Repair, SteppedDown, repair, step_down};
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 pub use crate::text::{Printable, Span};

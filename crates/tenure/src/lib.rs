@@ -43,6 +43,7 @@ pub mod internals;
 mod judge;
 mod lease;
 pub mod locks;
+mod lookout;
 mod operate;
 mod pacemaker;
 mod platform;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use tenure::Store;
 use tenure::internals::Printable;
+use tenure_etcd::Credentials;
 
 use crate::exit::Failure;
 use crate::report::Reporter;
@@ -57,9 +58,18 @@ pub fn open(location: &OsStr) -> Result<Store, Failure> {
         ));
     }
     let url = text.trim().split_once("://");
-    match url.filter(|(scheme, _)| !scheme.contains('/')) {
+    let scheme = url.map(|(scheme, _)| scheme.to_ascii_lowercase());
+    match scheme.as_deref().filter(|scheme| !scheme.contains('/')) {
         None => Ok(Store::directory(location)?),
-        Some((scheme, _)) => Err(Failure::usage(format!(
+        Some("etcd" | "etcds") => Ok(tenure_etcd::open(&text, &Credentials::from_env()?)?),
+        #[cfg(feature = "kubernetes")]
+        Some("k8s") => Ok(tenure_kubernetes::open(&text)?),
+        #[cfg(not(feature = "kubernetes"))]
+        Some("k8s") => Err(Failure::usage(
+            "this tenure was built without Kubernetes: \
+             add `--features kubernetes` to the `cargo install` that made it",
+        )),
+        Some(scheme) => Err(Failure::usage(format!(
             "{}:// is no kind of store: name a directory, or use etcd://, etcds:// or k8s://",
             Printable(scheme)
         ))),

@@ -31,6 +31,8 @@ use tenure::internals::PidFile;
 use tenure::{Lease, Stop, Store};
 
 pub use health::HealthTiming;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+pub use os::keep_to_built_in_name_services;
 pub use protocol::{CheckFailure, Environment, Exit};
 
 /// The command, and the limits on it.

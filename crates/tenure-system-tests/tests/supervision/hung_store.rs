@@ -1,58 +1,15 @@
 //! A store that hangs inside a system call: a second mount of it, whose FUSE server is stopped.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::process::Command;
-
 use rustix::process::Signal;
 
-use tenure_system_tests::{need_program, need_root};
-use tenure_testkit::{Arena, Run, await_stopped, eventually, state};
-
-/// Declare it after the runs that use it: they cannot be reaped while it hangs.
-struct Share {
-    server: Run,
-    point: PathBuf,
-}
-
-impl Share {
-    fn mount(arena: &Arena) -> Self {
-        need_root();
-        need_program("bindfs");
-        let point = arena.path("share");
-        fs::create_dir(&point).unwrap();
-        let device = || fs::metadata(&point).unwrap().dev();
-        let before = device();
-        let server = Run::spawn(
-            &mut arena.shell("exec bindfs -f -o attr_timeout=0,entry_timeout=0 store share"),
-        );
-        eventually("bindfs has mounted", || device() != before);
-        Self { server, point }
-    }
-
-    fn hang(&self) {
-        self.server.signal(Signal::STOP);
-        await_stopped(self.server.pid());
-    }
-
-    fn recover(&self) {
-        self.server.signal(Signal::CONT);
-    }
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        let _ = self.server.child.kill();
-        let _ = Command::new("umount").arg("-l").arg(&self.point).status();
-    }
-}
+use tenure_system_tests::share::{Share, UNCACHED};
+use tenure_testkit::{Arena, Run, eventually, state};
 
 /// Runs `test` with a holder on a share that has just begun to hang.
 fn with_hung_holder(options: &str, script: &str, test: impl FnOnce(&Arena, &Share, &mut Run)) {
     let arena = Arena::new();
     let mut holder;
-    let share = Share::mount(&arena);
+    let share = Share::mount(&arena, UNCACHED);
     holder = arena.holder(&format!("--store share {options}"), script);
     share.hang();
     test(&arena, &share, &mut holder);

@@ -145,6 +145,21 @@ extern "C" fn note(signal: Signal, info: &libc::siginfo_t, _context: *mut libc::
     }
 }
 
+/// A static glibc would load the machine's plugins for user and host names, which may not fit it.
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+pub fn keep_to_built_in_name_services() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(
+            database: *const libc::c_char,
+            sources: *const libc::c_char,
+        ) -> libc::c_int;
+    }
+    for (database, sources) in [(c"passwd", c"files"), (c"hosts", c"files dns")] {
+        // SAFETY: both are C strings, and there is no other thread yet.
+        unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+    }
+}
+
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Rust ignores SIGPIPE before `main`, so only a constructor can see what this process was given.

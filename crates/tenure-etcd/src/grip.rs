@@ -1,0 +1,100 @@
+//! A holder's side. A pulse is one keep-alive: no rival can claim while the lease lives.
+//!
+//! The keys are read as well only when they may have changed, as by `tenure stop` or a deletion.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenure::Error;
+use tenure::internals::{Bell, Grip, Lookout, Record, Renewal};
+
+use crate::gateway::{Gateway, LeaseId, Revision, delete, put, unchanged};
+use crate::slot::EtcdSlot;
+
+#[derive(Debug)]
+pub(crate) struct EtcdGrip {
+    slot: Arc<EtcdSlot>,
+    gateway: Gateway,
+    record: Record,
+    record_revision: Revision,
+    lease: LeaseId,
+    /// When the keys were last known to be ours, unless there is cause to look.
+    verified_at: Option<Revision>,
+    lookout: Lookout,
+}
+
+impl EtcdGrip {
+    pub(crate) fn new(slot: &Arc<EtcdSlot>, record: &Record, lease: LeaseId, at: Revision) -> Self {
+        Self {
+            slot: slot.clone(),
+            gateway: slot.gateway.within(record.liveness.pace().ttl()),
+            record: record.clone(),
+            record_revision: at,
+            lease,
+            verified_at: Some(at),
+            lookout: Lookout::default(),
+        }
+    }
+
+    /// Reads the keys and, if our time ran out and nobody claimed, takes the tenure up again.
+    fn verify(&mut self, lease_lives: bool) -> Result<Renewal, Error> {
+        let (found, revision) = self.slot.find(&self.gateway)?;
+        let (keys, token) = (&self.slot.keys, self.record.token.as_bytes());
+        found
+            .reading()
+            .current(&self.slot.role, &self.record.token)?;
+        self.record_revision = found.version().record;
+        if !lease_lives {
+            self.lease = self.gateway.grant(self.record.liveness.pace().ttl())?;
+        }
+        if found.live.is_none_or(|live| live.lease != self.lease) {
+            let revived = self.gateway.transact(
+                &[unchanged(&keys.record, self.record_revision)],
+                &[put(&keys.live, token, self.lease)],
+            )?;
+            revived.ok_or_else(|| Error::unverified("a rival is claiming the role"))?;
+        }
+        self.verified_at = Some(revision);
+        // Where other keys keep changing, a watch spares the next pulses their read.
+        let watch = self.slot.watch_after(revision);
+        self.lookout.post(&Bell::default(), watch);
+        Ok(Renewal {
+            asked_to_stop: found.stop.is_some_and(|stop| stop.value == token),
+        })
+    }
+}
+
+impl Grip for EtcdGrip {
+    fn record(&self) -> &Record {
+        &self.record
+    }
+
+    fn pulse(&mut self, _now: Timestamp, after_gap: bool) -> Result<Renewal, Error> {
+        let verified_at = self.verified_at.take().filter(|_| !after_gap);
+        let revision = self.gateway.keep_alive(self.lease)?;
+        match verified_at.zip(revision) {
+            Some((then, now)) if then == now || self.lookout.is_on_duty() => {
+                self.verified_at = Some(then);
+                Ok(Renewal {
+                    asked_to_stop: false,
+                })
+            }
+            _ => self.verify(revision.is_some()),
+        }
+    }
+
+    fn release(&mut self, now: Timestamp) -> Result<(), Error> {
+        (self.record.released, self.record.last_pulse) = (true, now);
+        let (gateway, keys) = (&self.slot.gateway, &self.slot.keys);
+        gateway.transact(
+            &[unchanged(&keys.record, self.record_revision)],
+            &[
+                put(&keys.record, self.record.encode_compactly().as_bytes(), 0),
+                delete(&keys.live),
+                delete(&keys.stop),
+            ],
+        )?;
+        gateway.revoke(self.lease);
+        Ok(())
+    }
+}

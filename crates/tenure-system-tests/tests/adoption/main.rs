@@ -1,0 +1,5 @@
+//! What a new user takes from the project: packages, units, completions and examples.
+
+mod hold_examples;
+mod installing;
+mod shipped_files;

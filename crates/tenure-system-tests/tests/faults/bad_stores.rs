@@ -1,0 +1,65 @@
+//! Stores that are read-only or full, and local file systems other than the temporary directory's.
+
+use tenure_system_tests::need_root;
+use tenure_testkit::{Arena, Ran};
+
+/// Runs a script in a mount namespace of its own, so that its mounts go with it.
+#[track_caller]
+fn with_mounts(code: i32, script: &str) -> Ran {
+    need_root();
+    let arena = Arena::new();
+    arena.script("script", &format!("set -e; {script}"));
+    arena.expect_of(code, "unshare --mount ./script")
+}
+
+#[test]
+fn a_read_only_or_full_store_has_its_own_error_and_runs_nothing() {
+    for (options, expected) in [
+        ("ro", "Read-only file system"),
+        ("nr_inodes=2", "No space left"),
+        ("size=4k", "No space left"),
+    ] {
+        let script = format!(
+            r#"mount -t tmpfs -o {options} none store; (echo > store/filler) 2> /dev/null || true
+            "$TENURE" run job -E 0 -- echo ran"#
+        );
+        let failed = with_mounts(74, &script);
+        assert!(
+            failed.stderr.contains(expected) && failed.stdout.is_empty(),
+            "{failed:?}"
+        );
+    }
+}
+
+#[test]
+fn a_full_disk_does_not_unseat_a_holder() {
+    let ran = with_mounts(
+        0,
+        r#"mount -t tmpfs -o size=64k,nr_inodes=16 none store
+        "$TENURE" run job --pulse 20ms -- sh -c '
+            cat /dev/zero > store/fill; touch $(seq -f store/fill%g 20)
+            until grep -q "beat\":[3-9][0-9]" store/.authority-lease-job; do sleep 0.02; done
+            "$TENURE" check' 2> /dev/null
+        "$TENURE" status"#,
+    );
+    assert!(ran.stdout.contains("released"));
+}
+
+#[test]
+fn a_crash_is_taken_over_at_once_on_each_local_file_system() {
+    for mount in [
+        "mount -t tmpfs none store",
+        "mkdir l u w; mount -t overlay -o lowerdir=l,upperdir=u,workdir=w none store",
+    ] {
+        with_mounts(
+            0,
+            &format!(
+                r#"{mount}
+            "$TENURE" run job --ttl 10m -- sh -c 'touch started; exec sleep 600' & await started
+            "$TENURE" run job -E 0 -- false
+            kill -9 $!
+            "$TENURE" run job --wait=30s -- "$TENURE" write store/state"#
+            ),
+        );
+    }
+}

@@ -1,0 +1,73 @@
+//! Root and ordinary users in one store.
+
+use tenure_system_tests::need_root;
+use tenure_testkit::{Arena, binary};
+
+use super::{RECORD, killed_at, left_in_store};
+
+const ROOT: &str = "";
+const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --groups=4242";
+const OTHER: &str = "setpriv --reuid=65533 --regid=65533 --groups=4242";
+
+/// An arena with a copy of the binary, which all may reach.
+fn open_arena(store_setup: &str) -> Arena {
+    need_root();
+    let arena = Arena::new();
+    let setup = format!(
+        "chmod 755 .; cp {} tenure; {store_setup}",
+        binary().display()
+    );
+    arena.expect_of(0, &setup);
+    arena
+}
+
+#[test]
+fn they_take_turns_also_after_a_kill_half_way_into_the_guard() {
+    for (store_setup, users) in [
+        ("chmod 777 store", [ROOT, NOBODY, OTHER, NOBODY]),
+        (
+            "chgrp 4242 store; chmod 770 store",
+            [ROOT, NOBODY, OTHER, NOBODY],
+        ),
+        (
+            "chown 65534 store; chmod 700 store",
+            [ROOT, NOBODY, ROOT, NOBODY],
+        ),
+    ] {
+        for umask in ["022", "077"] {
+            let arena = open_arena(store_setup);
+            let run = |user, killer: &str| {
+                format!("umask {umask}; {killer} {user} ./tenure run job --wait=30s -- true")
+            };
+            for turn in users.windows(2) {
+                for (call, nth) in [("fchmod", 1), ("fchmod", 2), ("rename", 1), ("rename", 2)] {
+                    let killer = killed_at(call, nth).replace("-b execve", "");
+                    arena.shell(&run(turn[0], &killer)).output().unwrap();
+                    arena.expect_of(0, &run(turn[1], ""));
+                    let at = format!("{store_setup}, umask {umask}, {turn:?}, {call} {nth}");
+                    assert_eq!(left_in_store(&arena), [RECORD], "{at}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sticky_store_explains_itself() {
+    let arena = open_arena("chmod 1777 store");
+    arena.expect(0, "run job -- true");
+    let failed = arena.expect_of(74, &format!("{NOBODY} ./tenure run job -- true"));
+    assert!(failed.stderr.contains("sticky bit"), "{}", failed.stderr);
+    assert_eq!(left_in_store(&arena), [RECORD]);
+}
+
+#[test]
+fn a_forbidden_store_is_an_io_error_and_doctor_says_how_to_mend_it() {
+    for mode in ["755", "700"] {
+        let arena = open_arena(&format!("chmod {mode} store"));
+        let failed = arena.expect_of(74, &format!("{NOBODY} ./tenure run job -E 0 -- echo ran"));
+        assert!(failed.stderr.contains("Permission denied") && failed.stdout.is_empty());
+        let examined = arena.expect_of(74, &format!("{NOBODY} ./tenure doctor"));
+        assert!(examined.stdout.contains("chmod 2775"), "{examined:?}");
+    }
+}

@@ -1,0 +1,156 @@
+//! The etcd store.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tenure::{Pulse, Role, State, Store};
+use tenure_etcd::Credentials;
+use tenure_system_tests::etcd::Etcd;
+use tenure_system_tests::proxy::{Link, Proxy};
+use tenure_system_tests::server::free_address;
+use tenure_testkit::{Arena, eventually, project};
+
+use crate::conformance::library::{await_held, await_lost};
+use crate::fixture::{Fixture, Remote, job};
+
+static SERVER: LazyLock<Etcd> = LazyLock::new(Etcd::single);
+
+pub struct Prefix {
+    endpoints: String,
+    prefix: String,
+}
+
+impl Prefix {
+    fn key(&self, role: &Role, suffix: &str) -> String {
+        format!("{}/{role}.{suffix}", self.prefix)
+    }
+}
+
+impl Fixture for Prefix {
+    fn new() -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        Self {
+            endpoints: SERVER.members[0].address.to_string(),
+            prefix: format!("/test/{}", NEXT.fetch_add(1, Ordering::Relaxed)),
+        }
+    }
+
+    fn open(&self) -> Store {
+        let url = format!("etcd://{}{}", self.endpoints, self.prefix);
+        tenure_etcd::open(&url, &Credentials::default()).unwrap()
+    }
+
+    fn delete(&self, role: &Role) {
+        SERVER.control(&["del", "--prefix", &self.key(role, "")]);
+    }
+
+    fn damage(&self, role: &Role) {
+        SERVER.control(&["put", &self.key(role, "record"), "not a record"]);
+    }
+
+    fn copy_at(&self, place: &str) -> String {
+        let key = place.strip_prefix("the key ").unwrap();
+        SERVER.control(&["get", "--print-value-only", key])
+    }
+}
+
+impl Remote for Prefix {
+    fn behind_proxy(&self) -> (Self, Proxy) {
+        let proxy = Proxy::to(SERVER.members[0].address);
+        let (endpoints, prefix) = (proxy.address().to_string(), self.prefix.clone());
+        (Self { endpoints, prefix }, proxy)
+    }
+}
+
+conformance!(Prefix);
+remote_conformance!(Prefix);
+
+#[test]
+fn a_pulse_is_one_request_also_while_other_keys_change() {
+    let (far, proxy) = Prefix::new().behind_proxy();
+    let mut lease = far.open().claim(&job()).acquire().unwrap();
+    let busy = Prefix::new().open();
+    let mut pulse_amid_changes = || {
+        drop(busy.claim(&job()).acquire().unwrap());
+        assert!(matches!(lease.pulse(), Pulse::Held));
+    };
+    pulse_amid_changes();
+    eventually("it watches", || proxy.count("POST /v3/watch") == 1);
+    let before = proxy.count("POST /");
+    (0..20).for_each(|_| pulse_amid_changes());
+    assert_eq!(proxy.count("POST /") - before, 20);
+
+    far.delete(&job());
+    await_lost(&mut lease);
+}
+
+#[test]
+fn the_holder_keeps_its_role_when_the_leader_is_killed() {
+    let mut cluster = Etcd::start(3, &[]);
+    let leader = cluster.leader();
+    let from_leader = (0..3).map(|it| cluster.members[(leader + it) % 3].address.to_string());
+    let store = format!("--store etcd://{}", Vec::from_iter(from_leader).join(","));
+    let arena = Arena::new();
+    let holder = arena.holder(&format!("{store} --ttl 15s --pulse 200ms"), "work A");
+    let _standby = arena.start(&format!("{store} --wait"), "work B");
+    arena.await_work("A");
+
+    cluster.members[leader].server.kill();
+    // A second tenure, begun after the kill, measures out a TTL.
+    let timer = format!("run timer {store} --wait --ttl 15s --");
+    arena
+        .tenure(&format!(
+            "{timer} sh -c 'kill -9 $(cut -d \" \" -f 4 /proc/$PPID/stat)'"
+        ))
+        .status()
+        .unwrap();
+    arena.expect(0, &format!("{timer} true"));
+    arena.await_work("A");
+    assert_eq!((arena.count("B"), holder.stderr()), (0, String::new()));
+
+    arena.expect(0, &format!("stop job {store}"));
+    arena.assert_clean_takeover();
+}
+
+#[test]
+fn endpoints_that_are_down_or_silent_are_passed_over() {
+    let near = Prefix::new();
+    let (_, silent) = near.behind_proxy();
+    silent.set(Link::Silent);
+    let endpoints = format!("{},{},{}", free_address(), silent.address(), near.endpoints);
+    let store = Prefix { endpoints, ..near }.open();
+    await_held(&mut store.claim(&job()).acquire().unwrap());
+}
+
+#[test]
+fn a_gateway_that_is_off_is_named() {
+    let (etcd, arena) = (
+        Etcd::start(1, &["--enable-grpc-gateway=false"]),
+        Arena::new(),
+    );
+    let run = format!(
+        "run job --wait --store etcd://{} -- true",
+        etcd.members[0].address
+    );
+    assert!(
+        arena
+            .expect(74, &run)
+            .stderr
+            .contains("--enable-grpc-gateway")
+    );
+}
+
+#[test]
+fn format_1_keys_are_read_and_their_epoch_is_followed() {
+    let fixture = Prefix::new();
+    let stored = project("crates/tenure-etcd/fixtures/format-1-record.json");
+    let stored = std::fs::read_to_string(stored).unwrap();
+    SERVER.control(&["put", &fixture.key(&job(), "record"), &stored]);
+    let status = fixture.open().status(&job()).unwrap();
+    assert_eq!(status.state, State::Stale);
+    let epoch = status.holder.unwrap().epoch.unwrap();
+    assert_eq!(
+        fixture.open().claim(&job()).acquire().unwrap().epoch(),
+        epoch + 1
+    );
+}

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Stands in for your service: it says who is working, in a file that only the holder can write.
+trap 'exit 0' TERM
+while :; do
+    hostname | tenure write /data/worker
+    sleep 1
+done
