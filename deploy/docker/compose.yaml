@@ -14,5 +14,3 @@ services:
       - type: bind
         source: ./data
         target: /data
-        bind:
-          create_host_path: false
