@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tenure_testkit::{built, project};
+use tenure_testkit::{binary, project};
 
 use crate::report::{compare, in_turns, scratch, timed};
 
@@ -32,7 +32,7 @@ impl Tool {
     }
 
     pub fn tenure(store: impl AsRef<std::ffi::OsStr>) -> Self {
-        let tenure = built("tenure-default");
+        let tenure = binary();
         Self::new(
             "tenure",
             60,
@@ -67,7 +67,9 @@ impl Tool {
 
     /// Once it has the lock, it prints a line and waits for the end of its stdin.
     pub fn start(&self) -> Child {
-        let mut command = self.command(&["/bin/sh", "-c", "echo; read -r _; exit 0"]);
+        // etcdctl does not pass its stdin on.
+        let script = "[ -p /dev/stdin ] || exec < /proc/$PPID/fd/0; echo; read -r _; exit 0";
+        let mut command = self.command(&["/bin/sh", "-c", script]);
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.spawn().expect(self.name)
     }

@@ -5,7 +5,7 @@ use std::process::Child;
 use std::thread::sleep;
 use std::time::Duration;
 
-use tenure_testkit::{built, json};
+use tenure_testkit::{binary, json};
 
 use crate::commands::{Tool, await_running};
 use crate::report::scratch;
@@ -69,7 +69,7 @@ pub fn measure() {
     }
     holder.wait().and_then(|_| standby.wait()).unwrap();
 
-    let tenure = built("tenure-default");
+    let tenure = binary();
     let store = directory.path();
     let busy = Tool::new(
         "busy",

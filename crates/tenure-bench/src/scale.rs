@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use tenure::{Role, Store};
-use tenure_testkit::{built, expect};
+use tenure_testkit::{binary, expect};
 
 use crate::commands::Tool;
 use crate::library::claim_and_release;
@@ -62,7 +62,7 @@ pub fn measure() {
         names().zip(claims),
     );
     let listings = in_turns(2, 11, |index| {
-        let mut status = std::process::Command::new(built("tenure-default"));
+        let mut status = std::process::Command::new(binary());
         status
             .args(["status", "--store"])
             .arg(stores[index + 1].0.location());

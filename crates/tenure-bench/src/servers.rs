@@ -7,7 +7,7 @@ use tenure::{Pulse, Role, Timing};
 use tenure_etcd::Credentials;
 use tenure_system_tests::etcd::Etcd;
 use tenure_system_tests::kubernetes::Kubernetes;
-use tenure_testkit::binary;
+use tenure_testkit::built;
 
 use crate::commands::{Tool, end, takeovers, whole_runs};
 use crate::report::{compare, scratch};
@@ -85,7 +85,7 @@ pub fn measure_kubernetes() {
         &[
             &"env",
             &setting,
-            &binary(),
+            &built("../quick/tenure"),
             &"run",
             &"job",
             &"--wait",

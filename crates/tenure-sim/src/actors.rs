@@ -1,4 +1,4 @@
-//! The simulated programs. They use only the library's public calls, and tell the checker the answers.
+//! The simulated programs. They call the library as programs do, and tell the checker the answers.
 
 use std::time::Duration;
 
@@ -95,6 +95,7 @@ fn contend(machine: usize, wait: Option<Duration>) {
         let claim = wait.map_or(claim.clone().wait(), |limit| claim.wait_for(limit));
         let claim = match below(4) {
             0 => claim.without_witness(),
+            1 => internals::hurried(claim),
             _ => claim,
         };
         let began = host.elapsed();

@@ -9,6 +9,7 @@ mod files;
 mod hooked;
 mod process;
 mod stage;
+mod terminal;
 
 pub use arena::*;
 pub use clock::*;
@@ -16,3 +17,10 @@ pub use files::*;
 pub use hooked::*;
 pub use process::*;
 pub use stage::*;
+pub use terminal::*;
+
+/// Compiles the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../README.md")]
+struct Manual;

@@ -11,7 +11,11 @@ use tempfile::NamedTempFile;
 
 pub(crate) fn built_path(name: &str) -> PathBuf {
     let test = std::env::current_exe().unwrap();
-    test.ancestors().nth(2).unwrap().join(name)
+    let mut directories = test.ancestors().skip(1);
+    directories
+        .find(|it| !it.ends_with("deps"))
+        .unwrap()
+        .join(name)
 }
 
 /// Something that cargo has built beside this test, such as `examples/daemon`.

@@ -114,7 +114,10 @@ impl<'a> Claimant<'a> {
         // The tenure counts from before its record was dated; the date is from after `seen`.
         let began = self.clock.elapsed();
         let record = self.successor_of(seen)?;
-        if let Some(grip) = self.bid.replace(seen, &record)? {
+        if let Some(mut grip) = self.bid.replace(seen, &record)? {
+            if !self.claim.is_hurried {
+                grip.tidy();
+            }
             let mut lease = Lease::new(self.claim, grip, began, seen.record().cloned());
             // After a slow claim, part of the TTL is already spent.
             if !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held) {

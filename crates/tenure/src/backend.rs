@@ -112,6 +112,9 @@ pub trait Grip: Debug + Send {
     /// Gives the role up without touching a successor. Called once, also after a loss.
     fn release(&mut self, now: Timestamp) -> Result<(), Error>;
 
+    /// Does what the claim put off for the sake of speed. A pulse or the release does it otherwise.
+    fn tidy(&mut self) {}
+
     /// The locked descriptor whose closing tells rivals that the holder has died.
     fn witness(&self) -> Option<BorrowedFd<'_>> {
         None

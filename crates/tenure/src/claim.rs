@@ -36,6 +36,8 @@ pub struct Claim {
     /// `None` waits for ever.
     pub(crate) wait_limit: Option<Duration>,
     pub(crate) take_witness: bool,
+    /// The caller tidies up after the claim, once it has started its work.
+    pub(crate) is_hurried: bool,
     pub(crate) stop: Stop,
     pub(crate) on_wait: Option<Observer>,
     owner: Option<String>,
@@ -62,6 +64,7 @@ impl Claim {
             policy: Policy::default(),
             wait_limit: Some(Duration::ZERO),
             take_witness: true,
+            is_hurried: false,
             stop: Stop::new(),
             on_wait: None,
             owner: None,

@@ -23,7 +23,7 @@ pub use crate::lookout::Lookout;
 pub use crate::operate::{Repair, SteppedDown, repair, step_down};
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 pub use crate::text::{Printable, Span};
-use crate::{Error, Lease, Role, Status, Store};
+use crate::{Claim, Error, Lease, Role, Status, Store};
 
 /// A directory store that runs on the given clock, tokens, processes and file system.
 pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Error> {
@@ -41,6 +41,17 @@ pub fn store_over(environment: Environment, backend: Arc<dyn Backend>) -> Store 
 /// Where the store keeps one role's record.
 pub fn slot(store: &Store, role: &Role) -> Arc<dyn Slot> {
     store.backend.slot(role)
+}
+
+/// Makes the claim return before it has tidied up, which [`tidy`] then does.
+pub fn hurried(mut claim: Claim) -> Claim {
+    claim.is_hurried = true;
+    claim
+}
+
+/// Finishes a [`hurried`] claim.
+pub fn tidy(lease: &mut Lease) {
+    lease.grip.tidy();
 }
 
 /// The locked descriptor whose closing tells rivals that the holder has died.

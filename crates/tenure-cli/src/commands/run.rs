@@ -70,7 +70,7 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
     let acquire = move |stop: &Stop| {
         let (store, claim) = options.prepare(&mut own).map_err(Err)?;
         inform.get_or_init(|| own);
-        let claim = claim.entrypoint(entrypoint).stop_on(stop);
+        let claim = internals::hurried(claim.entrypoint(entrypoint).stop_on(stop));
         let lease = claim.acquire().map_err(|error| options.refused(error))?;
         let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
         let environment = internals::variables(&store, &lease.fence()).into_iter();

@@ -71,6 +71,7 @@ pub fn keep<E>(
         environment,
         witness,
     })));
+    internals::tidy(&mut lease);
 
     let mut standing = Standing::Held;
     loop {

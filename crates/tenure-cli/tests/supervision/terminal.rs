@@ -5,7 +5,6 @@ use std::io::Write;
 use std::process::Command;
 
 use rustix::process::Signal;
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use tenure_testkit::{Arena, LONG, Run, SHORT, await_stopped, eventually, signal};
 
@@ -23,10 +22,7 @@ struct Terminal {
 impl Terminal {
     /// Runs `session`, in which `$RUN` is `tenure run` of `script`.
     fn open(arena: &Arena, session: &str, options: &str, script: &str) -> Self {
-        let master =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        let device = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let (keyboard, device) = tenure_testkit::open_terminal();
         fs::write(
             arena.path("script"),
             format!(". ./prelude; note_pids; {script}"),
@@ -42,7 +38,7 @@ impl Terminal {
             "exec <{device} >{device} 2>&1; . ./prelude; {session}"
         ));
         Self {
-            keyboard: master.into(),
+            keyboard,
             shell: Run::spawn(&mut arena.prepare(shell)),
         }
     }
@@ -175,10 +171,6 @@ fn a_hangup_reaches_the_command_of_a_session_leader() {
 fn a_wait_on_a_terminal_says_whom_it_waits_for() {
     let arena = Arena::new();
     let _holder = arena.holder(&format!("{LONG} --owner first"), "work A");
-    let terminal = Terminal::open(&arena, "$RUN", "--wait=100ms", "true");
-    let mut screen = Vec::new();
-    // It ends in EIO, when the session does.
-    let _ = std::io::Read::read_to_end(&mut &terminal.keyboard, &mut screen);
-    let screen = String::from_utf8(screen).unwrap();
+    let screen = tenure_testkit::on_terminal(arena.tenure("run job --wait=100ms -- true"));
     assert!(screen.contains("waiting: role 'job' is held by first"));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::entrant::Entry;
-use super::grip::FileGrip;
+use super::grip::{FileGrip, Leftovers};
 use super::guard::Doorman;
 use super::read;
 use super::site::Site;
@@ -54,19 +54,22 @@ impl FileBid {
         staged.entrant.enter(doorman, KNOCK_FOR)
     }
 
-    fn is_unchanged(&self, seen: &Reading) -> Result<bool, Error> {
-        let now = read::once(&self.site)?;
-        Ok(now.version == seen.version && now.content == seen.content)
-    }
-
     /// From inside the guard, replaces the record if it is still what was `seen`.
-    fn swap(&self, seen: &Reading, staged: &mut StagedRecord) -> Result<bool, Error> {
+    fn swap(&self, seen: &Reading, staged: &mut StagedRecord) -> Result<Option<Leftovers>, Error> {
         let StagedRecord {
             entrant, record, ..
         } = staged;
+        let (now, file) = read::once_with_file(&self.site)?;
+        let leftovers = Leftovers {
+            // A share would keep an open file under a hidden name.
+            replaced: file.filter(|_| self.site.mount.local),
+            place: None,
+        };
+        let is_unchanged = now.version == seen.version && now.content == seen.content;
         let is_ours = |now: Reading| now.version == record.encode();
         let has_landed = || read::patiently(&self.site).is_ok_and(is_ours);
-        Ok(self.is_unchanged(seen)? && entrant.publish(&self.site.record, has_landed)?)
+        let swapped = is_unchanged && entrant.publish(&self.site.record, has_landed)?;
+        Ok(swapped.then_some(leftovers))
     }
 
     /// Puts a released record, with a token of its own, where there is no record or a broken one.
@@ -163,11 +166,11 @@ impl Bid for FileBid {
                 return Ok(None);
             }
         }
-        if !self.swap(seen, &mut staged)? {
+        let Some(mut leftovers) = self.swap(seen, &mut staged)? else {
             return Ok(None);
-        }
-        staged.entrant.hurried = self.place.is_some();
-        let mut grip = FileGrip::new(&self.site, staged);
+        };
+        (leftovers.place, staged.entrant.hurried) = (self.place.take(), true);
+        let mut grip = FileGrip::new(&self.site, staged, leftovers);
         let mount = &self.site.mount;
         if self.site.durable
             && let Err(error) = mount.sync_directory(&mount.path)
@@ -175,7 +178,6 @@ impl Bid for FileBid {
             let _ = grip.release(mount.clock().wall());
             return Err(error);
         }
-        self.place = None;
         Ok(Some(Box::new(grip)))
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Entrant {
     name: String,
     pub(super) file: Arc<dyn File>,
     stage: Stage,
-    /// Leave the empty directories for a later sweep.
+    /// Leave the empty directories for the holder to remove.
     pub(super) hurried: bool,
 }
 

@@ -16,11 +16,20 @@ use super::{read, sweep};
 use crate::Error;
 use crate::backend::{Grip, Reading, Renewal};
 use crate::error::Context;
-use crate::fs::{File, Metadata, read_beyond};
+use crate::fs::{File, Metadata, Place, read_beyond};
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
 
-/// About once a TTL, beginning with the first pulse.
-const SWEEP_EVERY: u64 = 20;
+/// Beginning with the first pulse.
+const SWEEP_EVERY: u64 = 100;
+
+/// What a claim leaves for later. Freeing a file or a directory can take as long as a sync.
+#[derive(Debug)]
+pub(super) struct Leftovers {
+    /// While it is open, its blocks are not freed.
+    pub(super) replaced: Option<Box<dyn File>>,
+    /// Leaving the line wakes the next standby.
+    pub(super) place: Option<Box<dyn Place>>,
+}
 
 #[derive(Debug)]
 pub(super) struct FileGrip {
@@ -33,10 +42,11 @@ pub(super) struct FileGrip {
     lock: Option<Box<dyn File>>,
     doorman: Doorman,
     held_pulses: u64,
+    leftovers: Option<Leftovers>,
 }
 
 impl FileGrip {
-    pub(super) fn new(site: &Arc<Site>, published: StagedRecord) -> Self {
+    pub(super) fn new(site: &Arc<Site>, published: StagedRecord, leftovers: Leftovers) -> Self {
         Self {
             site: site.clone(),
             bytes: published.record.encode(),
@@ -46,6 +56,7 @@ impl FileGrip {
             metadata: published.metadata,
             lock: published.lock,
             held_pulses: 0,
+            leftovers: Some(leftovers),
         }
     }
 
@@ -109,6 +120,9 @@ impl FileGrip {
     }
 
     fn is_asked_to_stop(&self) -> bool {
+        if self.site.is_surely_absent(&self.site.stop) {
+            return false;
+        }
         let token = self.record.token.as_bytes();
         read::open(&self.site, &self.site.stop)
             .and_then(|request| read_beyond(&*request, token.len()))
@@ -122,6 +136,7 @@ impl Grip for FileGrip {
     }
 
     fn pulse(&mut self, now: Timestamp, after_gap: bool) -> Result<Renewal, Error> {
+        self.tidy();
         match self.beat(now, after_gap) {
             Ok(()) => {}
             Err(lost @ Error::Lost { .. }) => return Err(lost),
@@ -148,6 +163,7 @@ impl Grip for FileGrip {
             // A child that inherited the descriptor must not keep a standby asleep.
             let _ = lock.unlock();
         }
+        self.tidy();
         if was_current {
             sweep::sweep(&self.site, &mut self.doorman, &self.record, false);
         }
@@ -155,6 +171,18 @@ impl Grip for FileGrip {
             Ok(()) | Err(Error::Lost { .. }) => evicted,
             Err(error) => Err(error),
         }
+    }
+
+    fn tidy(&mut self) {
+        let Some(Leftovers { replaced, place }) = self.leftovers.take() else {
+            return;
+        };
+        let _ = self.site.fs().remove_dir(&self.site.guard);
+        // The next in line may not have its lock on the directory yet.
+        if place.is_none() {
+            self.site.remove_staging();
+        }
+        drop(replaced);
     }
 
     fn witness(&self) -> Option<BorrowedFd<'_>> {

@@ -169,6 +169,9 @@ pub(super) fn is_occupied(error: &io::Error) -> bool {
 }
 
 fn list(site: &Site) -> Result<Vec<OsString>, Error> {
+    if site.is_surely_absent(&site.guard) {
+        return Ok(Vec::new());
+    }
     match site.fs().list(&site.guard) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         listed => listed.context("look into", &site.guard),

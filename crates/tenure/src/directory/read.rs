@@ -32,12 +32,19 @@ fn may_be_torn(reading: &Reading) -> bool {
     matches!(&reading.content, Content::Unjudgeable(damage) if damage.replaceable)
 }
 
-pub(super) fn once(site: &Site) -> Result<Reading, Error> {
+fn once(site: &Site) -> Result<Reading, Error> {
+    once_with_file(site).map(|(reading, _)| reading)
+}
+
+pub(super) fn once_with_file(site: &Site) -> Result<(Reading, Option<Box<dyn File>>), Error> {
     match open(site, &site.record) {
-        Ok(file) => read_open(site, &*file).context("read", &site.record),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Reading::absent()),
+        Ok(file) => Ok((
+            read_open(site, &*file).context("read", &site.record)?,
+            Some(file),
+        )),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((Reading::absent(), None)),
         Err(error) => match site.fs().stat(&site.record) {
-            Ok(other) if other.kind != FileKind::Regular => Ok(not_a_file(other.kind)),
+            Ok(other) if other.kind != FileKind::Regular => Ok((not_a_file(other.kind), None)),
             _ => Err(Error::io("read", &site.record, error)),
         },
     }

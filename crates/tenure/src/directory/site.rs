@@ -56,6 +56,12 @@ impl Site {
         self.mount.fs()
     }
 
+    /// A quick way past a call that would fail. A share may answer from its cache, and is not asked.
+    pub(super) fn is_surely_absent(&self, path: &Path) -> bool {
+        let is_missing = |error: io::Error| error.kind() == ErrorKind::NotFound;
+        self.mount.local && self.fs().stat(path).is_err_and(is_missing)
+    }
+
     /// Makes a directory in which whoever may write to the store may also clean up.
     pub(super) fn make_dir(&self, path: &Path, store: &Metadata) -> io::Result<()> {
         self.fs().make_dir(path)?;
