@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use tenure::Error;
-use tenure::internals::{Bid, Grip, Lookout, Reading, Record, Standby, Wake};
+use tenure::internals::{Bid, Clock, Grip, Lookout, Reading, Record, Standby, SystemClock, Wake};
+use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{LeaseId, delete, put, unchanged};
+use crate::gateway::{Entry, LeaseId, delete, put, unchanged};
 use crate::grip::EtcdGrip;
 use crate::keys::Version;
 use crate::slot::EtcdSlot;
 
 pub(crate) struct EtcdBid {
     slot: Arc<EtcdSlot>,
-    /// A standby has its lease granted early, which takes one write out of the takeover.
-    lease: Option<LeaseId>,
+    /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
+    lease: Option<(LeaseId, Duration)>,
     lookout: Lookout,
+    /// What the lookout saw being written.
+    overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
 }
 
 impl EtcdBid {
@@ -26,22 +29,26 @@ impl EtcdBid {
             slot,
             lease: None,
             lookout: Lookout::default(),
+            overheard: mpsc::channel(),
         }
     }
 
-    /// A lease whose TTL begins after this call does, as the holder's deadline assumes.
-    fn fresh_lease(&mut self, ttl: Duration) -> Result<LeaseId, Failure> {
-        let gateway = &self.slot.gateway;
-        match self.lease {
-            Some(lease) if gateway.keep_alive(lease)?.is_some() => Ok(lease),
-            _ => Ok(*self.lease.insert(gateway.grant(ttl)?)),
-        }
+    /// A lease that was granted or kept alive within the last `max_age`.
+    fn lease(&mut self, timing: Timing, max_age: Duration) -> Result<(LeaseId, Duration), Failure> {
+        let (gateway, now) = (&self.slot.gateway, SystemClock.elapsed());
+        let lease = match self.lease {
+            Some((lease, since)) if now < since + max_age => return Ok((lease, since)),
+            Some((lease, _)) if gateway.keep_alive(lease)?.is_some() => lease,
+            _ => gateway.grant(timing.ttl())?,
+        };
+        Ok(*self.lease.insert((lease, now)))
     }
 }
 
 impl Bid for EtcdBid {
     fn replace(&mut self, seen: &Reading, record: &Record) -> Result<Option<Box<dyn Grip>>, Error> {
-        let lease = self.fresh_lease(record.liveness.pace().ttl())?;
+        let timing = record.liveness.pace();
+        let lease = self.lease(timing, timing.pulse())?;
         let (keys, version) = (&self.slot.keys, Version::of(seen));
         let claimed = self.slot.gateway.transact(
             &[
@@ -50,7 +57,7 @@ impl Bid for EtcdBid {
             ],
             &[
                 put(&keys.record, record.encode_compactly().as_bytes(), 0),
-                put(&keys.live, record.token.as_bytes(), lease),
+                put(&keys.live, record.token.as_bytes(), lease.0),
                 delete(&keys.stop),
             ],
         );
@@ -61,27 +68,40 @@ impl Bid for EtcdBid {
                 Ok(Some(Box::new(grip)))
             }
             // If it landed unanswered, the next read shows our own token.
-            Ok(None) | Err(Failure::Away(_) | Failure::LeaseGone) => Ok(None),
+            Ok(None) | Err(Failure::Away(_)) => Ok(None),
+            Err(Failure::LeaseGone) => {
+                self.lease = None;
+                Ok(None)
+            }
             Err(failure) => Err(failure.into()),
         }
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
-        let read_at = self.slot.read_at.load(Relaxed);
+        let watch = self.slot.watch_after(self.slot.read_at.load(Relaxed));
+        let sender = self.overheard.0.clone();
+        let tell = move |written| sender.send(written).is_ok();
         self.lookout
-            .post(standby.bell, self.slot.watch_after(read_at));
-        if let Some(record) = standby.record {
-            // A failure shows again, and is reported, when the claim is made.
-            let _ = self.fresh_lease(record.liveness.pace().ttl());
-        }
-        Wake::Rung
+            .post(standby.bell, || watch().is_some_and(tell));
+        let Some(timing) = standby.record.map(|record| record.liveness.pace()) else {
+            return Wake::Rung;
+        };
+        // A failure shows again, and is reported, when the claim is made.
+        let _ = self.lease(timing, Duration::ZERO);
+        Wake::Within(timing.pulse())
+    }
+
+    /// A release writes the record, and deletes the other keys.
+    fn overheard(&mut self) -> Option<Reading> {
+        let written = self.overheard.1.try_iter().last()?;
+        Some(self.slot.keys.pick(&written).reading())
     }
 }
 
 /// This also takes back a claim that landed without our learning of it.
 impl Drop for EtcdBid {
     fn drop(&mut self) {
-        if let Some(lease) = self.lease {
+        if let Some((lease, _)) = self.lease {
             self.slot.gateway.within(Duration::ZERO).revoke(lease);
         }
     }

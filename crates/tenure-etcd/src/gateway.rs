@@ -167,14 +167,27 @@ impl Gateway {
         let _ = self.call("lease/revoke", &json!({"ID": lease.to_string()}));
     }
 
-    /// Blocks until a key under `prefix` changes after `revision`, which is `true`, or the watch ends.
-    pub(crate) fn await_change(&self, prefix: &str, revision: Revision, limit: Duration) -> bool {
+    /// Blocks until keys under `prefix` change after `revision`, and gives those that were written.
+    /// `None` if the watch ends first.
+    pub(crate) fn await_change(
+        &self,
+        prefix: &str,
+        revision: Revision,
+        limit: Duration,
+    ) -> Option<Vec<Entry>> {
         let mut watch = keys_under(prefix);
         watch["start_revision"] = revision.saturating_add(1).to_string().into();
         let request = json!({"create_request": watch});
-        let messages = self.client.stream("watch", &request, limit);
+        let messages = self.client.stream("watch", &request, limit)?;
         let is_open = |it: &Value| it["result"].is_object() && it["result"]["canceled"] != true;
-        let mut messages = messages.into_iter().flatten().take_while(is_open);
-        messages.any(|message| message["result"]["events"].is_array())
+        messages.take_while(is_open).find_map(|message| {
+            let events = message["result"]["events"].as_array()?.iter();
+            let written = events.filter(|event| event["type"] != "DELETE");
+            Some(
+                written
+                    .filter_map(|it| Entry::deserialize(&it["kv"]).ok())
+                    .collect(),
+            )
+        })
     }
 }

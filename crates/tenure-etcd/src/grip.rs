@@ -3,6 +3,7 @@
 //! The keys are read as well only when they may have changed, as by `tenure stop` or a deletion.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tenure::Error;
@@ -11,6 +12,9 @@ use tenure::internals::{Bell, Grip, Lookout, Record, Renewal};
 use crate::gateway::{Gateway, LeaseId, Revision, delete, put, unchanged};
 use crate::slot::EtcdSlot;
 
+/// Revoking an empty lease is one more write in the successor's way, so a short one is left to run out.
+const LEFT_TO_EXPIRE: Duration = Duration::from_secs(60);
+
 #[derive(Debug)]
 pub(crate) struct EtcdGrip {
     slot: Arc<EtcdSlot>,
@@ -18,19 +22,26 @@ pub(crate) struct EtcdGrip {
     record: Record,
     record_revision: Revision,
     lease: LeaseId,
+    counted_since: Duration,
     /// When the keys were last known to be ours, unless there is cause to look.
     verified_at: Option<Revision>,
     lookout: Lookout,
 }
 
 impl EtcdGrip {
-    pub(crate) fn new(slot: &Arc<EtcdSlot>, record: &Record, lease: LeaseId, at: Revision) -> Self {
+    pub(crate) fn new(
+        slot: &Arc<EtcdSlot>,
+        record: &Record,
+        (lease, counted_since): (LeaseId, Duration),
+        at: Revision,
+    ) -> Self {
         Self {
             slot: slot.clone(),
             gateway: slot.gateway.within(record.liveness.pace().ttl()),
             record: record.clone(),
             record_revision: at,
             lease,
+            counted_since,
             verified_at: Some(at),
             lookout: Lookout::default(),
         }
@@ -57,7 +68,7 @@ impl EtcdGrip {
         self.verified_at = Some(revision);
         // Where other keys keep changing, a watch spares the next pulses their read.
         let watch = self.slot.watch_after(revision);
-        self.lookout.post(&Bell::default(), watch);
+        self.lookout.post(&Bell::default(), || watch().is_some());
         Ok(Renewal {
             asked_to_stop: found.stop.is_some_and(|stop| stop.value == token),
         })
@@ -67,6 +78,10 @@ impl EtcdGrip {
 impl Grip for EtcdGrip {
     fn record(&self) -> &Record {
         &self.record
+    }
+
+    fn counted_since(&self) -> Option<Duration> {
+        Some(self.counted_since)
     }
 
     fn pulse(&mut self, _now: Timestamp, after_gap: bool) -> Result<Renewal, Error> {
@@ -86,7 +101,7 @@ impl Grip for EtcdGrip {
     fn release(&mut self, now: Timestamp) -> Result<(), Error> {
         (self.record.released, self.record.last_pulse) = (true, now);
         let (gateway, keys) = (&self.slot.gateway, &self.slot.keys);
-        gateway.transact(
+        let released = gateway.transact(
             &[unchanged(&keys.record, self.record_revision)],
             &[
                 put(&keys.record, self.record.encode_compactly().as_bytes(), 0),
@@ -94,7 +109,9 @@ impl Grip for EtcdGrip {
                 delete(&keys.stop),
             ],
         )?;
-        gateway.revoke(self.lease);
+        if released.is_none() || self.record.liveness.pace().ttl() > LEFT_TO_EXPIRE {
+            gateway.revoke(self.lease);
+        }
         Ok(())
     }
 }

@@ -74,7 +74,10 @@ impl EtcdSlot {
     }
 
     /// A watch for the next change to the role's keys.
-    pub(crate) fn watch_after(&self, revision: Revision) -> impl FnOnce() -> bool + use<> {
+    pub(crate) fn watch_after(
+        &self,
+        revision: Revision,
+    ) -> impl FnOnce() -> Option<Vec<Entry>> + use<> {
         let (gateway, stem) = (self.gateway.clone(), self.keys.stem.clone());
         move || gateway.await_change(&stem, revision, Lookout::SHIFT)
     }

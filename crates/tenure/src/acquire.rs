@@ -88,6 +88,10 @@ impl<'a> Claimant<'a> {
 
     /// Reads once and acts on the verdict. `None` means "look again".
     fn take_turn(&mut self) -> Result<Option<Lease>, Error> {
+        let is_released = |seen: &Reading| seen.record().is_some_and(|record| record.released);
+        if let Some(released) = self.bid.overheard().filter(is_released) {
+            return self.replace(&released);
+        }
         let (seen, now) = look(&*self.claim.slot, self.clock, &mut self.watch)?;
         let token = Some(self.draft.token.as_str());
         match judge(&seen, &self.watch, self.claim.policy, token, now) {
@@ -118,6 +122,7 @@ impl<'a> Claimant<'a> {
             if !self.claim.is_hurried {
                 grip.tidy();
             }
+            let began = grip.counted_since().map_or(began, |since| since.min(began));
             let mut lease = Lease::new(self.claim, grip, began, seen.record().cloned());
             // After a slow claim, part of the TTL is already spent.
             if !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held) {

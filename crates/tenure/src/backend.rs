@@ -78,6 +78,11 @@ pub trait Bid: Send {
 
     /// Arranges for the bell to ring when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
+
+    /// The slot as a notification showed it, which spares a standby a read. It may be out of date.
+    fn overheard(&mut self) -> Option<Reading> {
+        None
+    }
 }
 
 /// A claimant that is about to wait.
@@ -104,6 +109,12 @@ pub enum Wake {
 pub trait Grip: Debug + Send {
     /// The record as it was last written.
     fn record(&self) -> &Record;
+
+    /// Since when the store counts the first TTL, on [`Clock::elapsed`](crate::internals::Clock::elapsed),
+    /// where that may be before the claim began.
+    fn counted_since(&self) -> Option<Duration> {
+        None
+    }
 
     /// Renews the tenure. Success means that nobody who is unaware of this pulse can replace it.
     /// [`Error::Lost`] is final; any other error leaves the tenure unverified.
