@@ -22,4 +22,6 @@ for line in hold.stdout or []:
     if event == "lost":
         break
     held.set() if event in ("acquired", "verified") else held.clear()
-os._exit(1)  # Ends the work, and only then closes hold's stdin, which releases the role.
+os._exit(
+    1
+)  # Ends the work, and only then closes hold's stdin, which releases the role.

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from operator import attrgetter
 from statistics import median
 from time import perf_counter
 
@@ -20,14 +21,19 @@ def seconds_each(work: Callable[[], object], batch: int) -> float:
 
 def main(mode: str, path: str) -> None:
     lease = SoftFileLease(path, lease_duration=2 if mode == "hold" else 600)
+
+    def cycle() -> None:
+        lease.acquire()
+        lease.release()
+
     if mode == "cycle":
-        print(seconds_each(lambda: (lease.acquire(), lease.release()), 20))
+        print(seconds_each(cycle, 20))
         return
     with lease:
         if mode == "pulse":
             # No public call makes one refresh, so take the step from the heartbeat's own loop.
-            loop = lease._claim.heartbeat.thread._target.__self__
-            print(seconds_each(loop._refresh, 1000))
+            refresh = attrgetter("_claim.heartbeat.thread._target.__self__._refresh")
+            print(seconds_each(refresh(lease), 1000))
         else:
             print(flush=True)
             sys.stdin.readline()
