@@ -1,5 +1,6 @@
 //! The top of the command line. Each command's own arguments are beside its code.
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{check, doctor, hold, manuals, repair, run, status, stop, watch, write};
@@ -28,6 +29,7 @@ pub struct Cli {
 pub enum Command {
     /// Run a command as the role's only holder
     #[command(after_help = run::EXAMPLES)]
+    #[command(override_usage = "tenure run <ROLE> [OPTIONS] -- <COMMAND> [ARG]...")]
     Run(Box<run::Args>),
     /// Show who holds what; never writes
     #[command(after_help = status::EXAMPLES)]
@@ -64,7 +66,17 @@ pub enum Command {
 impl Cli {
     /// Parses the arguments, or prints help or a usage error and gives the exit code.
     pub fn read() -> Result<Self, u8> {
-        Self::try_parse().map_err(|error| {
+        Self::try_parse().map_err(|mut error| {
+            // clap would advise a `--` before the unknown flag, which makes that the command.
+            if error.remove(ContextKind::Suggested).is_some()
+                && std::env::args_os().any(|word| word == "run")
+            {
+                let tip = "the command, with its own flags, goes after `--`";
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
+            }
             let mut own_arguments = std::env::args_os().take_while(|word| word != "--");
             if error.use_stderr() && own_arguments.any(|word| word == "--json") {
                 let message = error.render().to_string();

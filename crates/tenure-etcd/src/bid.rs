@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use tenure::internals::{Bid, Clock, Grip, Lookout, Reading, Record, Standby, SystemClock, Wake};
+use tenure::internals::{
+    Bid, Clock, Grip, Lookout, Reading, Record, Slot, Standby, SystemClock, Wake,
+};
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
@@ -68,7 +70,8 @@ impl Bid for EtcdBid {
                 Ok(Some(Box::new(grip)))
             }
             // If it landed unanswered, the next read shows our own token.
-            Ok(None) | Err(Failure::Away(_)) => Ok(None),
+            Err(Failure::Away(_)) if self.slot.read()?.version != seen.version => Ok(None),
+            Ok(None) => Ok(None),
             Err(Failure::LeaseGone) => {
                 self.lease = None;
                 Ok(None)

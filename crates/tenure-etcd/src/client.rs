@@ -28,7 +28,7 @@ pub(crate) struct Client {
     /// Empty where the cluster turned out to need none.
     token: Mutex<Option<Secret>>,
     /// The endpoint that answered last.
-    favourite: AtomicUsize,
+    pub(crate) favourite: AtomicUsize,
 }
 
 impl Client {
@@ -107,7 +107,8 @@ impl Client {
         if let (None, Some((name, Secret(password)))) = (&token, &self.user) {
             let login = json!({"name": name, "password": password});
             // Hashing the password is slow on purpose.
-            let reply = self.exchange(endpoint, "auth/authenticate", &login, None, PATIENCE);
+            let patience = patience.max(Duration::from_secs(1));
+            let reply = self.exchange(endpoint, "auth/authenticate", &login, None, patience);
             token = Some(Secret(match reply {
                 Err(Failure::NoLoginNeeded) => String::new(),
                 reply => reply?["token"].as_str().unwrap_or_default().into(),

@@ -1,6 +1,7 @@
 //! etcd's calls, in the gateway's JSON: bytes are base64, numbers are strings, and zero is left out.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -105,6 +106,11 @@ impl Gateway {
             client: self.client.clone(),
             patience: (ttl / 4).clamp(MIN_PATIENCE, PATIENCE),
         }
+    }
+
+    /// The endpoint that answered last.
+    pub(crate) fn endpoint(&self) -> usize {
+        self.client.favourite.load(Relaxed)
     }
 
     fn call(&self, method: &str, request: &Value) -> Result<Reply, Failure> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenure::Error;
-use tenure::internals::{Bell, Grip, Lookout, Record, Renewal};
+use tenure::internals::{Bell, Clock, Grip, Lookout, Record, Renewal, SystemClock};
 
 use crate::gateway::{Gateway, LeaseId, Revision, delete, put, unchanged};
 use crate::slot::EtcdSlot;
@@ -26,6 +26,8 @@ pub(crate) struct EtcdGrip {
     /// When the keys were last known to be ours, unless there is cause to look.
     verified_at: Option<Revision>,
     lookout: Lookout,
+    /// The endpoint on which the lookout watches, and when the keys were last read.
+    watching: (usize, Duration),
 }
 
 impl EtcdGrip {
@@ -44,7 +46,16 @@ impl EtcdGrip {
             counted_since,
             verified_at: Some(at),
             lookout: Lookout::default(),
+            watching: (0, counted_since),
         }
+    }
+
+    /// A connection can die in silence, so a watch is believed for only half a TTL at a time.
+    fn watch_is_quiet(&self) -> bool {
+        let (endpoint, since) = self.watching;
+        self.lookout.is_on_duty()
+            && endpoint == self.gateway.endpoint()
+            && SystemClock.elapsed() < since + self.record.liveness.pace().ttl() / 2
     }
 
     /// Reads the keys and, if our time ran out and nobody claimed, takes the tenure up again.
@@ -67,6 +78,10 @@ impl EtcdGrip {
         }
         self.verified_at = Some(revision);
         // Where other keys keep changing, a watch spares the next pulses their read.
+        if self.watching.0 != self.gateway.endpoint() {
+            self.lookout = Lookout::default();
+        }
+        self.watching = (self.gateway.endpoint(), SystemClock.elapsed());
         let watch = self.slot.watch_after(revision);
         self.lookout.post(&Bell::default(), || watch().is_some());
         Ok(Renewal {
@@ -88,7 +103,7 @@ impl Grip for EtcdGrip {
         let verified_at = self.verified_at.take().filter(|_| !after_gap);
         let revision = self.gateway.keep_alive(self.lease)?;
         match verified_at.zip(revision) {
-            Some((then, now)) if then == now || self.lookout.is_on_duty() => {
+            Some((then, now)) if then == now || self.watch_is_quiet() => {
                 self.verified_at = Some(then);
                 Ok(Renewal {
                     asked_to_stop: false,
@@ -100,7 +115,7 @@ impl Grip for EtcdGrip {
 
     fn release(&mut self, now: Timestamp) -> Result<(), Error> {
         (self.record.released, self.record.last_pulse) = (true, now);
-        let (gateway, keys) = (&self.slot.gateway, &self.slot.keys);
+        let (gateway, keys) = (&self.gateway, &self.slot.keys);
         let released = gateway.transact(
             &[unchanged(&keys.record, self.record_revision)],
             &[

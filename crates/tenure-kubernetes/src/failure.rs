@@ -29,7 +29,15 @@ pub(crate) fn explain(error: &kube::Error, server: &str) -> Error {
             (_, why) => format!("refused the request ({why}): check the namespace and the server"),
         },
         // A plugin's output may hold a secret.
-        kube::Error::Auth(_) => "cannot be logged in to: check the kubeconfig's user".into(),
+        _ if causes().any(|cause| cause.is::<kube::client::AuthError>()) => {
+            "cannot be logged in to: check the kubeconfig's user".into()
+        }
+        // So may a proxy's URL.
+        kube::Error::ProxyProtocolUnsupported { .. }
+        | kube::Error::ProxyProtocolDisabled { .. } => {
+            "cannot be reached through that kind of proxy: check HTTPS_PROXY and the kubeconfig"
+                .into()
+        }
         kube::Error::SerdeError(_) => "does not answer as Kubernetes: check the server".into(),
         kube::Error::RustlsTls(why) => format!("cannot be used with these certificates: {why}"),
         _ => match causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {

@@ -98,7 +98,9 @@ fn foreign(spec: &LeaseSpec) -> Result<Record, Damage> {
 /// The changes that make a Lease say what the record does. A release is written as client-go's is.
 pub(crate) fn stating(record: &Record) -> Value {
     let time = |time: Timestamp| format!("{time:.6}");
-    let ttl = record.liveness.pace().ttl().as_millis().div_ceil(1000);
+    // client-go compares times in whole seconds, so it may count from a second before the last pulse.
+    let ttl = record.liveness.pace().ttl().as_millis();
+    let ttl = ttl.max(ttl - ttl / 10 + 1000).div_ceil(1000);
     json!({
         "metadata": {"annotations": {RECORD: record.encode_compactly()}},
         "spec": {

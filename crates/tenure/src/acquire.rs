@@ -16,6 +16,7 @@ use crate::{Claim, Error, Holder, Lease, OnCorrupt, Pulse, Refusal, Requester};
 /// outlasts the wait for a Neo.mjs process that died inside the guard.
 const MAX_RACES: u32 = 8;
 const MAX_RACING: Duration = Duration::from_secs(15);
+const AFTER_MANY_RACES: Duration = Duration::from_millis(20);
 
 /// How soon a standby tries an unreachable store again, at the latest.
 const RETRY_UNREACHABLE: Duration = Duration::from_secs(1);
@@ -140,6 +141,9 @@ impl<'a> Claimant<'a> {
                 "no claim on {record} could be completed: the store is contended, or too slow for the TTL"
             )));
         }
+        if *lost >= MAX_RACES {
+            self.clock.wait(&self.bell, AFTER_MANY_RACES);
+        }
         Ok(None)
     }
 
@@ -206,7 +210,11 @@ impl<'a> Claimant<'a> {
         let record = match &seen.content {
             Content::Record(record) => record,
             Content::Unjudgeable(damage) => return damage.refusing(&*self.claim.slot),
-            Content::Absent => return Error::unverified("the role has just come free"),
+            Content::Absent => {
+                return Error::unverified(
+                    "the record was deleted, and its holder has not let go yet",
+                );
+            }
         };
         Error::Held(Box::new(Refusal {
             role: self.claim.role.clone(),

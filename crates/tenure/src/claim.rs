@@ -155,7 +155,7 @@ impl Claim {
     ///
     /// # Errors
     /// [`Error::Held`] names the holder. [`Error::Unjudgeable`], [`Error::Unverified`] and the errors
-    /// of the store say why it is not known whether there is one.
+    /// of the store say why it is not known whether there is one. [`Error::Stopped`] follows a [`Stop`].
     pub fn acquire(self) -> Result<Lease, Error> {
         let draft = self.draft()?;
         Claimant::new(&self, draft).acquire()

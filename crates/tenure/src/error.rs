@@ -141,6 +141,12 @@ impl Error {
 }
 
 impl Error {
+    pub(crate) fn no_thread(cause: io::Error) -> Self {
+        Self::unverified(format!(
+            "no thread could be started to keep the role: {cause}"
+        ))
+    }
+
     pub(crate) fn io_kind(&self) -> Option<ErrorKind> {
         match self {
             Self::Io { cause, .. } => Some(cause.kind()),

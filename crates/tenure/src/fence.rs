@@ -90,23 +90,34 @@ impl Fence {
         let tenure = &*self.0;
         tenure.standing.not_ended()?;
         let reading = tenure.slot.read()?;
-        let found = self.find(&reading)?;
-        if reading.evidence == Evidence::Expired {
-            return Err(tenure.standing.overdue());
-        }
-        if !tenure.joined {
+        self.find(&reading)?;
+        if !tenure.joined && reading.evidence != Evidence::Expired {
             return tenure.standing.permits(tenure.clock.elapsed());
         }
         // The pulse just read is verified only once no claim that missed it can land.
         self.find(&tenure.slot.read_settled(&tenure.record)?)?;
-        match found.liveness {
-            Liveness::Pulse(timing)
-                if reading.evidence != Evidence::Alive
-                    && age(found.last_pulse, tenure.clock.wall()) >= timing.validity() =>
-            {
-                Err(tenure.standing.overdue())
+        match self.shows_overdue(&reading) {
+            true => Err(tenure.standing.overdue()),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether the store shows that the holder's deadline has passed.
+    pub(crate) fn is_overdue(&self) -> Result<bool, Error> {
+        Ok(self.shows_overdue(&self.0.slot.read()?))
+    }
+
+    fn shows_overdue(&self, reading: &Reading) -> bool {
+        let is_old = |record: &Record| match record.liveness {
+            Liveness::Pulse(timing) => {
+                age(record.last_pulse, self.0.clock.wall()) >= timing.validity()
             }
-            _ => Ok(()),
+            Liveness::Process => false,
+        };
+        match reading.evidence {
+            Evidence::Alive => false,
+            Evidence::Expired => true,
+            _ => reading.record().is_some_and(is_old),
         }
     }
 
@@ -142,6 +153,10 @@ impl Fence {
     /// Blocks until [`Fence::ended`] would complete.
     pub fn wait_until_ended(&self) -> Error {
         self.0.standing.wait_until(|it| it.not_ended().err())
+    }
+
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        self.0.standing.is_asked_to_stop()
     }
 
     pub(crate) fn owner(&self) -> &str {

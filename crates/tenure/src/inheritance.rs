@@ -39,7 +39,12 @@ pub fn may_enclose(role: &Role) -> bool {
 pub fn enclosing(store: &Store, role: &Role) -> Result<Option<Fence>, Error> {
     for (_, token) in inherited().filter(|(outer, _)| outer == role) {
         match store.fence(role, &token) {
+            // Its holder may be gone, and a rival may claim at any moment.
+            Ok(fence) if fence.is_overdue()? => {}
             Err(Error::Lost { .. }) => {}
+            // The token is another store's, so a claim may wait for this one.
+            Err(Error::Unverified { .. })
+                if env::var_os(STORE).as_deref() != Some(store.location()) => {}
             joined => return joined.map(Some),
         }
     }

@@ -18,7 +18,8 @@ pub enum OnCorrupt {
     /// Fail with [`Error::Unjudgeable`](crate::Error::Unjudgeable).
     #[default]
     Refuse,
-    /// Replace it once it has been watched, unchanged, for the claimant's TTL.
+    /// Replace it once it has been watched, unchanged, for the claimant's TTL, and for at least a
+    /// minute while a holder still has its lock.
     Reclaim,
 }
 
@@ -143,6 +144,9 @@ pub fn judge(
     now: Timestamp,
 ) -> Verdict {
     let record = match &reading.content {
+        Content::Absent if reading.evidence == Evidence::Alive => {
+            return Verdict::Refuse(Reason::Vacant, None);
+        }
         Content::Absent => return Verdict::Claim(Reason::Vacant),
         Content::Unjudgeable(damage) => {
             return judge_damage(damage, reading.evidence, watch, policy);
@@ -168,18 +172,21 @@ pub fn judge(
 
 fn judge_damage(damage: &Damage, evidence: Evidence, watch: &Watch, policy: Policy) -> Verdict {
     let refuse = Verdict::Refuse(Reason::Unjudgeable, None);
-    if policy.on_corrupt == OnCorrupt::Refuse || !damage.replaceable {
+    if policy.on_corrupt == OnCorrupt::Refuse || !damage.replaceable || evidence == Evidence::Alive
+    {
         return refuse;
     }
-    match policy.liveness {
+    let ttl = match (policy.liveness, evidence) {
         // Such a holder never pulses, so it does not learn of the damage and goes on.
-        Liveness::Process if evidence == Evidence::Locked => refuse,
-        Liveness::Process => Verdict::Claim(Reason::Unjudgeable),
-        Liveness::Pulse(timing) if watch.unchanged_for >= timing.ttl() => {
-            Verdict::Claim(Reason::Unjudgeable)
-        }
-        Liveness::Pulse(_) if watch.seen_to_change => refuse,
-        Liveness::Pulse(timing) => claim_after(timing.ttl(), watch, Reason::Unjudgeable),
+        (Liveness::Process, Evidence::Locked) => return refuse,
+        (Liveness::Process, _) => Duration::ZERO,
+        // A holder exists, and its TTL cannot be read. It lets go of the lock once it has stopped.
+        (Liveness::Pulse(own), Evidence::Locked) => own.ttl().max(Timing::default().ttl()),
+        (Liveness::Pulse(own), _) => own.ttl(),
+    };
+    match claim_after(ttl, watch, Reason::Unjudgeable) {
+        Verdict::Watch(..) if watch.seen_to_change => refuse,
+        verdict => verdict,
     }
 }
 

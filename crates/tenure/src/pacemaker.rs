@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use crate::bell::{Bell, locked};
 use crate::{Error, Lease, Pulse};
@@ -24,15 +25,15 @@ struct Shared {
 impl Pacemaker {
     pub(crate) fn start(lease: Lease) -> Result<Self, Error> {
         let shared = Arc::new(Shared {
-            bell: lease.stop.bell(),
+            bell: Bell::default(),
             lease: Mutex::new(lease),
             halted: AtomicBool::new(false),
         });
         let (builder, threads) = (thread::Builder::new(), shared.clone());
         let thread = builder.name("tenure-pulse".into());
-        let thread = thread.spawn(move || threads.beat()).map_err(|cause| {
-            Error::unverified(format!("no thread could be started to pulse: {cause}"))
-        })?;
+        let thread = thread
+            .spawn(move || threads.beat())
+            .map_err(Error::no_thread)?;
         Ok(Self {
             shared,
             thread: Some(thread),
@@ -70,9 +71,6 @@ impl Shared {
         let clock = locked(&self.lease).environment.clock.clone();
         while !self.halted.load(SeqCst) {
             let mut lease = locked(&self.lease);
-            if lease.stop.is_requested() {
-                lease.standing.ask_to_stop();
-            }
             if lease.until_next_pulse().is_zero() {
                 match lease.pulse() {
                     Pulse::Held => {}
@@ -80,7 +78,8 @@ impl Shared {
                     Pulse::Lost(_) => return,
                 }
             }
-            let rest = lease.until_next_pulse();
+            // Even after a slow pulse, so that others get their turn at the lease.
+            let rest = lease.until_next_pulse().max(Duration::from_millis(1));
             drop(lease);
             clock.wait(&self.bell, rest);
         }

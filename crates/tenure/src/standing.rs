@@ -24,8 +24,9 @@ struct Knowledge {
     /// Why the tenure is over. Once set, it stays.
     end: Option<String>,
     asked_to_stop: bool,
-    /// Wakes a sweep loop.
-    bell: Option<Bell>,
+    /// The deadline was seen to pass, and no pulse has been held since.
+    is_overdue: bool,
+    bells: Vec<Bell>,
 }
 
 impl Standing {
@@ -37,7 +38,8 @@ impl Standing {
                 doubt: None,
                 end: None,
                 asked_to_stop: false,
-                bell: None,
+                is_overdue: false,
+                bells: Vec::new(),
             }),
             changed: Event::new(),
         }
@@ -57,7 +59,17 @@ impl Standing {
 
     pub(crate) fn verified_until(&self, deadline: Duration) {
         let mut knowledge = locked(&self.knowledge);
-        (knowledge.deadline, knowledge.doubt) = (deadline, None);
+        (knowledge.deadline, knowledge.doubt, knowledge.is_overdue) = (deadline, None, false);
+    }
+
+    /// How long until the deadline. If that has passed, those who wait are told.
+    pub(crate) fn note_time(&self, now: Duration) -> Option<Duration> {
+        let mut knowledge = locked(&self.knowledge);
+        knowledge.is_overdue = now >= knowledge.deadline;
+        if knowledge.is_overdue {
+            self.changed.notify(usize::MAX);
+        }
+        (!knowledge.is_overdue).then(|| knowledge.deadline - now)
     }
 
     pub(crate) fn doubt(&self, why: &Error) {
@@ -84,10 +96,14 @@ impl Standing {
         locked(&self.knowledge).asked_to_stop
     }
 
-    /// The loss, or else `Ok` for a request to stop. `None` while the holder should go on.
+    /// Why the holder may not act, or else `Ok` for a request to stop. `None` while it should go on.
     pub(crate) fn stopping(&self) -> Option<Result<(), Error>> {
-        let going_on = self.not_ended();
-        (going_on.is_err() || self.is_asked_to_stop()).then_some(going_on)
+        let is_overdue = locked(&self.knowledge).is_overdue;
+        match self.not_ended() {
+            Ok(()) if is_overdue => Some(Err(self.overdue())),
+            Ok(()) if !self.is_asked_to_stop() => None,
+            going_on => Some(going_on),
+        }
     }
 
     /// Passes a result on, remembering a loss.
@@ -125,12 +141,12 @@ impl Standing {
 
     fn tell_of_change(&self) {
         self.changed.notify(usize::MAX);
-        locked(&self.knowledge).bell.iter().for_each(Bell::ring);
+        locked(&self.knowledge).bells.iter().for_each(Bell::ring);
     }
 
     /// Rings the bell when the tenure ends or is asked to.
     pub(crate) fn ring_on_change(&self, bell: &Bell) {
-        locked(&self.knowledge).bell = Some(bell.clone());
+        locked(&self.knowledge).bells.push(bell.clone());
     }
 
     /// Completes once `look` finds something.

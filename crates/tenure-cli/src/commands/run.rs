@@ -30,8 +30,17 @@ pub struct Args {
     claim: ClaimOptions,
 
     /// The command and its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+
+    /// Run this with `/bin/sh -c` instead, as flock does
+    #[arg(
+        short = 'c',
+        long = "command",
+        value_name = "SCRIPT",
+        conflicts_with = "command"
+    )]
+    script: Option<OsString>,
 
     #[command(flatten)]
     announce: AnnounceOptions,
@@ -44,11 +53,20 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
     let Args {
         claim: options,
         command,
+        script,
         announce,
         limits,
     } = *args;
-    let job = limits.job(command);
     reporter.about_role(&options.role);
+    options.wait()?;
+    announce.validate()?;
+    let command = script.map_or(command, |script| {
+        vec!["/bin/sh".into(), "-c".into(), script]
+    });
+    if command.is_empty() {
+        return Err(Failure::usage("there is nothing to run: add `-- COMMAND`"));
+    }
+    let job = limits.job(command);
     if internals::may_enclose(&options.role) {
         let (store, _) = options.prepare(reporter)?;
         if let Some(tenure) = internals::enclosing(&store, &options.role)? {
@@ -94,6 +112,7 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
     }
     conclude(
         &job,
+        reporter,
         ending.map_err(|error| {
             Failure::io(format!(
                 "cannot supervise, so the command did not run: {error}"
@@ -132,7 +151,7 @@ fn tell(reporter: &Reporter, notice: &Notice) {
     }
 }
 
-fn conclude(job: &Job, ending: Ending<Outcome>) -> Outcome {
+fn conclude(job: &Job, reporter: &Reporter, ending: Ending<Outcome>) -> Outcome {
     let ended = |kind, code, why: &str| {
         Err(Failure::new(
             kind,
@@ -143,6 +162,10 @@ fn conclude(job: &Job, ending: Ending<Outcome>) -> Outcome {
     match ending {
         Ending::NotAcquired(outcome) => outcome,
         Ending::Exited(exit) => exit_code(job, exit),
+        Ending::SteppedDown(exit) => {
+            reporter.note("stopped", "stepped down, as `tenure stop` asked");
+            exit_code(job, exit)
+        }
         Ending::Lost(error) => Err(error.into()),
         Ending::Unverified => ended(
             "lost",

@@ -114,14 +114,17 @@ impl ClaimOptions {
     }
 
     /// How long to wait; `None` is for ever.
-    fn wait(&self) -> Result<Option<Duration>, Failure> {
+    pub fn wait(&self) -> Result<Option<Duration>, Failure> {
         match (self.wait, self.stray.as_slice()) {
             (Some(limit), []) => Ok(limit),
             (None, []) => Ok(Some(self.wait_for.unwrap_or_default())),
             (Some(None), [word]) if duration::parse(word).is_ok() => Ok(duration::parse(word).ok()),
+            (_, [word, ..]) if duration::parse(word).is_ok() => Err(Failure::usage(format!(
+                "unexpected \"{}\": give each duration as one word, such as --wait=1h30m",
+                Printable(word)
+            ))),
             (_, [word, ..]) => Err(Failure::usage(format!(
-                "unexpected \"{}\" after the role '{}': put `--` before a command, \
-                 and write a wait's limit as --wait=DURATION",
+                "unexpected \"{}\" after the role '{}': put `--` before a command",
                 Printable(word),
                 self.role
             ))),
@@ -131,12 +134,16 @@ impl ClaimOptions {
     /// How a claim that failed ends the command.
     pub fn refused(&self, error: Error) -> Outcome {
         match error {
-            Error::Held(_) if self.conflict_exit_code == 0 => Ok(0),
-            Error::Held(_) => Err(Failure {
-                code: self.conflict_exit_code,
-                ..error.into()
-            }),
+            Error::Held(_) => self.conflict(error.into()),
             other => Err(other.into()),
+        }
+    }
+
+    /// Gives a refusal the exit code that the caller chose.
+    pub fn conflict(&self, refusal: Failure) -> Outcome {
+        match self.conflict_exit_code {
+            0 => Ok(0),
+            code => Err(Failure { code, ..refusal }),
         }
     }
 }

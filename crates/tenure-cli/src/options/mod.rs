@@ -4,4 +4,5 @@ pub mod announce;
 pub mod claim;
 pub mod duration;
 pub mod limits;
+pub mod path;
 pub mod store;

@@ -60,7 +60,7 @@ pub fn open(location: &OsStr) -> Result<Store, Failure> {
     let url = text.trim().split_once("://");
     let scheme = url.map(|(scheme, _)| scheme.to_ascii_lowercase());
     match scheme.as_deref().filter(|scheme| !scheme.contains('/')) {
-        None => Ok(Store::directory(location)?),
+        None => Ok(Store::directory(super::path::as_meant(location))?),
         Some("etcd" | "etcds") => Ok(tenure_etcd::open(&text, &Credentials::from_env()?)?),
         #[cfg(feature = "kubernetes")]
         Some("k8s") => Ok(tenure_kubernetes::open(&text)?),

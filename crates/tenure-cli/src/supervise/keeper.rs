@@ -87,10 +87,11 @@ pub fn keep<E>(
         standing = pulse(&mut lease, standing, &tell);
         match standing {
             Standing::Held => {
-                watchdog.offer(&Order::Verified(internals::deadline(&lease)));
+                // First, so that a suspended command wakes to its TERM.
                 if lease.asked_to_stop() {
                     watchdog.offer(&Order::StepDown);
                 }
+                watchdog.offer(&Order::Verified(internals::deadline(&lease)));
             }
             Standing::Contended => {}
             Standing::Lost => watchdog.offer(&Order::Lost {

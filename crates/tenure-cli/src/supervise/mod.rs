@@ -83,8 +83,9 @@ pub enum Notice {
 pub enum Ending<E> {
     /// The role could not be had, and the command did not run.
     NotAcquired(E),
-    /// The command ended by itself, by a signal, or on a request to step down. Or a signal ended the standby.
+    /// The command ended by itself or by a signal. Or a signal ended the standby.
     Exited(Exit),
+    SteppedDown(Exit),
     HeldTooLong,
     Unhealthy(CheckFailure),
     Lost(tenure::Error),

@@ -139,6 +139,7 @@ fn ending<E>(desk: &mut Desk<E>) -> Ending<E> {
         (Some(Cause::Lost | Cause::Unverified), None) => Ending::Unverified,
         (Some(Cause::HeldTooLong), _) => Ending::HeldTooLong,
         (Some(Cause::Unhealthy(failure)), _) => Ending::Unhealthy(failure),
-        (Some(Cause::SteppedDown | Cause::Overdue) | None, _) => Ending::Exited(exit),
+        (Some(Cause::SteppedDown), _) => Ending::SteppedDown(exit),
+        (Some(Cause::Overdue) | None, _) => Ending::Exited(exit),
     }
 }

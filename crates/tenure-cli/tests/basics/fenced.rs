@@ -79,3 +79,11 @@ fn a_displaced_wrapper_that_the_pid_file_names_is_killed() {
     assert_eq!(holder.status().signal(), Some(9));
     assert_eq!(arena.pid("job"), successor.pid());
 }
+
+#[test]
+fn a_late_holders_copy_is_cleared_away_on_the_stores_own_mount_too() {
+    let arena = Arena::new();
+    arena.touch(".receipt.staged-1");
+    arena.expect(0, "run job --receipt receipt -- true");
+    assert!(!arena.path(".receipt.staged-1").exists());
+}

@@ -96,3 +96,14 @@ fn a_store_may_have_any_name() {
     let check = r#"run job --store 'my störe $(x)' -- "$TENURE" check"#;
     arena.expect(0, check);
 }
+
+#[test]
+fn a_path_that_no_shell_has_tidied_works_like_the_clean_one() {
+    let arena = Arena::new();
+    let run = r#"HOME="$ARENA" TENURE_STORE="$(printf '~/store \r')" "$TENURE" run job"#;
+    arena.expect_of(
+        0,
+        &format!("{run} --receipt=~/receipt -c 'test -s receipt'"),
+    );
+    assert!(arena.path("store/.authority-lease-job").exists());
+}

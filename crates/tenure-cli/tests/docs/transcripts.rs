@@ -34,6 +34,8 @@ fn every_transcript_is_what_happens() {
         for line in transcript.lines() {
             match line.strip_prefix("$ ") {
                 Some(job) if job.ends_with('&') => {
+                    // As if on another terminal.
+                    let job = job.replace('&', "2> /dev/null &");
                     let role = job.split(' ').nth(2).unwrap();
                     script += &format!(
                         "\n{job} jobs=\"$jobs $!\"; until tenure status {role} > /dev/null; do sleep 0.02; done"

@@ -95,5 +95,38 @@ fn the_callers_own_signal_releases_at_once() {
 fn a_standby_whose_caller_has_gone_gives_up() {
     let arena = Arena::new();
     let _holder = arena.holder(LONG, "work A");
-    assert_eq!(arena.expect(69, "hold job --wait").stdout, "");
+    assert_eq!(arena.expect(75, "hold job --wait").stdout, "");
+}
+
+#[test]
+fn a_caller_that_cannot_be_told_is_left_holding_nothing() {
+    let arena = Arena::new();
+    arena.expect(74, "hold job > /dev/full");
+    assert_eq!(state(&arena), "free");
+}
+
+#[test]
+fn a_takeover_during_a_freeze_is_reported_although_stdin_has_closed() {
+    let arena = Arena::new();
+    let mut holder = hold(&arena, "--ttl 1s");
+    assert_events(&arena, &["acquired"]);
+    holder.signal(Signal::STOP);
+    arena.expect(0, "run job --wait -- true");
+    holder.child.stdin = None;
+    holder.signal(Signal::CONT);
+    holder.assert_exit(76);
+    assert!(arena.read("events").contains(r#""event":"lost""#));
+}
+
+#[test]
+fn a_run_does_not_join_the_tenure_of_a_hold_that_has_run_out() {
+    let arena = Arena::new();
+    let holder = hold(&arena, "--ttl 500ms");
+    let acquired = lines(&arena, "events", 1).remove(0);
+    crash(&arena, holder);
+    let mut run = arena.tenure("run job -- printenv TENURE_EPOCH");
+    run.env("TENURE_ROLE", "job")
+        .env("TENURE_TOKEN", acquired["token"].as_str().unwrap());
+    let epoch = json(&tenure_testkit::expect(0, &mut run).stdout);
+    assert!(epoch.as_u64() > acquired["epoch"].as_u64());
 }

@@ -14,6 +14,7 @@ fn it_returns_once_the_holder_has_shut_down_and_spares_the_successor() {
     arena.touch("closed");
     stop.assert_exit(0);
     holder.assert_exit(0);
+    assert!(holder.stderr().contains("as `tenure stop` asked"));
     assert!(arena.read("said").contains("has stepped down"));
 
     arena.assert_clean_takeover();

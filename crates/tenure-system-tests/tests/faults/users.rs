@@ -71,3 +71,13 @@ fn a_forbidden_store_is_an_io_error_and_doctor_says_how_to_mend_it() {
         assert!(examined.stdout.contains("chmod 2775"), "{examined:?}");
     }
 }
+
+#[test]
+fn a_fenced_write_into_a_setgid_directory_takes_its_group() {
+    let arena = open_arena("install -d -m 2770 -g 4242 team");
+    arena.expect(0, r#"run job -- "$TENURE" write team/report"#);
+    assert_eq!(
+        arena.expect_of(0, "stat -c %g team/report").stdout,
+        "4242\n"
+    );
+}

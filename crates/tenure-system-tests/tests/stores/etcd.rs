@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use tenure::{Pulse, Role, State, Store};
+use tenure::{OnCorrupt, Pulse, Role, State, Store};
 use tenure_etcd::Credentials;
 use tenure_system_tests::etcd::Etcd;
 use tenure_system_tests::proxy::{Link, Proxy};
@@ -11,7 +11,7 @@ use tenure_system_tests::server::free_address;
 use tenure_testkit::{Arena, eventually, project};
 
 use crate::conformance::library::{await_held, await_lost};
-use crate::fixture::{Fixture, Remote, job};
+use crate::fixture::{Fixture, Remote, job, short};
 
 static SERVER: LazyLock<Etcd> = LazyLock::new(Etcd::single);
 
@@ -153,4 +153,37 @@ fn format_1_keys_are_read_and_their_epoch_is_followed() {
         fixture.open().claim(&job()).acquire().unwrap().epoch(),
         epoch + 1
     );
+}
+
+#[test]
+fn a_watch_on_an_endpoint_that_has_gone_silent_is_not_believed() {
+    let near = Prefix::new();
+    let (_, proxy) = near.behind_proxy();
+    let endpoints = format!("{},{}", proxy.address(), near.endpoints);
+    let both = Prefix {
+        endpoints,
+        prefix: near.prefix.clone(),
+    };
+    let mut lease = both.open().claim(&job()).acquire().unwrap();
+    drop(Prefix::new().open().claim(&job()).acquire().unwrap());
+    await_held(&mut lease);
+    eventually("it watches", || proxy.count("POST /v3/watch") == 1);
+
+    proxy.set(Link::Silent);
+    near.delete(&job());
+    assert!(matches!(lease.pulse(), Pulse::Lost(_)));
+}
+
+#[test]
+fn nobody_claims_while_the_server_vouches_for_a_holder_whose_record_is_gone_or_damaged() {
+    let fixture = Prefix::new();
+    let lease = fixture.open().claim(&job()).acquire().unwrap();
+    let rival = fixture.open().claim(&job()).timing(short());
+    let rival = rival.on_corrupt(OnCorrupt::Reclaim);
+    fixture.damage(&job());
+    assert!(rival.clone().acquire().is_err());
+    SERVER.control(&["del", &fixture.key(&job(), "record")]);
+    assert!(rival.clone().acquire().is_err());
+    lease.release().unwrap();
+    await_held(&mut rival.acquire().unwrap());
 }

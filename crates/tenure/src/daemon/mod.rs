@@ -27,6 +27,7 @@ mod posting;
 pub(crate) mod receipt;
 mod running;
 mod sweep;
+mod vigil;
 
 pub use boot::{Boot, Checking, Leased};
 pub use running::Daemon;

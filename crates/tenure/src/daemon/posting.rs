@@ -13,6 +13,8 @@ use crate::{Error, Fence};
 const ATTEMPTS: u32 = 4;
 
 pub(super) fn post(fence: &Fence, path: &Path, content: &str) -> Result<(), Error> {
+    // A predecessor may have seen this file on another mount than the store's.
+    let _ = clear_beside(path);
     match fence.write(path, content.as_bytes()) {
         Err(Error::Unsupported { .. }) => {}
         Err(error) if error.io_kind() == Some(ErrorKind::CrossesDevices) => {}
@@ -31,14 +33,11 @@ pub(super) fn post(fence: &Fence, path: &Path, content: &str) -> Result<(), Erro
 /// Stage, check, rename. A file that passed its check was staged before the successor came, and the
 /// successor removes every staged file before it posts its own. So a late rename finds nothing.
 fn post_from_beside(fence: &Fence, path: &Path, content: &str) -> Result<(), Error> {
-    let mut prefix = OsString::from(".");
-    prefix.push(path.file_name().unwrap_or_default());
-    prefix.push(".staged-");
-    let mut name = prefix.clone();
+    let mut name = staged_prefix(path);
     name.push(fence.epoch().to_string());
-    let staged = Path::new(".").join(path).with_file_name(name);
+    let staged = path.with_file_name(name);
 
-    let prepared = clear_beside(&staged, &prefix).and_then(|()| stage(&staged, path, content));
+    let prepared = clear_beside(path).and_then(|()| stage(&staged, path, content));
     let posted = prepared
         .context("write", path)
         .and_then(|()| fence.check())
@@ -49,8 +48,14 @@ fn post_from_beside(fence: &Fence, path: &Path, content: &str) -> Result<(), Err
     posted
 }
 
-fn clear_beside(staged: &Path, prefix: &OsString) -> io::Result<()> {
-    for entry in fs::read_dir(staged.with_file_name("."))? {
+fn staged_prefix(target: &Path) -> OsString {
+    let name = target.file_name().unwrap_or_default();
+    OsString::from_iter([".".as_ref(), name, ".staged-".as_ref()])
+}
+
+fn clear_beside(target: &Path) -> io::Result<()> {
+    let prefix = staged_prefix(target);
+    for entry in fs::read_dir(target.with_file_name("."))? {
         let entry = entry?;
         let name = entry.file_name();
         let suffix = name

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::pid_file::PidFile;
+use super::vigil;
 use crate::pacemaker::Pacemaker;
 use crate::standing::Standing;
 use crate::{Error, Fence, Lease, Pulse};
@@ -34,6 +35,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub(super) fn start(lease: Lease) -> Result<Self, Error> {
+        vigil::keep(&lease)?;
         Ok(Self {
             pid_file: None,
             fence: lease.fence(),
@@ -67,7 +69,8 @@ impl Daemon {
     /// kept while you finish up.
     ///
     /// # Errors
-    /// [`Error::Lost`]: stop at once.
+    /// Stop acting at once. [`Error::Lost`] is final. [`Error::Unverified`] means that the deadline has
+    /// passed without a held pulse: exit, or pause until [`Fence::check`] passes again.
     pub fn stopping(&self) -> impl Future<Output = Result<(), Error>> + Send + 'static + use<> {
         self.standing.clone().when(Standing::stopping)
     }
@@ -75,7 +78,7 @@ impl Daemon {
     /// Blocks until [`Daemon::stopping`] would complete.
     ///
     /// # Errors
-    /// [`Error::Lost`]: stop at once.
+    /// The same.
     pub fn wait_until_stopping(&self) -> Result<(), Error> {
         self.standing.wait_until(Standing::stopping)
     }

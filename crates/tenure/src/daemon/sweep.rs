@@ -15,8 +15,8 @@ pub enum Heartbeat {
 }
 
 impl Daemon {
-    /// Runs `sweep` now, and again `cadence` after each, until it is [time to stop](Daemon::stopping).
-    /// Then it releases the role. The [module](super) has an example.
+    /// Runs `sweep` now, and again `cadence` after each, until the claim's [`Stop`](crate::Stop) or
+    /// `tenure stop` asks for the end. Then it releases the role. The [module](super) has an example.
     ///
     /// Each cadence pulses first. If that is contended, the sweep is skipped and one INFO line is
     /// logged. A sweep that fails is logged as a warning, and the next one runs.
@@ -45,13 +45,12 @@ impl Daemon {
             let is_cadence = clock.elapsed() >= due;
             let is_pulse_due = is_cadence || until_pulse().is_zero();
             let pulse = is_pulse_due.then(|| self.pacemaker.lease().pulse());
-            match self.standing.stopping() {
-                Some(Err(lost)) => {
-                    tracing::error!(%role, "{lost}");
-                    return Err(lost);
-                }
-                None if !stop.is_requested() => {}
-                _ => return self.release(),
+            if let Err(lost) = self.standing.not_ended() {
+                tracing::error!(%role, "{lost}");
+                return Err(lost);
+            }
+            if stop.is_requested() || self.standing.is_asked_to_stop() {
+                return self.release();
             }
             if is_cadence {
                 if let Some(Pulse::Contended(why)) = pulse {

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::guard::Doorman;
 use super::site::Site;
 use super::staged_record::StagedRecord;
-use super::{read, sweep};
+use super::{read, sweep, write};
 use crate::Error;
 use crate::backend::{Grip, Reading, Renewal};
 use crate::error::Context;
@@ -119,14 +119,14 @@ impl FileGrip {
         Err(Error::lost(&site.role, "its record was replaced by a copy"))
     }
 
-    fn is_asked_to_stop(&self) -> bool {
+    /// If there is a request to stop, whether it names this tenure.
+    fn stop_request(&self) -> Option<bool> {
         if self.site.is_surely_absent(&self.site.stop) {
-            return false;
+            return None;
         }
         let token = self.record.token.as_bytes();
-        read::open(&self.site, &self.site.stop)
-            .and_then(|request| read_beyond(&*request, token.len()))
-            .is_ok_and(|named| named.trim_ascii() == token)
+        let request = read::open(&self.site, &self.site.stop).ok()?;
+        Some(read_beyond(&*request, token.len()).ok()?.trim_ascii() == token)
     }
 }
 
@@ -146,19 +146,31 @@ impl Grip for FileGrip {
                 _ => return Err(doubt),
             },
         }
-        let asked_to_stop = self.is_asked_to_stop();
+        let request = self.stop_request();
         if self.held_pulses.is_multiple_of(SWEEP_EVERY) {
-            sweep::sweep(&self.site, &mut self.doorman, &self.record, asked_to_stop);
+            sweep::sweep(
+                &self.site,
+                &mut self.doorman,
+                &self.record,
+                request != Some(false),
+            );
         }
         self.held_pulses += 1;
-        Ok(Renewal { asked_to_stop })
+        Ok(Renewal {
+            asked_to_stop: request == Some(true),
+        })
     }
 
     fn release(&mut self, now: Timestamp) -> Result<(), Error> {
-        let marked = self.rewrite(now, true);
-        let evicted = self.doorman.evict_own_writers();
+        let mut marked = self.rewrite(now, true);
         // On a share, the path was checked before the mark was written.
         let was_current = marked.is_ok() && (!self.site.mount.local || self.verify_path().is_ok());
+        let is_marked = was_current && self.site.mount.local;
+        if marked.is_ok() && !is_marked && self.read_current().is_ok() {
+            // An editor has put a copy in its place, which still lets our writers through.
+            marked = write::record(&self.site, &self.record);
+        }
+        let evicted = self.doorman.evict_own_writers();
         if let Some(lock) = &self.lock {
             // A child that inherited the descriptor must not keep a standby asleep.
             let _ = lock.unlock();

@@ -16,6 +16,8 @@ use crate::record::Record;
 
 const CHUNK_BYTES: usize = 128 * 1024;
 const MAX_EVICTIONS: u32 = 32;
+const PRIVATE: u32 = 0o600;
+const SETGID: u32 = 0o2000;
 
 struct Target {
     directory: PathBuf,
@@ -24,8 +26,8 @@ struct Target {
 }
 
 enum Access {
-    /// As any new file: by the umask.
-    Fresh,
+    /// As any new file in this directory: by the umask, and in its group if it is setgid.
+    FreshIn(Metadata),
     Like(Metadata),
     ReadableByAll,
 }
@@ -41,12 +43,26 @@ pub(super) fn fenced(
 }
 
 pub(super) fn stop_request(site: &Arc<Site>, tenure: &Record) -> Result<(), Error> {
+    in_store(site, tenure, &site.stop, tenure.token.as_bytes())
+}
+
+/// Replaces the record of this same tenure.
+pub(super) fn record(site: &Arc<Site>, tenure: &Record) -> Result<(), Error> {
+    in_store(site, tenure, &site.record, &tenure.encode())
+}
+
+fn in_store(
+    site: &Arc<Site>,
+    tenure: &Record,
+    path: &Path,
+    mut content: &[u8],
+) -> Result<(), Error> {
     let target = Target {
         directory: site.mount.path.clone(),
-        path: site.stop.clone(),
+        path: path.into(),
         access: Access::ReadableByAll,
     };
-    publish(site, tenure, &target, &mut tenure.token.as_bytes())
+    publish(site, tenure, &target, &mut content)
 }
 
 /// Finds out, before any content is consumed, whether the write can work.
@@ -58,7 +74,8 @@ fn inspect(site: &Site, path: &Path) -> io::Result<Target> {
         return refuse("it names no file".into());
     };
     let directory = site.fs().resolve(&Path::new(".").join(parent))?;
-    if site.fs().stat(&directory)?.device != site.mount.device {
+    let parent = site.fs().stat(&directory)?;
+    if parent.device != site.mount.device {
         return Err(site.on_another_mount());
     }
     let path = directory.join(name);
@@ -73,7 +90,7 @@ fn inspect(site: &Site, path: &Path) -> io::Result<Target> {
     let access = match site.fs().stat(&path) {
         Ok(existing) if existing.kind == FileKind::Regular => Access::Like(existing),
         Ok(other) => return refuse(format!("it is {}. Name a regular file", other.kind.name())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Access::Fresh,
+        Err(error) if error.kind() == ErrorKind::NotFound => Access::FreshIn(parent),
         Err(error) => return Err(error),
     };
     Ok(Target {
@@ -126,9 +143,8 @@ fn stage(
     content: &mut dyn Read,
 ) -> Result<Entrant, Error> {
     let mode = match target.access {
-        Access::Fresh => 0o666,
-        Access::Like(existing) => existing.mode & 0o666,
-        Access::ReadableByAll => READABLE_BY_ALL,
+        Access::FreshIn(_) => 0o666,
+        Access::Like(_) | Access::ReadableByAll => PRIVATE,
     };
     let entrant = Entrant::stage(site, names::for_write(&site.mount, &tenure.token), mode)?;
     let file = &*entrant.file;
@@ -136,16 +152,24 @@ fn stage(
         // Without the lock a sweep may take this writer for dead, which only costs a copy.
         let _ = file.try_lock(Lock::Exclusive);
     }
-    let set_access = || match &target.access {
-        Access::Fresh => Ok(()),
-        Access::Like(existing) => imitate(file, existing, existing.mode),
+    // The store may be open to more people than the target's directory is.
+    let hide = |fresh| set_mode_if_able(file, PRIVATE).map(|()| fresh);
+    let fresh = file
+        .metadata()
+        .and_then(hide)
+        .context("write", &target.path)?;
+    copy(content, file, &target.path)?;
+    let opened = match target.access {
+        Access::FreshIn(Metadata { mode, group, .. }) if mode & SETGID != 0 => {
+            imitate(file, &Metadata { group, ..fresh }, fresh.mode)
+        }
+        Access::FreshIn(_) => set_mode_if_able(file, fresh.mode),
+        Access::Like(existing) => imitate(file, &existing, existing.mode),
         Access::ReadableByAll => set_mode_if_able(file, READABLE_BY_ALL),
     };
-    // Before the content, which may be secret, and again after it, as writing clears set-id bits.
-    set_access().context("write", &target.path)?;
-    copy(content, file, &target.path)?;
-    let synced = set_access().and_then(|()| file.sync());
-    synced.context("write", &target.path)?;
+    opened
+        .and_then(|()| file.sync())
+        .context("write", &target.path)?;
     Ok(entrant)
 }
 

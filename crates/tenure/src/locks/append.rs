@@ -26,6 +26,7 @@ use crate::error::Context;
 ///
 /// # Errors
 /// [`Error::Held`] after `timeout`, and then `write` has not run. [`Error::Io`] carries its error.
+/// A writer that is stopped half way through its claim can add a second to the wait.
 pub fn append<T>(
     log: impl AsRef<Path>,
     timeout: Duration,

@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use crate::pacemaker::Pacemaker;
-use crate::{Claim, Error, Fence, Store, inheritance};
+use crate::{Claim, Error, Fence, Stop, Store, inheritance};
 
 /// A long hold with a stated reason, which child processes share. Dropping it releases the role,
 /// unless it was inherited.
@@ -22,6 +22,7 @@ use crate::{Claim, Error, Fence, Store, inheritance};
 pub struct Maintenance {
     store: Store,
     fence: Fence,
+    stop: Stop,
     /// `None` where an ancestor pulses.
     pacemaker: Option<Pacemaker>,
 }
@@ -36,7 +37,7 @@ impl Maintenance {
     /// # Errors
     /// As for [`Claim::acquire`].
     pub fn begin(claim: Claim, reason: impl Into<String>) -> Result<Self, Error> {
-        let store = claim.store.clone();
+        let (store, stop) = (claim.store.clone(), claim.stop.clone());
         let (fence, pacemaker) = match inheritance::enclosing(&store, &claim.role)? {
             Some(fence) => (fence, None),
             None => {
@@ -47,6 +48,7 @@ impl Maintenance {
         Ok(Self {
             store,
             fence,
+            stop,
             pacemaker,
         })
     }
@@ -59,6 +61,11 @@ impl Maintenance {
     /// Whether the tenure is an ancestor's.
     pub fn is_inherited(&self) -> bool {
         self.pacemaker.is_none()
+    }
+
+    /// Whether the claim's [`Stop`] asks for the end or, unless the tenure is an ancestor's, `tenure stop` does.
+    pub fn asked_to_stop(&self) -> bool {
+        self.stop.is_requested() || self.fence.is_asked_to_stop()
     }
 
     /// A handle with which work checks this tenure, and writes under it.

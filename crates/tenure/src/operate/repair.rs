@@ -49,7 +49,7 @@ pub fn repair(claim: Claim, on_watch: impl FnOnce(Duration)) -> Result<Repair, E
             _ if !damage.replaceable => return Err(damage.refusing(slot)),
             _ => {
                 return Err(Error::unverified(format!(
-                    "something is still writing to {}: end that first",
+                    "something still holds {}, or writes to it: end that first",
                     slot.describe()
                 )));
             }

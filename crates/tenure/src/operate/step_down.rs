@@ -8,6 +8,7 @@ use crate::judge::{Policy, Verdict, Watch, judge};
 use crate::{Error, Holder, Role, Store};
 
 const POLL: Duration = Duration::from_millis(50);
+const ASK_AGAIN_EVERY: u64 = 100;
 
 /// How a request to step down ended.
 #[derive(Debug)]
@@ -48,6 +49,7 @@ pub fn step_down(
     }
 
     let (mut watch, asked_at) = (Watch::default(), clock.awake());
+    let mut polls = 0_u64;
     loop {
         let (seen, now) = look(&*slot, clock, &mut watch)?;
         if seen.current(role, &tenure.token).is_err() {
@@ -60,5 +62,10 @@ pub fn step_down(
             return Ok(SteppedDown::TimedOut(holder));
         }
         clock.sleep(POLL);
+        polls += 1;
+        if polls.is_multiple_of(ASK_AGAIN_EVERY) {
+            // A predecessor that was paused in its sweep may have removed the request.
+            let _ = slot.request_stop(&tenure);
+        }
     }
 }

@@ -130,3 +130,27 @@ fn a_request_to_stop_leaves_the_role_held_until_the_release() {
         assert_eq!(state(&stage), State::Free);
     }
 }
+
+#[test]
+fn a_daemon_is_told_of_its_deadline_while_the_store_hangs() {
+    let stage = Stage::default();
+    let holder = stage.contender();
+    let daemon = Boot::new(holder.claim().acquire().unwrap())
+        .unwrap()
+        .finish()
+        .unwrap();
+    let (recover, hang) = std::sync::mpsc::channel::<()>();
+    let clock = stage.clock.clone();
+    let mut hang = Some(hang);
+    holder.fs.before_each(move |_| {
+        if let Some(hang) = hang.take() {
+            clock.advance(Duration::from_secs(60));
+            let _ = hang.recv();
+        }
+        Ok(())
+    });
+    let told = daemon.wait_until_stopping();
+    drop(recover);
+    assert!(matches!(told, Err(Error::Unverified { .. })));
+    eventually("it may go on", || daemon.fence().check().is_ok());
+}

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tenure::{Error, Fence, Pulse};
-use tenure_testkit::{Stage, role};
+use tenure_testkit::{LOCAL, SHARED, Stage, role};
 
 #[test]
 fn a_fence_can_go_to_any_thread() {
@@ -52,4 +52,22 @@ fn a_child_of_a_holder_that_has_died_does_not_pass() {
     let child = stage.contender().store.fence(&role(), lease.token());
     holder.crash(lease);
     assert!(matches!(child.unwrap().check(), Err(Error::Lost { .. })));
+}
+
+#[test]
+fn a_release_also_ends_a_copy_that_an_editor_put_in_the_records_place() {
+    for mount in [LOCAL, SHARED] {
+        let stage = Stage::on(mount);
+        let lease = stage.claim().acquire().unwrap();
+        let child = stage
+            .contender()
+            .store
+            .fence(&role(), lease.token())
+            .unwrap();
+        std::fs::copy(stage.record_path(), stage.path("copy")).unwrap();
+        std::fs::rename(stage.path("copy"), stage.record_path()).unwrap();
+        lease.release().unwrap();
+        assert!(matches!(child.check(), Err(Error::Lost { .. })));
+        assert_eq!(stage.record()["released"], true);
+    }
 }

@@ -99,3 +99,25 @@ fn concurrent_writers_neither_lose_writes_nor_starve_the_pulse() {
     lease.release().unwrap();
     assert_eq!(contents(directory.path()).len(), 7);
 }
+
+#[test]
+fn content_is_private_while_it_streams_and_a_new_file_ends_up_like_any_other() {
+    let stage = Stage::default();
+    let holder = stage.contender();
+    let lease = holder.claim().acquire().unwrap();
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    let (sender, modes) = std::sync::mpsc::channel();
+    holder.fs.before_each(move |call| {
+        if call.name == "write_at" && call.path.to_string_lossy().contains("write-") {
+            sender.send(mode(&call.path)).unwrap();
+        }
+        Ok(())
+    });
+    lease
+        .fence()
+        .write(stage.path("fenced"), &b"secret"[..])
+        .unwrap();
+    assert_eq!(Vec::from_iter(modes.try_iter()), [0o600]);
+    fs::write(stage.path("plain"), "").unwrap();
+    assert_eq!(mode(&stage.path("fenced")), mode(&stage.path("plain")));
+}

@@ -181,3 +181,18 @@ fn control_characters_in_a_record_are_escaped_when_shown() {
         assert!(!message.contains("\nrole is free"), "{message:?}");
     }
 }
+
+#[test]
+fn a_short_ttl_does_not_reclaim_from_a_holder_that_still_has_its_lock() {
+    let stage = Stage::default();
+    let lease = stage.claim().acquire().unwrap();
+    plant(&stage, "");
+    let hasty = stage
+        .claim()
+        .timing(tenure::Timing::from_ttl(Duration::from_secs(1)).unwrap());
+    let _successor = hasty
+        .on_corrupt(tenure::OnCorrupt::Reclaim)
+        .acquire()
+        .unwrap();
+    assert_eq!(lease.remaining(), Duration::ZERO);
+}

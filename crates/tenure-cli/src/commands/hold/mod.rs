@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use tenure::internals::{self, Clock, SystemClock};
 use tenure::{Error, Lease, Role, Stop, Store};
 
-use crate::exit::{Failure, Outcome};
+use crate::exit::{self, Failure, Outcome};
 use crate::json;
 use crate::options::announce::AnnounceOptions;
 use crate::options::claim::{ClaimOptions, announce_wait};
@@ -42,6 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
+    args.announce.validate()?;
     let (store, claim) = args.claim.prepare(reporter)?;
     let ((sender, news), stop) = (mpsc::channel(), Stop::new());
     sources::signals(sender.clone(), stop.clone())?;
@@ -56,6 +57,11 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let claim = claim.without_witness().stop_on(&stop);
     let lease = match claim.entrypoint("tenure hold").acquire() {
         Ok(lease) => lease,
+        Err(Error::Stopped) => {
+            let why =
+                "stdin was closed, or a signal came, while the role was still held by another";
+            return args.claim.conflict(Failure::new("held", exit::HELD, why));
+        }
         Err(error) => return args.claim.refused(error),
     };
     watch_stdin();
@@ -63,12 +69,12 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
 
     let role = lease.role().clone();
     let telling = Telling::new(internals::deadline(&lease), lease.ttl(), args.grace);
-    let acquired = acquired(&store, &lease);
+    // If the caller cannot be told, it has not begun, and the lease is released on the way out.
+    emit(&role, acquired(&store, &lease))?;
     let release = sources::pulses(lease, pid_file, sender)?;
-    emit(&role, acquired)?;
     match follow(telling, &news, &role)? {
         Ending::Lost(why) => Err(Error::lost(&role, why).into()),
-        Ending::Release => await_release(&release, &news),
+        Ending::Release => await_release(&release, &news, &role),
     }
 }
 
@@ -102,11 +108,15 @@ fn follow(mut telling: Telling, news: &Receiver<News>, role: &Role) -> Result<En
     }
 }
 
-fn await_release(release: &Sender<()>, news: &Receiver<News>) -> Outcome {
+fn await_release(release: &Sender<()>, news: &Receiver<News>, role: &Role) -> Outcome {
     let _ = release.send(());
     loop {
         match news.recv_timeout(PATIENCE) {
             Ok(News::Released(result)) => return Ok(result.map(|()| 0)?),
+            Ok(News::Lost(why)) => {
+                emit(role, json!({"event": "lost", "message": why}))?;
+                return Err(Error::lost(role, why).into());
+            }
             Ok(_) => {}
             Err(_) => return Err(Error::unverified("the store did not take the release").into()),
         }

@@ -70,17 +70,26 @@ pub fn pulses(
                 // The caller may not have heard yet that it must stop, so the TTL has to run out.
                 Err(RecvTimeoutError::Disconnected) => return std::mem::forget(lease),
             }
-            let _ = news.send(match lease.pulse() {
-                Pulse::Held => News::Held(internals::deadline(&lease)),
-                Pulse::Lost(Error::Lost { why, .. }) => News::Lost(why),
-                Pulse::Contended(why) | Pulse::Lost(why) => News::Contended(why.to_string()),
-            });
-            if lease.asked_to_stop() {
-                let _ = news.send(News::AskedToStop("`tenure stop` asks it to step down"));
-            }
+            pulse(&mut lease, &news);
+        }
+        if lease.remaining().is_zero() {
+            // To learn whether the caller overran into a successor's time.
+            pulse(&mut lease, &news);
         }
         drop(pid_file);
         let _ = news.send(News::Released(lease.release()));
     })?;
     Ok(release)
+}
+
+fn pulse(lease: &mut Lease, news: &Sender<News>) {
+    let outcome = match lease.pulse() {
+        Pulse::Held if lease.asked_to_stop() => {
+            News::AskedToStop("`tenure stop` asks it to step down")
+        }
+        Pulse::Held => News::Held(internals::deadline(lease)),
+        Pulse::Lost(Error::Lost { why, .. }) => News::Lost(why),
+        Pulse::Contended(why) | Pulse::Lost(why) => News::Contended(why.to_string()),
+    };
+    let _ = news.send(outcome);
 }
