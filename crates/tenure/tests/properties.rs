@@ -1,4 +1,4 @@
-//! Seeded properties of the record and of judging, and what fuzzing the record's reader has found.
+//! Seeded properties of the record and of judging.
 
 use std::time::Duration;
 
