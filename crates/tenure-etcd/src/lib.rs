@@ -12,14 +12,14 @@
 //! ```
 
 mod address;
-mod bid;
+mod attempt;
 mod client;
 mod credentials;
 mod failure;
 mod gateway;
-mod grip;
+mod handle;
+mod held;
 mod keys;
-mod slot;
 
 use std::sync::Arc;
 
@@ -36,6 +36,6 @@ pub use credentials::Credentials;
 /// cannot be used.
 pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
     let client = client::Client::new(url.parse()?, credentials)?;
-    let etcd = slot::Etcd(Arc::new(client));
+    let etcd = handle::Etcd(Arc::new(client));
     Ok(store_over(Environment::default(), Arc::new(etcd)))
 }

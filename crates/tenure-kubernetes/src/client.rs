@@ -9,7 +9,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{Api, ListParams, Patch, WatchEvent, WatchParams};
 use serde_json::Value;
 use tenure::Error;
-use tenure::internals::{Lookout, Span};
+use tenure::internals::{Span, WatchThread};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{connection, failure};
@@ -166,6 +166,6 @@ impl Client {
             }
             Ok(false)
         };
-        matches!(self.call(Lookout::SHIFT, watch), Ok(Some(true)))
+        matches!(self.call(WatchThread::LONGEST, watch), Ok(Some(true)))
     }
 }

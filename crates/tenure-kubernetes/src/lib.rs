@@ -15,10 +15,10 @@
 mod client;
 mod connection;
 mod failure;
-mod grip;
+mod handle;
+mod held;
 mod names;
 mod object;
-mod slot;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -52,6 +52,6 @@ pub fn open_with_kubeconfig(url: &str, kubeconfig: impl AsRef<Path>) -> Result<S
 
 fn open_in(url: &str, kubeconfig: Option<&Path>) -> Result<Store, Error> {
     let client = client::Client::connect(names::namespace_in(url)?, kubeconfig)?;
-    let leases = slot::Leases(Arc::new(client));
+    let leases = handle::Leases(Arc::new(client));
     Ok(store_over(Environment::default(), Arc::new(leases)))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use tenure::internals::{
-    Bell, Clock, Environment, Identity, Probe, ProcessMark, Processes, Tokens,
+    Clock, Environment, Identity, Probe, ProcessMark, Processes, Tokens, Wakeup,
 };
 
 use crate::scheduler::give_way;
@@ -60,13 +60,13 @@ impl Clock for Host {
         })
     }
 
-    fn wait(&self, bell: &Bell, limit: Duration) {
-        if !bell.wait(Duration::ZERO) {
+    fn wait(&self, wakeup: &Wakeup, limit: Duration) {
+        if !wakeup.wait(Duration::ZERO) {
             self.spend(|world| {
-                world.tasks[world.running].bell = Some(bell.clone());
+                world.tasks[world.running].wakeup = Some(wakeup.clone());
                 Some((limit, false))
             });
-            bell.wait(Duration::ZERO);
+            wakeup.wait(Duration::ZERO);
         }
     }
 

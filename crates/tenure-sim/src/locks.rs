@@ -1,6 +1,6 @@
 //! `flock`. Each machine has its own locks, which no other sees.
 
-use tenure::internals::{Bell, Lock};
+use tenure::internals::{Lock, Wakeup};
 
 use crate::disk::FileId;
 
@@ -17,7 +17,7 @@ pub struct Descriptor {
 pub struct Locks {
     held: Vec<(Descriptor, Lock)>,
     /// A shared waiter only wants to hear that the lock is free.
-    waiting: Vec<(Descriptor, Lock, Bell)>,
+    waiting: Vec<(Descriptor, Lock, Wakeup)>,
 }
 
 impl Locks {
@@ -39,8 +39,8 @@ impl Locks {
         self.held.iter().any(|(other, _)| *other == descriptor)
     }
 
-    pub fn wait(&mut self, descriptor: Descriptor, lock: Lock, bell: &Bell) {
-        self.waiting.push((descriptor, lock, bell.clone()));
+    pub fn wait(&mut self, descriptor: Descriptor, lock: Lock, wakeup: &Wakeup) {
+        self.waiting.push((descriptor, lock, wakeup.clone()));
     }
 
     pub fn release(&mut self, is_gone: impl Fn(Descriptor) -> bool) {
@@ -49,19 +49,19 @@ impl Locks {
             .retain(|(other, lock, _)| *lock == Lock::Shared || !is_gone(*other));
     }
 
-    /// Serves the waiters whose turn it is, and gives their bells.
-    pub fn grant(&mut self) -> Vec<Bell> {
-        let mut bells = Vec::new();
+    /// Serves the waiters whose turn it is, and gives their wakeups.
+    pub fn grant(&mut self) -> Vec<Wakeup> {
+        let mut wakeups = Vec::new();
         let has_turn = |locks: &Self| {
             let mut waiting = locks.waiting.iter();
             waiting.position(|(descriptor, lock, _)| locks.is_free(*descriptor, *lock))
         };
         while let Some(index) = has_turn(self) {
-            let (descriptor, lock, bell) = self.waiting.remove(index);
+            let (descriptor, lock, wakeup) = self.waiting.remove(index);
             self.held
                 .extend((lock == Lock::Exclusive).then_some((descriptor, lock)));
-            bells.push(bell);
+            wakeups.push(wakeup);
         }
-        bells
+        wakeups
     }
 }

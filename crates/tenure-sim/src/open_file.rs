@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{Bell, File, Lock, Metadata, Open, Place};
+use tenure::internals::{File, Lock, Metadata, Open, Place, Wakeup};
 
 use crate::calls::{Kind, SLOWEST_CALL};
 use crate::disk::Content;
@@ -78,9 +78,9 @@ impl OpenFile {
         content
     }
 
-    fn wait(&self, lock: Lock, bell: &Bell) -> io::Result<()> {
+    fn wait(&self, lock: Lock, wakeup: &Wakeup) -> io::Result<()> {
         self.call(Kind::Looks, ("wait for", lock), |world| {
-            world.locks.wait(self.descriptor, lock, bell);
+            world.locks.wait(self.descriptor, lock, wakeup);
             world.grant_locks();
             Ok(())
         })
@@ -169,12 +169,12 @@ impl File for OpenFile {
         })
     }
 
-    fn ring_when_unlocked(self: Box<Self>, bell: &Bell) -> io::Result<()> {
-        self.wait(Lock::Shared, bell)
+    fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
+        self.wait(Lock::Shared, wakeup)
     }
 
-    fn queue(self: Box<Self>, bell: &Bell) -> io::Result<Box<dyn Place>> {
-        self.wait(Lock::Exclusive, bell)?;
+    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
+        self.wait(Lock::Exclusive, wakeup)?;
         Ok(self)
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::SignedDuration;
 use rustix::io::Result;
-use tenure::internals::{Bell, Metadata};
+use tenure::internals::{Metadata, Wakeup};
 
 use crate::Counts;
 use crate::checker::{Checker, Promise};
@@ -79,7 +79,7 @@ pub struct Task {
     pub wakes_at: Option<Duration>,
     pub process: Option<usize>,
     pub is_paused: bool,
-    pub bell: Option<Bell>,
+    pub wakeup: Option<Wakeup>,
 }
 
 impl World {
@@ -130,7 +130,7 @@ impl World {
             wakes_at: Some(self.now),
             process,
             is_paused: false,
-            bell: None,
+            wakeup: None,
         });
     }
 
@@ -152,7 +152,7 @@ impl World {
         });
         (self.now, self.running) = due.min()?;
         let task = &mut self.tasks[self.running];
-        (task.is_paused, task.bell) = (false, None);
+        (task.is_paused, task.wakeup) = (false, None);
         Some(self.running)
     }
 
@@ -198,9 +198,9 @@ impl World {
 
     /// Wakes those who waited for a lock that has come free.
     pub fn grant_locks(&mut self) {
-        for bell in self.locks.grant() {
-            bell.ring();
-            self.wake(|task| task.bell.as_ref() == Some(&bell));
+        for wakeup in self.locks.grant() {
+            wakeup.wake();
+            self.wake(|task| task.wakeup.as_ref() == Some(&wakeup));
         }
     }
 

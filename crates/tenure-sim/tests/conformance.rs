@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tenure::internals::{Bell, File, FileSystem, Lock, Open, RealFileSystem};
+use tenure::internals::{File, FileSystem, Lock, Open, RealFileSystem, Wakeup};
 
 fn on_both<T>(case: impl Fn(&dyn FileSystem, &Path) -> T) -> [T; 2] {
     let real = tempfile::tempdir().unwrap();
@@ -40,21 +40,21 @@ fn closing_a_locked_file_wakes_a_watcher_and_the_next_in_line() {
         let holder = fs.open(&root.join("f"), Open::Create(0o644)).unwrap();
         assert!(holder.try_lock(Lock::Exclusive).unwrap());
         let open = || fs.open(&root.join("f"), Open::Read).unwrap();
-        let bell = Bell::default();
-        open().ring_when_unlocked(&bell).unwrap();
-        assert!(!bell.wait(Duration::ZERO));
+        let wakeup = Wakeup::default();
+        open().wake_when_unlocked(&wakeup).unwrap();
+        assert!(!wakeup.wait(Duration::ZERO));
         drop(holder);
-        assert!(bell.wait(Duration::from_secs(60)));
+        assert!(wakeup.wait(Duration::from_secs(60)));
 
-        let first = open().queue(&bell).unwrap();
+        let first = open().queue(&wakeup).unwrap();
         while !first.is_first() {
-            assert!(bell.wait(Duration::from_secs(60)));
+            assert!(wakeup.wait(Duration::from_secs(60)));
         }
-        let bell = Bell::default();
-        let second = open().queue(&bell).unwrap();
+        let wakeup = Wakeup::default();
+        let second = open().queue(&wakeup).unwrap();
         assert!(!second.is_first());
         drop(first);
-        assert!(bell.wait(Duration::from_secs(60)) && second.is_first());
+        assert!(wakeup.wait(Duration::from_secs(60)) && second.is_first());
     });
 }
 

@@ -17,9 +17,9 @@ struct Shortcut {
 const SHORTCUTS: [Shortcut; 7] = [
     Shortcut {
         name: "the guard is checked, and then a rename follows",
-        file: "entrant.rs",
+        file: "staged_file.rs",
         right: "match fs.rename(&source, destination) {",
-        wrong: "let copy = self.site.record.with_file_name(&self.name);
+        wrong: "let copy = self.paths.record.with_file_name(&self.name);
                 let checked = fs.link(&source, &copy);
                 let renamed = checked.and_then(|()| fs.rename(&copy, destination));
                 match renamed.map(|()| drop(fs.remove_file(&source))) {",
@@ -27,43 +27,43 @@ const SHORTCUTS: [Shortcut; 7] = [
     },
     Shortcut {
         name: "a pulse does not look at the guard",
-        file: "grip.rs",
-        right: "self.doorman.await_no_rival(after_gap)?;",
+        file: "held.rs",
+        right: "self.guard.await_no_rival(after_gap)?;",
         wrong: "",
         breaks: "VerifiedPulse",
     },
     Shortcut {
         name: "a pulse looks at the path before the guard",
-        file: "grip.rs",
-        right: "self.doorman.await_no_rival(after_gap)?;\n        self.verify_path()",
-        wrong: "self.verify_path()?; self.doorman.await_no_rival(after_gap)",
+        file: "held.rs",
+        right: "self.guard.await_no_rival(after_gap)?;\n        self.verify_path()",
+        wrong: "self.verify_path()?; self.guard.await_no_rival(after_gap)",
         breaks: "VerifiedPulse",
     },
     Shortcut {
         name: "a release does not evict its own writers",
-        file: "grip.rs",
-        right: "self.doorman.evict_own_writers();",
+        file: "held.rs",
+        right: "self.guard.evict_own_writers();",
         wrong: "Ok(());",
         breaks: "FencedWrite",
     },
     Shortcut {
         name: "a record is published before it is synced",
         file: "staged_record.rs",
-        right: "if site.durable || !site.mount.local {",
+        right: "if paths.durable || !paths.mount.local {",
         wrong: "if false {",
         breaks: "Judgeable",
     },
     Shortcut {
         name: "an epoch is handed out before the directory is synced",
-        file: "bid.rs",
-        right: "if self.site.durable",
+        file: "attempt.rs",
+        right: "if self.paths.durable",
         wrong: "if false",
         breaks: "EpochsGrow",
     },
     Shortcut {
         name: "a share's listing of the guard is believed",
         file: "guard.rs",
-        right: "if distrust_listing || !site.mount.local {",
+        right: "if distrust_listing || !paths.mount.local {",
         wrong: "if false {",
         breaks: "VerifiedPulse",
     },
@@ -83,7 +83,7 @@ fn the_simulator_catches_each_shortcut() {
     ]);
     expect(0, cp.arg(copy.path()).current_dir(project("")));
     for shortcut in SHORTCUTS {
-        let path = copy.path().join("crates/tenure/src/directory");
+        let path = copy.path().join("crates/tenure/src/store/directory");
         let path = path.join(shortcut.file);
         let source = fs::read_to_string(&path).unwrap();
         assert!(

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tenure::internals::{Bell, Clock};
+use tenure::internals::{Clock, Wakeup};
 
 type OnWait = Box<dyn FnMut() + Send>;
 
@@ -61,8 +61,8 @@ impl Clock for ManualClock {
         self.time.lock().unwrap().awake
     }
 
-    fn wait(&self, bell: &Bell, limit: Duration) {
-        if !bell.wait(Duration::ZERO) {
+    fn wait(&self, wakeup: &Wakeup, limit: Duration) {
+        if !wakeup.wait(Duration::ZERO) {
             self.advance(limit);
         }
         // The action may itself wait.

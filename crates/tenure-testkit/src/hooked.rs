@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
-use tenure::internals::{Bell, File, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
+use tenure::internals::{File, FileSystem, Lock, Metadata, Open, Place, RealFileSystem, Wakeup};
 
 type Hook = Box<dyn FnMut(&Call) -> io::Result<()> + Send>;
 
@@ -160,11 +160,11 @@ impl File for HookedFile {
     fn unlock(&self) -> io::Result<()> {
         self.before("unlock")?.unlock()
     }
-    fn ring_when_unlocked(self: Box<Self>, bell: &Bell) -> io::Result<()> {
-        self.file.ring_when_unlocked(bell)
+    fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
+        self.file.wake_when_unlocked(wakeup)
     }
-    fn queue(self: Box<Self>, bell: &Bell) -> io::Result<Box<dyn Place>> {
-        self.file.queue(bell)
+    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
+        self.file.queue(wakeup)
     }
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.file.descriptor()

@@ -7,23 +7,30 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use crate::backend::{
-    Backend, Bid, Content, Damage, Evidence, Grip, Reading, Renewal, Slot, Standby, Wake,
-};
-pub use crate::bell::Bell;
-pub use crate::clock::{Clock, SystemClock};
+use crate::claim::builder::Claim;
+pub use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
 pub use crate::daemon::pid_file::PidFile;
 pub use crate::daemon::receipt::write as write_receipt;
-pub use crate::directory::{is_local, may_lock};
-pub use crate::environment::{Environment, Identity, Probe, Processes, Tokens};
-pub use crate::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
-pub use crate::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
-pub use crate::judge::{Policy, Reason, Verdict, Watch, judge};
-pub use crate::lookout::Lookout;
+use crate::error::Error;
+use crate::lease::held::Lease;
+pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
+use crate::operate::status::Status;
 pub use crate::operate::{Repair, SteppedDown, repair, step_down};
+pub use crate::record::ending::Report;
+use crate::record::role::Role;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
-pub use crate::text::{Printable, Span};
-use crate::{Claim, Error, Lease, Role, Status, Store};
+use crate::store::Store;
+pub use crate::store::directory::{is_local, may_lock};
+pub use crate::store::interface::{
+    Backend, ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal,
+    Standby, Wake,
+};
+pub use crate::sys::clock::{Clock, SystemClock};
+pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
+pub use crate::sys::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
+pub use crate::sys::text::{Printable, Span};
+pub use crate::sys::wakeup::Wakeup;
+pub use crate::sys::watch_thread::WatchThread;
 
 /// A directory store that runs on the given clock, tokens, processes and file system.
 pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Error> {
@@ -39,8 +46,8 @@ pub fn store_over(environment: Environment, backend: Arc<dyn Backend>) -> Store 
 }
 
 /// Where the store keeps one role's record.
-pub fn slot(store: &Store, role: &Role) -> Arc<dyn Slot> {
-    store.backend.slot(role)
+pub fn handle(store: &Store, role: &Role) -> Arc<dyn RecordHandle> {
+    store.backend.handle(role)
 }
 
 /// Makes the claim return before it has tidied up, which [`tidy`] then does.
@@ -49,14 +56,20 @@ pub fn hurried(mut claim: Claim) -> Claim {
     claim
 }
 
+/// Marks the tenure as that of a `tenure run`, which only the members of its process tree may join.
+pub fn supervised(mut claim: Claim) -> Claim {
+    claim.is_supervised = true;
+    claim
+}
+
 /// Finishes a [`hurried`] claim.
 pub fn tidy(lease: &mut Lease) {
-    lease.grip.tidy();
+    lease.held.tidy();
 }
 
 /// The locked descriptor whose closing tells rivals that the holder has died.
 pub fn witness(lease: &Lease) -> Option<BorrowedFd<'_>> {
-    lease.grip.witness()
+    lease.held.witness()
 }
 
 /// When the holder must have stopped acting, on [`Clock::elapsed`].

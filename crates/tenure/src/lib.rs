@@ -25,47 +25,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod acquire;
-mod backend;
-mod bell;
 mod claim;
-mod clock;
 pub mod daemon;
-mod directory;
-mod environment;
 mod error;
-mod fence;
-mod fs;
-mod holder;
-mod inheritance;
 #[doc(hidden)]
 pub mod internals;
-mod judge;
 mod lease;
 pub mod locks;
-mod lookout;
 mod operate;
-mod pacemaker;
-mod platform;
 mod record;
-mod refusal;
-mod role;
-mod standing;
-mod status;
-mod stop;
 mod store;
-mod text;
-mod timing;
+mod sys;
 
-pub use claim::Claim;
+pub use claim::builder::Claim;
+pub use claim::judge::OnCorrupt;
 pub use error::Error;
-pub use fence::Fence;
-pub use holder::Holder;
-pub use judge::OnCorrupt;
-pub use lease::{Lease, Pulse};
-pub use refusal::{Refusal, Requester};
-pub use role::Role;
-pub use status::{State, Status};
-pub use stop::Stop;
+pub use error::refusal::{Refusal, Requester};
+pub use lease::fence::Fence;
+pub use lease::held::{Lease, Pulse};
+pub use operate::status::{State, Status};
+pub use record::ending::Ending;
+pub use record::holder::Holder;
+pub use record::role::Role;
+pub use record::timing::Timing;
 pub use store::Store;
-pub use timing::Timing;
+pub use sys::stop::Stop;

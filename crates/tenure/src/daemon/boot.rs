@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::pid_file::PidFile;
 use super::{Daemon, receipt};
-use crate::{Error, Fence, Lease};
+use crate::error::Error;
+use crate::lease::fence::Fence;
+use crate::lease::held::Lease;
 
 /// The steps between a lease and work: the pid file, your own checks, the receipt.
 ///
@@ -64,7 +66,7 @@ impl Boot<Leased> {
     /// As for [`Boot::receipt`].
     pub fn pid_file(mut self, path: impl AsRef<Path>) -> Result<Boot<Checking>, Error> {
         self.daemon.verify()?;
-        let pid_file = PidFile::of(&self.daemon.pacemaker.lease(), path.as_ref())?;
+        let pid_file = PidFile::of(&self.daemon.pulse_thread.lease(), path.as_ref())?;
         pid_file.write()?;
         self.daemon.pid_file = Some(pid_file);
         Ok(Boot::at_stage(self.daemon))

@@ -27,7 +27,6 @@ mod posting;
 pub(crate) mod receipt;
 mod running;
 mod sweep;
-mod vigil;
 
 pub use boot::{Boot, Checking, Leased};
 pub use running::Daemon;

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::posting;
-use crate::environment::Environment;
-use crate::error::Context;
-use crate::fs::{Open, read_beyond};
+use crate::error::{Context, Error};
+use crate::lease::fence::Fence;
+use crate::lease::held::Lease;
 use crate::record::Record;
-use crate::{Error, Fence, Lease};
+use crate::sys::environment::Environment;
+use crate::sys::fs::{Open, read_beyond};
 
 /// Dropping it removes the file, if the tenure is still current and the file still names us.
 #[derive(Debug)]
@@ -27,7 +28,7 @@ impl PidFile {
         Ok(Self {
             // A daemon may change its working directory.
             path: std::path::absolute(path).context("write", path)?,
-            pid: lease.grip.record().pid,
+            pid: lease.held.record().pid,
             fence: lease.fence(),
             environment: lease.environment.clone(),
             displaced: predecessor.filter(|record| !record.released).cloned(),

@@ -6,8 +6,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use crate::error::Context;
-use crate::{Error, Fence};
+use crate::error::{Context, Error};
+use crate::lease::fence::Fence;
 
 /// Only a deposed holder takes our file away, and it does so once.
 const ATTEMPTS: u32 = 4;

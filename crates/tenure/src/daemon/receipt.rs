@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::posting;
-use crate::{Error, Fence};
+use crate::error::Error;
+use crate::lease::fence::Fence;
 
 const SCHEMA_VERSION: u32 = 1;
 

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
 use super::pid_file::PidFile;
-use super::vigil;
-use crate::pacemaker::Pacemaker;
-use crate::standing::Standing;
-use crate::{Error, Fence, Lease, Pulse};
+use crate::error::Error;
+use crate::lease::deadline_timer;
+use crate::lease::fence::Fence;
+use crate::lease::held::{Lease, Pulse};
+use crate::lease::pulse_thread::PulseThread;
+use crate::lease::state::LeaseState;
 
 /// A role that has [booted](super::Boot), and is pulsed on a thread. Dropping it releases the role.
 ///
@@ -28,25 +30,25 @@ use crate::{Error, Fence, Lease, Pulse};
 pub struct Daemon {
     /// First, so that it is removed before the release.
     pub(super) pid_file: Option<PidFile>,
-    pub(super) pacemaker: Pacemaker,
+    pub(super) pulse_thread: PulseThread,
     pub(super) fence: Fence,
-    pub(super) standing: Arc<Standing>,
+    pub(super) state: Arc<LeaseState>,
 }
 
 impl Daemon {
     pub(super) fn start(lease: Lease) -> Result<Self, Error> {
-        vigil::keep(&lease)?;
+        deadline_timer::keep(&lease)?;
         Ok(Self {
             pid_file: None,
             fence: lease.fence(),
-            standing: lease.standing.clone(),
-            pacemaker: Pacemaker::start(lease)?,
+            state: lease.state.clone(),
+            pulse_thread: PulseThread::start(lease)?,
         })
     }
 
     /// Pulses until one is held. A moment's contention must not fail a boot.
     pub(super) fn verify(&self) -> Result<(), Error> {
-        let mut lease = self.pacemaker.lease();
+        let mut lease = self.pulse_thread.lease();
         loop {
             match lease.pulse() {
                 Pulse::Held => return Ok(()),
@@ -72,7 +74,7 @@ impl Daemon {
     /// Stop acting at once. [`Error::Lost`] is final. [`Error::Unverified`] means that the deadline has
     /// passed without a held pulse: exit, or pause until [`Fence::check`] passes again.
     pub fn stopping(&self) -> impl Future<Output = Result<(), Error>> + Send + 'static + use<> {
-        self.standing.clone().when(Standing::stopping)
+        self.state.clone().when(LeaseState::stopping)
     }
 
     /// Blocks until [`Daemon::stopping`] would complete.
@@ -80,7 +82,7 @@ impl Daemon {
     /// # Errors
     /// The same.
     pub fn wait_until_stopping(&self) -> Result<(), Error> {
-        self.standing.wait_until(Standing::stopping)
+        self.state.wait_until(LeaseState::stopping)
     }
 
     /// Removes the pid file, and gives the role up.
@@ -89,6 +91,6 @@ impl Daemon {
     /// As for [`Lease::release`].
     pub fn release(self) -> Result<(), Error> {
         drop(self.pid_file);
-        self.pacemaker.release()
+        self.pulse_thread.release()
     }
 }

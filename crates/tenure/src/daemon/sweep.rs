@@ -1,8 +1,10 @@
 use std::time::Duration;
 
 use super::Daemon;
-use crate::text::Printable;
-use crate::{Error, Fence, Pulse};
+use crate::error::Error;
+use crate::lease::fence::Fence;
+use crate::lease::held::Pulse;
+use crate::sys::text::Printable;
 
 /// What pulses while a sweep runs. Between sweeps, the loop does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,25 +33,25 @@ impl Daemon {
         mut sweep: impl FnMut(&Fence) -> Result<(), Box<dyn std::error::Error>>,
     ) -> Result<(), Error> {
         if heartbeat == Heartbeat::Loop {
-            self.pacemaker.halt();
+            self.pulse_thread.halt();
         }
-        let lease = self.pacemaker.lease();
+        let lease = self.pulse_thread.lease();
         let (clock, stop) = (lease.environment.clock.clone(), lease.stop.clone());
         drop(lease);
-        let (role, bell) = (self.fence.role().clone(), stop.bell());
-        self.standing.ring_on_change(&bell);
-        let until_pulse = || self.pacemaker.lease().until_next_pulse();
+        let (role, wakeup) = (self.fence.role().clone(), stop.wakeup());
+        self.state.wake_on_change(&wakeup);
+        let until_pulse = || self.pulse_thread.lease().until_next_pulse();
 
         let mut due = clock.elapsed();
         loop {
             let is_cadence = clock.elapsed() >= due;
             let is_pulse_due = is_cadence || until_pulse().is_zero();
-            let pulse = is_pulse_due.then(|| self.pacemaker.lease().pulse());
-            if let Err(lost) = self.standing.not_ended() {
+            let pulse = is_pulse_due.then(|| self.pulse_thread.lease().pulse());
+            if let Err(lost) = self.state.not_ended() {
                 tracing::error!(%role, "{lost}");
                 return Err(lost);
             }
-            if stop.is_requested() || self.standing.is_asked_to_stop() {
+            if stop.is_requested() || self.state.is_asked_to_stop() {
                 return self.release();
             }
             if is_cadence {
@@ -61,7 +63,7 @@ impl Daemon {
                 due = clock.elapsed().saturating_add(cadence);
             }
             clock.wait(
-                &bell,
+                &wakeup,
                 until_pulse().min(due.saturating_sub(clock.elapsed())),
             );
         }

@@ -5,8 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Error;
-use crate::error::Context;
+use crate::error::{Context, Error};
 
 /// Runs `write` on a log of lines, open for appending, while no other thread or process does.
 ///

@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use crate::{Claim, Error};
+use crate::claim::builder::Claim;
+use crate::error::Error;
 
 /// Begins a claim to be the one drainer of a directory. Its record is `.drain-lock` there.
 ///

@@ -1,7 +1,12 @@
 use std::process::Command;
 
-use crate::pacemaker::Pacemaker;
-use crate::{Claim, Error, Fence, Stop, Store, inheritance};
+use crate::claim::builder::Claim;
+use crate::error::Error;
+use crate::lease::fence::Fence;
+use crate::lease::inheritance;
+use crate::lease::pulse_thread::PulseThread;
+use crate::store::Store;
+use crate::sys::stop::Stop;
 
 /// A long hold with a stated reason, which child processes share. Dropping it releases the role,
 /// unless it was inherited.
@@ -24,7 +29,7 @@ pub struct Maintenance {
     fence: Fence,
     stop: Stop,
     /// `None` where an ancestor pulses.
-    pacemaker: Option<Pacemaker>,
+    pulse_thread: Option<PulseThread>,
 }
 
 impl Maintenance {
@@ -38,18 +43,18 @@ impl Maintenance {
     /// As for [`Claim::acquire`].
     pub fn begin(claim: Claim, reason: impl Into<String>) -> Result<Self, Error> {
         let (store, stop) = (claim.store.clone(), claim.stop.clone());
-        let (fence, pacemaker) = match inheritance::enclosing(&store, &claim.role)? {
+        let (fence, pulse_thread) = match inheritance::enclosing(&store, &claim.role)? {
             Some(fence) => (fence, None),
             None => {
                 let lease = claim.reason(reason).without_witness().acquire()?;
-                (lease.fence(), Some(Pacemaker::start(lease)?))
+                (lease.fence(), Some(PulseThread::start(lease)?))
             }
         };
         Ok(Self {
             store,
             fence,
             stop,
-            pacemaker,
+            pulse_thread,
         })
     }
 
@@ -60,7 +65,7 @@ impl Maintenance {
 
     /// Whether the tenure is an ancestor's.
     pub fn is_inherited(&self) -> bool {
-        self.pacemaker.is_none()
+        self.pulse_thread.is_none()
     }
 
     /// Whether the claim's [`Stop`] asks for the end or, unless the tenure is an ancestor's, `tenure stop` does.
@@ -78,6 +83,6 @@ impl Maintenance {
     /// # Errors
     /// As for [`Lease::release`](crate::Lease::release).
     pub fn release(self) -> Result<(), Error> {
-        self.pacemaker.map_or(Ok(()), Pacemaker::release)
+        self.pulse_thread.map_or(Ok(()), PulseThread::release)
     }
 }

@@ -15,18 +15,22 @@ pub use append::append;
 pub use drain::drain;
 pub use maintenance::Maintenance;
 
-use crate::directory::Directory;
-use crate::environment::Environment;
+use crate::claim::builder::Claim;
+use crate::claim::judge::OnCorrupt;
+use crate::error::Error;
+use crate::internals;
 use crate::record::Liveness;
-use crate::{Claim, Error, OnCorrupt, Role, internals};
+use crate::record::role::Role;
+use crate::store::directory::Directory;
+use crate::sys::environment::Environment;
 
 /// A claim on the file `name` that lasts as long as its process.
 fn process_lock(directory: &Path, name: &OsStr, role: &str) -> Result<Claim, Error> {
     let (environment, role) = (Environment::default(), Role::new(role)?);
     let directory = Directory::open(environment.clone(), directory)?;
-    let slot = directory.lock_slot(&role, name);
+    let handle = directory.lock_record(&role, name);
     let store = internals::store_over(environment, std::sync::Arc::new(directory));
-    let mut claim = Claim::new(&store, &role, slot).on_corrupt(OnCorrupt::Reclaim);
+    let mut claim = Claim::new(&store, &role, handle).on_corrupt(OnCorrupt::Reclaim);
     claim.policy.liveness = Liveness::Process;
     Ok(claim)
 }

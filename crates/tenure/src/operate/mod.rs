@@ -1,6 +1,7 @@
 //! What an operator does to another's role.
 
 mod repair;
+pub(crate) mod status;
 mod step_down;
 
 pub use repair::{Repair, repair};

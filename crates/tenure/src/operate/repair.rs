@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use crate::acquire::look;
-use crate::backend::Content;
-use crate::judge::{Verdict, Watch, judge};
-use crate::{Claim, Error, OnCorrupt, Status};
+use crate::claim::attempt::look;
+use crate::claim::builder::Claim;
+use crate::claim::judge::OnCorrupt;
+use crate::claim::judge::{Verdict, Watch, judge};
+use crate::error::Error;
+use crate::operate::status::Status;
+use crate::store::interface::Content;
 
 const MAX_RACES: u32 = 1000;
 
@@ -22,12 +25,12 @@ pub enum Repair {
 /// `on_watch` is told how long that takes.
 pub fn repair(claim: Claim, on_watch: impl FnOnce(Duration)) -> Result<Repair, Error> {
     let claim = claim.on_corrupt(OnCorrupt::Reclaim);
-    let (slot, clock) = (&*claim.slot, &*claim.store.environment.clock);
-    let (draft, mut bid) = (claim.draft()?, claim.slot.clone().bid(false));
+    let (handle, clock) = (&*claim.handle, &*claim.store.environment.clock);
+    let (draft, mut attempt) = (claim.draft()?, claim.handle.clone().attempt(false));
     let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
     let (mut copy, mut races) = (None, 0..MAX_RACES);
     loop {
-        let (seen, now) = look(slot, clock, &mut watch)?;
+        let (seen, now) = look(handle, clock, &mut watch)?;
         let Content::Unjudgeable(damage) = &seen.content else {
             let healthy = || Repair::Healthy(Status::of(claim.role.clone(), &seen, now).into());
             return Ok(copy.map_or_else(healthy, Repair::Replaced));
@@ -39,18 +42,18 @@ pub fn repair(claim: Claim, on_watch: impl FnOnce(Duration)) -> Result<Repair, E
             }
             Verdict::Claim(_) if races.next().is_some() => {
                 if copy.is_none() {
-                    copy = Some(slot.keep_copy(&seen)?);
+                    copy = Some(handle.keep_copy(&seen)?);
                 }
                 let record = draft.succeeding(0, now).unwrap_or_else(|| draft.clone());
-                if let Some(mut grip) = bid.replace(&seen, &record)? {
-                    grip.release(clock.wall())?;
+                if let Some(mut held) = attempt.replace(&seen, &record)? {
+                    held.release(clock.wall(), Default::default())?;
                 }
             }
-            _ if !damage.replaceable => return Err(damage.refusing(slot)),
+            _ if !damage.replaceable => return Err(damage.refusing(handle)),
             _ => {
                 return Err(Error::unverified(format!(
                     "something still holds {}, or writes to it: end that first",
-                    slot.describe()
+                    handle.describe()
                 )));
             }
         }

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use crate::acquire::look;
-use crate::backend::Content;
-use crate::judge::{Policy, Verdict, Watch, judge};
-use crate::{Error, Holder, Role, Store};
+use crate::claim::attempt::look;
+use crate::claim::judge::{Policy, Verdict, Watch, judge};
+use crate::error::Error;
+use crate::record::holder::Holder;
+use crate::record::role::Role;
+use crate::store::Store;
+use crate::store::interface::Content;
 
 const POLL: Duration = Duration::from_millis(50);
 const ASK_AGAIN_EVERY: u64 = 100;
@@ -32,17 +35,17 @@ pub fn step_down(
     limit: Duration,
     on_request: impl FnOnce(&Holder),
 ) -> Result<SteppedDown, Error> {
-    let (slot, clock) = (store.backend.slot(role), &*store.environment.clock);
-    let tenure = match slot.read()?.content {
+    let (handle, clock) = (store.backend.handle(role), &*store.environment.clock);
+    let tenure = match handle.read()?.content {
         Content::Record(record) if !record.released => record,
-        Content::Unjudgeable(damage) => return Err(damage.refusing(&*slot)),
+        Content::Unjudgeable(damage) => return Err(damage.refusing(&*handle)),
         Content::Record(_) | Content::Absent => return Ok(SteppedDown::NotHeld),
     };
     let holder = Holder::of(&tenure);
     if holder.epoch.is_none() {
         return Ok(SteppedDown::Deaf(holder));
     }
-    match slot.request_stop(&tenure) {
+    match handle.request_stop(&tenure) {
         Ok(()) => on_request(&holder),
         Err(Error::Lost { .. }) => return Ok(SteppedDown::Done(holder)),
         Err(error) => return Err(error),
@@ -51,7 +54,7 @@ pub fn step_down(
     let (mut watch, asked_at) = (Watch::default(), clock.awake());
     let mut polls = 0_u64;
     loop {
-        let (seen, now) = look(&*slot, clock, &mut watch)?;
+        let (seen, now) = look(&*handle, clock, &mut watch)?;
         if seen.current(role, &tenure.token).is_err() {
             return Ok(SteppedDown::Done(holder));
         }
@@ -65,7 +68,7 @@ pub fn step_down(
         polls += 1;
         if polls.is_multiple_of(ASK_AGAIN_EVERY) {
             // A predecessor that was paused in its sweep may have removed the request.
-            let _ = slot.request_stop(&tenure);
+            let _ = handle.request_stop(&tenure);
         }
     }
 }

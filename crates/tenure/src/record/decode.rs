@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::ending::Report;
 use super::{FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
-use crate::Timing;
-use crate::backend::Damage;
+use crate::record::timing::Timing;
+use crate::store::interface::Damage;
 
 impl Record {
     /// Understands a record, or says why not. Unknown fields are ignored.
@@ -71,6 +72,12 @@ impl Fields {
             started_at,
             last_pulse: released_at.unwrap_or(last_pulse),
             released,
+            // A later version may know further endings, which must not make the record unjudgeable.
+            report: Report {
+                ending: self.optional("outcome").unwrap_or_default(),
+                exit_code: self.optional("exitCode").unwrap_or_default(),
+            },
+            supervised: self.optional("supervised").unwrap_or_default() == Some(true),
             liveness: self.liveness()?,
             witness: self.optional("witness")?,
             process: self.optional("process")?,

@@ -29,6 +29,8 @@ struct Tail<'a> {
     pulse_ms: Option<u128>,
     witness: Option<&'a Witness>,
     process: Option<&'a ProcessMark>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    supervised: bool,
 }
 
 impl Record {
@@ -52,6 +54,7 @@ impl Record {
             pulse_ms: timing.map(|timing| timing.pulse().as_millis()),
             witness: self.witness.as_ref(),
             process: self.process.as_ref(),
+            supervised: self.supervised,
         };
         let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");
         let mut bytes = self.encode_head();
@@ -83,9 +86,15 @@ impl Record {
         } else {
             (self.last_pulse, String::new())
         };
-        let head = format!(
+        let mut head = format!(
             r#"{{"formatVersion":{FORMAT_VERSION},"epoch":{epoch},"startedAt":"{started_at:.3}","lastPulse":"{last_pulse:.3}","beat":{beat},"released":{released},{released_at}"#
         );
+        if let Some(ending) = self.report.ending {
+            head += &format!(r#""outcome":{},"#, serde_json::json!(ending));
+        }
+        if let Some(code) = self.report.exit_code {
+            head += &format!(r#""exitCode":{code},"#);
+        }
         let mut head = head.into_bytes();
         head.resize(HEAD_BYTES - 1, b' ');
         head.push(b'\n');

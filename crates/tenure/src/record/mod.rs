@@ -2,12 +2,17 @@
 
 mod decode;
 mod encode;
+pub(crate) mod ending;
+pub(crate) mod holder;
+pub(crate) mod role;
+pub(crate) mod timing;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Timing;
+use crate::record::timing::Timing;
 pub(crate) use encode::HEAD_BYTES;
+use ending::Report;
 
 /// The newest format that this version reads, and the one that it writes.
 const FORMAT_VERSION: u64 = 1;
@@ -47,6 +52,10 @@ pub struct Record {
     pub last_pulse: Timestamp,
     /// Whether the holder gave the role up.
     pub released: bool,
+    /// What the holder said on release.
+    pub report: Report,
+    /// Whether the holder is a `tenure run`, which only the members of its process tree may join.
+    pub supervised: bool,
     /// How the holder shows that it lives.
     pub liveness: Liveness,
     /// The lock whose coming free means that the holder's work has ended.
@@ -117,6 +126,8 @@ impl Record {
             started_at: now,
             last_pulse: now,
             released: false,
+            report: Report::default(),
+            supervised: false,
             liveness: Liveness::Pulse(Timing::default()),
             witness: None,
             process: None,

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tenure::daemon::Boot;
-use tenure::internals::{Clock, slot};
+use tenure::internals::{Clock, handle};
 use tenure::{Error, State, Stop};
 use tenure_testkit::{Stage, eventually, role};
 
@@ -117,10 +117,10 @@ fn a_request_to_stop_leaves_the_role_held_until_the_release() {
     for through_the_store in [false, true] {
         let (stage, stop) = (Stage::default(), Stop::new());
         let lease = stage.claim().stop_on(&stop).acquire().unwrap();
-        let slot = slot(&stage.contender().store, &role());
-        let reading = slot.read().unwrap();
+        let handle = handle(&stage.contender().store, &role());
+        let reading = handle.read().unwrap();
         match through_the_store {
-            true => slot.request_stop(reading.record().unwrap()).unwrap(),
+            true => handle.request_stop(reading.record().unwrap()).unwrap(),
             false => stop.request(),
         }
         let daemon = Boot::new(lease).unwrap().finish().unwrap();

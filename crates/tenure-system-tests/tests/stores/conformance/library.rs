@@ -166,9 +166,9 @@ pub fn a_stop_request_reaches_only_its_tenure<F: Fixture>() {
     let mut lease = store.claim(&job()).acquire().unwrap();
     await_held(&mut lease);
     assert!(!lease.asked_to_stop());
-    let slot = internals::slot(&fixture.open(), &job());
-    let tenure = slot.read().unwrap().record().unwrap().clone();
-    slot.request_stop(&tenure).unwrap();
+    let handle = internals::handle(&fixture.open(), &job());
+    let tenure = handle.read().unwrap().record().unwrap().clone();
+    handle.request_stop(&tenure).unwrap();
     eventually("the holder hears", || {
         await_held(&mut lease);
         lease.asked_to_stop()
@@ -176,7 +176,7 @@ pub fn a_stop_request_reaches_only_its_tenure<F: Fixture>() {
     lease.release().unwrap();
 
     let mut next = store.claim(&job()).acquire().unwrap();
-    let _ = slot.request_stop(&tenure);
+    let _ = handle.request_stop(&tenure);
     await_held(&mut next);
     assert!(!next.asked_to_stop());
 }

@@ -1,0 +1,116 @@
+//! A claimant's side: one transaction, and a watch while it stands by.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use tenure::internals::{
+    ClaimAttempt, Clock, HeldRecord, Reading, Record, RecordHandle, Standby, SystemClock, Wake,
+    WatchThread,
+};
+use tenure::{Error, Timing};
+
+use crate::failure::Failure;
+use crate::gateway::{Entry, LeaseId, delete, put, unchanged};
+use crate::handle::EtcdRecord;
+use crate::held::HeldKeys;
+use crate::keys::Version;
+
+pub(crate) struct EtcdAttempt {
+    handle: Arc<EtcdRecord>,
+    /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
+    lease: Option<(LeaseId, Duration)>,
+    watch_thread: WatchThread,
+    /// What the watch_thread saw being written.
+    overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
+}
+
+impl EtcdAttempt {
+    pub(crate) fn new(handle: Arc<EtcdRecord>) -> Self {
+        Self {
+            handle,
+            lease: None,
+            watch_thread: WatchThread::default(),
+            overheard: mpsc::channel(),
+        }
+    }
+
+    /// A lease that was granted or kept alive within the last `max_age`.
+    fn lease(&mut self, timing: Timing, max_age: Duration) -> Result<(LeaseId, Duration), Failure> {
+        let (gateway, now) = (&self.handle.gateway, SystemClock.elapsed());
+        let lease = match self.lease {
+            Some((lease, since)) if now < since + max_age => return Ok((lease, since)),
+            Some((lease, _)) if gateway.keep_alive(lease)?.is_some() => lease,
+            _ => gateway.grant(timing.ttl())?,
+        };
+        Ok(*self.lease.insert((lease, now)))
+    }
+}
+
+impl ClaimAttempt for EtcdAttempt {
+    fn replace(
+        &mut self,
+        seen: &Reading,
+        record: &Record,
+    ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        let timing = record.liveness.pace();
+        let lease = self.lease(timing, timing.pulse())?;
+        let (keys, version) = (&self.handle.keys, Version::of(seen));
+        let claimed = self.handle.gateway.transact(
+            &[
+                unchanged(&keys.record, version.record),
+                unchanged(&keys.live, version.live),
+            ],
+            &[
+                put(&keys.record, record.encode_compactly().as_bytes(), 0),
+                put(&keys.live, record.token.as_bytes(), lease.0),
+                delete(&keys.stop),
+            ],
+        );
+        match claimed {
+            Ok(Some(revision)) => {
+                self.lease = None;
+                let held = HeldKeys::new(&self.handle, record, lease, revision);
+                Ok(Some(Box::new(held)))
+            }
+            // If it landed unanswered, the next read shows our own token.
+            Err(Failure::Away(_)) if self.handle.read()?.version != seen.version => Ok(None),
+            Ok(None) => Ok(None),
+            Err(Failure::LeaseGone) => {
+                self.lease = None;
+                Ok(None)
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
+        let watch = self.handle.watch_after(self.handle.read_at.load(Relaxed));
+        let sender = self.overheard.0.clone();
+        let tell = move |written| sender.send(written).is_ok();
+        self.watch_thread
+            .post(standby.wakeup, || watch().is_some_and(tell));
+        let Some(timing) = standby.record.map(|record| record.liveness.pace()) else {
+            return Wake::Woken;
+        };
+        // A failure shows again, and is reported, when the claim is made.
+        let _ = self.lease(timing, Duration::ZERO);
+        Wake::Within(timing.pulse())
+    }
+
+    /// A release writes the record, and deletes the other keys.
+    fn overheard(&mut self) -> Option<Reading> {
+        let written = self.overheard.1.try_iter().last()?;
+        Some(self.handle.keys.pick(&written).reading())
+    }
+}
+
+/// This also takes back a claim that landed without our learning of it.
+impl Drop for EtcdAttempt {
+    fn drop(&mut self) {
+        if let Some((lease, _)) = self.lease {
+            self.handle.gateway.within(Duration::ZERO).revoke(lease);
+        }
+    }
+}

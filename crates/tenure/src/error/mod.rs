@@ -1,0 +1,197 @@
+//! Why something failed, and what to do about it.
+
+pub(crate) mod refusal;
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::error::refusal::Refusal;
+use crate::record::role::Role;
+use crate::sys::text::Printable;
+
+/// Why a role was not acquired, is no longer held, or could not be looked at.
+///
+/// Every message is safe to print: text from a record has its control characters escaped.
+///
+/// ```
+/// # use tenure::{Error, Role, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+/// match store.claim(&role).acquire() {
+///     Ok(lease) => println!("holding with epoch {}", lease.epoch()),
+///     Err(Error::Held(refusal)) => println!("{} is at it", refusal.holder.owner),
+///     Err(other) => return Err(other.into()),
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Another process holds the role.
+    #[error("{0}")]
+    Held(Box<Refusal>),
+
+    /// The record cannot be understood, so nobody can tell whether its holder lives.
+    #[error("cannot judge the record {}: {}. {}", Printable(record), Printable(why), mend(*.replaceable))]
+    #[non_exhaustive]
+    Unjudgeable {
+        /// Where the record is.
+        record: String,
+        /// What is wrong with it.
+        why: String,
+        /// Whether a repair, or [`OnCorrupt::Reclaim`](crate::OnCorrupt::Reclaim), may replace it.
+        replaceable: bool,
+    },
+
+    /// The tenure is over, for good.
+    #[error("the tenure of role '{role}' is over: {}", Printable(why))]
+    #[non_exhaustive]
+    Lost {
+        /// The role that was held.
+        role: Role,
+        /// What became of it.
+        why: String,
+    },
+
+    /// The store is unreachable or contended, or the holder's deadline has passed. Trying again may work.
+    #[error("unverified: {}", Printable(why))]
+    #[non_exhaustive]
+    Unverified {
+        /// What stood in the way.
+        why: String,
+    },
+
+    /// A file operation failed.
+    #[error("cannot {action} {}: {cause}{}", Printable(path.display()), next_step(cause))]
+    #[non_exhaustive]
+    Io {
+        /// What was being done, such as `read`.
+        action: &'static str,
+        /// What it was being done to.
+        path: PathBuf,
+        /// What the system answered.
+        cause: io::Error,
+    },
+
+    /// A server refused the credentials or the permission, or could not be trusted.
+    #[error("{}", Printable(why))]
+    #[non_exhaustive]
+    Denied {
+        /// What was refused, and what to check.
+        why: String,
+    },
+
+    /// A name, a timing or another argument is wrong.
+    #[error("{}", Printable(why))]
+    #[non_exhaustive]
+    Invalid {
+        /// What is wrong, and what is allowed.
+        why: String,
+    },
+
+    /// This kind of store cannot do what was asked.
+    #[error("{}", Printable(why))]
+    #[non_exhaustive]
+    Unsupported {
+        /// What it cannot do, and what to do instead.
+        why: String,
+    },
+
+    /// A [`Stop`](crate::Stop) ended the wait.
+    #[error("stopped while waiting for the role")]
+    Stopped,
+}
+
+/// The message, because this is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Constructors for tenure's own crates; not public API.
+#[doc(hidden)]
+impl Error {
+    pub fn lost(role: &Role, why: impl Into<String>) -> Self {
+        Self::Lost {
+            role: role.clone(),
+            why: why.into(),
+        }
+    }
+
+    pub fn unverified(why: impl Into<String>) -> Self {
+        Self::Unverified { why: why.into() }
+    }
+
+    pub fn denied(why: impl Into<String>) -> Self {
+        Self::Denied { why: why.into() }
+    }
+
+    pub fn invalid(why: impl Into<String>) -> Self {
+        Self::Invalid { why: why.into() }
+    }
+
+    pub fn unsupported(why: impl Into<String>) -> Self {
+        Self::Unsupported { why: why.into() }
+    }
+
+    pub fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
+        Self::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn no_thread(cause: io::Error) -> Self {
+        Self::unverified(format!(
+            "no thread could be started to keep the role: {cause}"
+        ))
+    }
+
+    pub(crate) fn io_kind(&self) -> Option<ErrorKind> {
+        match self {
+            Self::Io { cause, .. } => Some(cause.kind()),
+            _ => None,
+        }
+    }
+}
+
+/// Gives an I/O error its action and path.
+pub(crate) trait Context<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::io(action, path, cause))
+    }
+}
+
+fn mend(replaceable: bool) -> &'static str {
+    if replaceable {
+        "Nothing was changed; `tenure repair` replaces it and keeps a copy"
+    } else {
+        "tenure never replaces it; once nobody holds the role, move it away"
+    }
+}
+
+fn next_step(cause: &io::Error) -> &'static str {
+    // An error of our own making already says what to do.
+    if cause.raw_os_error().is_none() {
+        return "";
+    }
+    match cause.kind() {
+        ErrorKind::PermissionDenied => {
+            ". Check its owner and mode; `tenure doctor` says how to mend a store's"
+        }
+        ErrorKind::ReadOnlyFilesystem => ". Mount it for writing, or choose another place",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            ". Free some space or inodes there, and try again"
+        }
+        _ => "",
+    }
+}

@@ -1,0 +1,134 @@
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+
+use crate::record::holder::Holder;
+use crate::record::holder::process;
+use crate::record::role::Role;
+use crate::sys::text::{Printable, Span};
+
+/// Who holds a role that was asked for. Its `Display` says what to do, on several lines.
+///
+/// ```
+/// # use tenure::{Error, Role, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+/// let _lease = store.claim(&role).owner("nightly").acquire()?;
+/// let Err(Error::Held(refusal)) = store.claim(&role).acquire() else { unreachable!() };
+/// assert_eq!(refusal.holder.owner, "nightly");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The role.
+    pub role: Role,
+    /// The store's path or URL.
+    pub store: String,
+    /// Who holds the role.
+    pub holder: Holder,
+    /// Who asked for it.
+    pub requester: Requester,
+    /// How soon the role comes free if the holder never pulses again, where that is known.
+    pub frees_in: Option<Duration>,
+    pub(crate) hint: Option<String>,
+    pub(crate) life: Life,
+    pub(crate) at: SystemTime,
+}
+
+/// The process that was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Requester {
+    /// Who it is: `user@host`, unless it chose a name.
+    pub owner: String,
+    /// Its pid.
+    pub pid: u32,
+    /// Its program's name.
+    pub entrypoint: String,
+}
+
+/// How sure a refusal is that the holder lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Shown,
+    /// Only its record speaks for it.
+    Presumed,
+    /// It has no TTL, and its process cannot be seen from here.
+    OutOfSight,
+}
+
+impl Refusal {
+    fn ago(&self, then: SystemTime) -> String {
+        match self.at.duration_since(then) {
+            Ok(age) => format!("{} ago", Span(age)),
+            Err(ahead) => format!("{} ahead of this clock", Span(ahead.duration())),
+        }
+    }
+
+    fn may_be_predecessor(&self) -> bool {
+        self.holder.owner == self.requester.owner
+            || self.holder.entrypoint.as_ref() == Some(&self.requester.entrypoint)
+    }
+
+    fn write_advice(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.life == Life::OutOfSight {
+            return f.write_str(
+                "Its process cannot be seen from here and it has no TTL, so its death cannot be shown. \
+                 If you are sure that it is gone, delete its record.",
+            );
+        }
+        if self.life == Life::Presumed {
+            if self.may_be_predecessor() {
+                f.write_str("This may be your own predecessor, if that crashed. ")?;
+            }
+            if let Some(frees_in) = self.frees_in {
+                let frees_in = Span(frees_in);
+                write!(f, "If it is dead, the role frees itself in {frees_in}.")?;
+            }
+            f.write_str("\n")?;
+        }
+        match self.holder.ttl {
+            Some(_) => write!(
+                f,
+                "Stand by for it with --wait, or ask it to step down with `tenure stop {}`.",
+                self.role
+            ),
+            None => f.write_str("Wait until it has finished, or end that process."),
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            role,
+            holder,
+            requester,
+            ..
+        } = self;
+        let line = |f: &mut fmt::Formatter<'_>, label: &str, text: &str| {
+            writeln!(f, "  {label:<12}{}", Printable(text))
+        };
+        writeln!(f, "role '{role}' is held by {holder}")?;
+        let since = Timestamp::try_from(holder.started_at).unwrap_or_default();
+        let ago = self.ago(holder.started_at);
+        line(f, "since", &format!("{since:.0} ({ago})"))?;
+        if holder.ttl.is_some() {
+            line(f, "last pulse", &self.ago(holder.last_pulse))?;
+        }
+        if let Some(reason) = &holder.reason {
+            line(f, "reason", reason)?;
+        }
+        line(f, "store", &self.store)?;
+        let entrypoint = Some(requester.entrypoint.as_str());
+        let who = process(&requester.owner, Some(requester.pid), entrypoint);
+        line(f, "asked by", &who)?;
+        let own_hint = self.hint.as_ref().filter(|_| self.hint != holder.hint);
+        for hint in holder.hint.iter().chain(own_hint) {
+            line(f, "hint", hint)?;
+        }
+        self.write_advice(f)
+    }
+}

@@ -1,0 +1,194 @@
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::lease::state::LeaseState;
+use crate::record::role::Role;
+use crate::record::{Liveness, Record};
+use crate::store::interface::{Evidence, Reading, RecordHandle};
+use crate::sys::clock::{Clock, age};
+use crate::sys::environment::Environment;
+
+/// Lets work that was begun earlier take effect only while its tenure is current.
+///
+/// It is cheap to clone and can be sent to any thread. It does not keep the role: the
+/// [`Lease`](crate::Lease) does.
+///
+/// ```
+/// # use tenure::{Error, Role, Store};
+/// # let directory = tempfile::tempdir()?;
+/// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+/// # let report = directory.path().join("report");
+/// let lease = store.claim(&role).acquire()?;
+/// let fence = lease.fence();
+/// fence.write(&report, &b"in time"[..])?;
+///
+/// lease.release()?;
+/// assert!(matches!(fence.write(&report, &b"too late"[..]), Err(Error::Lost { .. })));
+/// assert_eq!(std::fs::read(&report)?, b"in time");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Fence(Arc<Tenure>);
+
+#[derive(Debug)]
+struct Tenure {
+    record: Record,
+    handle: Arc<dyn RecordHandle>,
+    state: Arc<LeaseState>,
+    clock: Arc<dyn Clock>,
+    /// The pulses are another process's, so only the store knows how the tenure stands.
+    joined: bool,
+}
+
+impl Fence {
+    pub(crate) fn of_holder(
+        record: &Record,
+        handle: &Arc<dyn RecordHandle>,
+        state: &Arc<LeaseState>,
+        clock: &Arc<dyn Clock>,
+    ) -> Self {
+        Self(Arc::new(Tenure {
+            record: record.clone(),
+            handle: handle.clone(),
+            state: state.clone(),
+            clock: clock.clone(),
+            joined: false,
+        }))
+    }
+
+    pub(crate) fn join(
+        environment: &Environment,
+        role: &Role,
+        handle: Arc<dyn RecordHandle>,
+        token: &str,
+    ) -> Result<Self, Error> {
+        let reading = handle.read()?;
+        Ok(Self(Arc::new(Tenure {
+            record: living(&reading, role, token)?.clone(),
+            handle,
+            state: Arc::new(LeaseState::new(role.clone(), Duration::MAX)),
+            clock: environment.clock.clone(),
+            joined: true,
+        })))
+    }
+
+    /// Checks, just before an effect, that the store still names this tenure and that the holder's
+    /// deadline has not passed.
+    ///
+    /// This is check-then-act: a pause between the check and the effect can let a successor in.
+    /// Where that matters, use [`Fence::write`], or have the receiver compare the [epoch](Fence::epoch):
+    ///
+    /// ```sql
+    /// UPDATE jobs SET state = 'done', epoch = :epoch WHERE id = :id AND epoch <= :epoch;
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Lost`] is final. After [`Error::Unverified`], or an error of the store, a later check may pass.
+    pub fn check(&self) -> Result<(), Error> {
+        let tenure = &*self.0;
+        tenure.state.not_ended()?;
+        let reading = tenure.handle.read()?;
+        self.find(&reading)?;
+        if !tenure.joined && reading.evidence != Evidence::Expired {
+            return tenure.state.permits(tenure.clock.elapsed());
+        }
+        // The pulse just read is verified only once no claim that missed it can land.
+        self.find(&tenure.handle.read_settled(&tenure.record)?)?;
+        match self.shows_overdue(&reading) {
+            true => Err(tenure.state.overdue()),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether the store shows that the holder's deadline has passed.
+    pub(crate) fn is_overdue(&self) -> Result<bool, Error> {
+        Ok(self.shows_overdue(&self.0.handle.read()?))
+    }
+
+    fn shows_overdue(&self, reading: &Reading) -> bool {
+        let is_old = |record: &Record| match record.liveness {
+            Liveness::Pulse(timing) => {
+                age(record.last_pulse, self.0.clock.wall()) >= timing.validity()
+            }
+            Liveness::Process => false,
+        };
+        match reading.evidence {
+            Evidence::Alive => false,
+            Evidence::Expired => true,
+            _ => reading.record().is_some_and(is_old),
+        }
+    }
+
+    fn find<'a>(&self, reading: &'a Reading) -> Result<&'a Record, Error> {
+        let found = living(reading, self.role(), self.token());
+        self.0.state.note(found)
+    }
+
+    /// Replaces the file at `path` with `content`, whole and durably, if and only if the tenure is
+    /// current at that instant, however long this thread is paused on the way.
+    ///
+    /// The content is streamed. An existing file keeps its mode, and its owner where that is
+    /// allowed. `path` must be on the same mount as the store, and not be a symbolic link.
+    ///
+    /// # Errors
+    /// Those of [`Fence::check`], [`Error::Io`], and [`Error::Unsupported`] for a store on a server.
+    /// The file is then whole: as it was or, if the file system failed at the last step, replaced.
+    pub fn write(&self, path: impl AsRef<Path>, mut content: impl Read) -> Result<(), Error> {
+        let tenure = &*self.0;
+        self.check()?;
+        let written = tenure
+            .handle
+            .write(&tenure.record, path.as_ref(), &mut content);
+        tenure.state.note(written)
+    }
+
+    /// Completes, with an [`Error::Lost`], once a pulse, a check or a write has found the tenure
+    /// over, or it has been released. It works with any async runtime.
+    pub fn ended(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
+        self.0.state.clone().when(|it| it.not_ended().err())
+    }
+
+    /// Blocks until [`Fence::ended`] would complete.
+    pub fn wait_until_ended(&self) -> Error {
+        self.0.state.wait_until(|it| it.not_ended().err())
+    }
+
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        self.0.state.is_asked_to_stop()
+    }
+
+    pub(crate) fn owner(&self) -> &str {
+        &self.0.record.owner
+    }
+
+    pub(crate) fn clock(&self) -> &dyn Clock {
+        &*self.0.clock
+    }
+
+    /// The role.
+    pub fn role(&self) -> &Role {
+        self.0.state.role()
+    }
+
+    /// The tenure's [token](crate::Lease::token).
+    pub fn token(&self) -> &str {
+        &self.0.record.token
+    }
+
+    /// The tenure's [epoch](crate::Lease::epoch).
+    pub fn epoch(&self) -> u64 {
+        self.0.record.epoch
+    }
+}
+
+/// A dead holder's tenure can be claimed at any moment, so those who joined it must stop too.
+fn living<'a>(reading: &'a Reading, role: &Role, token: &str) -> Result<&'a Record, Error> {
+    let record = reading.current(role, token)?;
+    match reading.evidence {
+        Evidence::Dead => Err(Error::lost(role, "its holder has died")),
+        _ => Ok(record),
+    }
+}

@@ -1,0 +1,8 @@
+//! A tenure from its holder's side: its state and deadline, its pulses, and its fence.
+
+pub(crate) mod deadline_timer;
+pub(crate) mod fence;
+pub(crate) mod held;
+pub(crate) mod inheritance;
+pub(crate) mod pulse_thread;
+pub(crate) mod state;

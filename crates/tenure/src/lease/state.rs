@@ -1,0 +1,177 @@
+//! What a holder knows of its own tenure, shared between its lease and its fences.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use event_listener::{Event, Listener};
+
+use crate::error::Error;
+use crate::record::role::Role;
+use crate::sys::wakeup::{Wakeup, locked};
+
+#[derive(Debug)]
+pub(crate) struct LeaseState {
+    role: Role,
+    knowledge: Mutex<Knowledge>,
+    changed: Event,
+}
+
+#[derive(Debug)]
+struct Knowledge {
+    /// When the holder must have stopped acting, on the clock that runs during suspend.
+    deadline: Duration,
+    /// Why the last pulse was not held.
+    doubt: Option<String>,
+    /// Why the tenure is over. Once set, it stays.
+    end: Option<String>,
+    asked_to_stop: bool,
+    /// The deadline was seen to pass, and no pulse has been held since.
+    is_overdue: bool,
+    wakeups: Vec<Wakeup>,
+}
+
+impl LeaseState {
+    pub(crate) fn new(role: Role, deadline: Duration) -> Self {
+        Self {
+            role,
+            knowledge: Mutex::new(Knowledge {
+                deadline,
+                doubt: None,
+                end: None,
+                asked_to_stop: false,
+                is_overdue: false,
+                wakeups: Vec::new(),
+            }),
+            changed: Event::new(),
+        }
+    }
+
+    pub(crate) fn role(&self) -> &Role {
+        &self.role
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        let knowledge = locked(&self.knowledge);
+        match knowledge.end {
+            None => knowledge.deadline,
+            Some(_) => Duration::ZERO,
+        }
+    }
+
+    pub(crate) fn verified_until(&self, deadline: Duration) {
+        let mut knowledge = locked(&self.knowledge);
+        (knowledge.deadline, knowledge.doubt, knowledge.is_overdue) = (deadline, None, false);
+    }
+
+    /// How long until the deadline. If that has passed, those who wait are told.
+    pub(crate) fn note_time(&self, now: Duration) -> Option<Duration> {
+        let mut knowledge = locked(&self.knowledge);
+        knowledge.is_overdue = now >= knowledge.deadline;
+        if knowledge.is_overdue {
+            self.changed.notify(usize::MAX);
+        }
+        (!knowledge.is_overdue).then(|| knowledge.deadline - now)
+    }
+
+    pub(crate) fn doubt(&self, why: &Error) {
+        locked(&self.knowledge).doubt = Some(match why {
+            Error::Unverified { why } => why.clone(),
+            other => other.to_string(),
+        });
+    }
+
+    pub(crate) fn end(&self, why: &str) {
+        locked(&self.knowledge)
+            .end
+            .get_or_insert_with(|| why.into());
+        self.tell_of_change();
+    }
+
+    pub(crate) fn ask_to_stop(&self) {
+        if !std::mem::replace(&mut locked(&self.knowledge).asked_to_stop, true) {
+            self.tell_of_change();
+        }
+    }
+
+    pub(crate) fn is_asked_to_stop(&self) -> bool {
+        locked(&self.knowledge).asked_to_stop
+    }
+
+    /// Why the holder may not act, or else `Ok` for a request to stop. `None` while it should go on.
+    pub(crate) fn stopping(&self) -> Option<Result<(), Error>> {
+        let is_overdue = locked(&self.knowledge).is_overdue;
+        match self.not_ended() {
+            Ok(()) if is_overdue => Some(Err(self.overdue())),
+            Ok(()) if !self.is_asked_to_stop() => None,
+            going_on => Some(going_on),
+        }
+    }
+
+    /// Passes a result on, remembering a loss.
+    pub(crate) fn note<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        if let Err(Error::Lost { why, .. }) = &result {
+            self.end(why);
+        }
+        result
+    }
+
+    pub(crate) fn not_ended(&self) -> Result<(), Error> {
+        match &locked(&self.knowledge).end {
+            None => Ok(()),
+            Some(why) => Err(Error::lost(&self.role, why)),
+        }
+    }
+
+    /// Whether the holder may act at `now`.
+    pub(crate) fn permits(&self, now: Duration) -> Result<(), Error> {
+        self.not_ended()?;
+        let knowledge = locked(&self.knowledge);
+        match &knowledge.doubt {
+            Some(why) => Err(Error::unverified(why)),
+            None if now >= knowledge.deadline => Err(self.overdue()),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn overdue(&self) -> Error {
+        let role = &self.role;
+        Error::unverified(format!(
+            "the holder of role '{role}' has not pulsed in time, and may not act until it has"
+        ))
+    }
+
+    fn tell_of_change(&self) {
+        self.changed.notify(usize::MAX);
+        locked(&self.knowledge)
+            .wakeups
+            .iter()
+            .for_each(Wakeup::wake);
+    }
+
+    /// Triggers the wakeup when the tenure ends or is asked to.
+    pub(crate) fn wake_on_change(&self, wakeup: &Wakeup) {
+        locked(&self.knowledge).wakeups.push(wakeup.clone());
+    }
+
+    /// Completes once `look` finds something.
+    pub(crate) async fn when<T>(self: Arc<Self>, look: fn(&Self) -> Option<T>) -> T {
+        loop {
+            let listener = self.changed.listen();
+            if let Some(found) = look(&self) {
+                return found;
+            }
+            listener.await;
+        }
+    }
+
+    /// Blocks until `look` finds something.
+    pub(crate) fn wait_until<T>(&self, look: fn(&Self) -> Option<T>) -> T {
+        loop {
+            let listener = self.changed.listen();
+            if let Some(found) = look(self) {
+                return found;
+            }
+            listener.wait();
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use crate::record::{Liveness, Record};
+use crate::sys::clock::system_time;
+use crate::sys::text::Printable;
+
+/// What a record says of the process that holds a role, or held it last.
+///
+/// The text is as its writer left it: escape it before you show it on a terminal. The times are by
+/// the holder's clock. A record from another program lacks the optional fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Holder {
+    /// Who it is: `user@host`, unless it chose a name.
+    pub owner: String,
+    /// Its pid, which means nothing outside its own container. It is only for showing.
+    pub pid: Option<u32>,
+    /// Its host name.
+    pub host: Option<String>,
+    /// Its program's name.
+    pub entrypoint: Option<String>,
+    /// Its [epoch](crate::Lease::epoch).
+    pub epoch: Option<u64>,
+    /// When it acquired the role.
+    pub started_at: SystemTime,
+    /// When it last pulsed, or released the role.
+    pub last_pulse: SystemTime,
+    /// How long it keeps the role without pulsing. `None` if for as long as its process lives.
+    pub ttl: Option<Duration>,
+    /// Why it holds the role.
+    pub reason: Option<String>,
+    /// Its advice to whoever is refused.
+    pub hint: Option<String>,
+}
+
+impl Holder {
+    pub(crate) fn of(record: &Record) -> Self {
+        Self {
+            owner: record.owner.clone(),
+            pid: Some(record.pid).filter(|&pid| pid != 0),
+            host: record.host.clone(),
+            entrypoint: record.entrypoint.clone(),
+            epoch: Some(record.epoch).filter(|&epoch| epoch != 0),
+            started_at: system_time(record.started_at),
+            last_pulse: system_time(record.last_pulse),
+            ttl: match record.liveness {
+                Liveness::Pulse(timing) => Some(timing.ttl()),
+                Liveness::Process => None,
+            },
+            reason: record.reason.clone(),
+            hint: record.hint.clone(),
+        }
+    }
+}
+
+/// As `owner (pid 7, entrypoint)`, with control characters escaped.
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = process(&self.owner, self.pid, self.entrypoint.as_deref());
+        Printable(who).fmt(f)
+    }
+}
+
+pub(crate) fn process(owner: &str, pid: Option<u32>, entrypoint: Option<&str>) -> String {
+    match (pid, entrypoint) {
+        (Some(pid), Some(entrypoint)) => format!("{owner} (pid {pid}, {entrypoint})"),
+        (Some(pid), None) => format!("{owner} (pid {pid})"),
+        (None, _) => owner.to_owned(),
+    }
+}

@@ -1,0 +1,190 @@
+//! Waits for the guard to empty, and evicts those who stay in it.
+//!
+//! Evicting one of our own is never unsafe, since it can then no longer publish. Patience only
+//! spares it from having to start again.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::evidence::LockState;
+use super::paths::RecordPaths;
+use super::{names, read};
+use crate::error::{Context, Error};
+use crate::record::Record;
+use crate::sys::fs::Open;
+
+const MIN_PATIENCE: Duration = Duration::from_millis(10);
+const MAX_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Neo.mjs checks that it is inside and then acts, so only time makes evicting it safe.
+const NEO_PREFIX: &str = "owner-";
+const NEO_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Long enough to get past any one occupant.
+pub(super) const OUTLAST_ANY_OCCUPANT: Duration = Duration::from_secs(15);
+
+const FIRST_BACKOFF: Duration = Duration::from_micros(50);
+const MAX_BACKOFF: Duration = Duration::from_millis(20);
+
+/// Watches the guard for one tenure, or for one claimant.
+#[derive(Debug)]
+pub(super) struct GuardMonitor {
+    paths: Arc<RecordPaths>,
+    patience: Duration,
+    own_writers: String,
+    /// Who was inside at the last look, and since when.
+    occupants: Vec<(OsString, Duration)>,
+}
+
+impl GuardMonitor {
+    pub(super) fn new(paths: &Arc<RecordPaths>, tenure: &Record) -> Self {
+        Self {
+            paths: paths.clone(),
+            patience: (tenure.liveness.pace().ttl() / 20).clamp(MIN_PATIENCE, MAX_PATIENCE),
+            own_writers: names::writer_prefix(&tenure.token),
+            occupants: Vec::new(),
+        }
+    }
+
+    /// Returns once there has been a moment with no rival in the guard. Whoever enters later reads
+    /// all that was written to the record before this call.
+    pub(super) fn await_no_rival(&mut self, distrust_listing: bool) -> Result<(), Error> {
+        let (paths, limit) = (self.paths.clone(), self.patience / 2);
+        if distrust_listing || !paths.mount.local {
+            let emptied = self.persist(limit, Some(limit / 2), || prove_empty(&paths));
+            // A full disk must not unseat a holder, and a local listing does not lie.
+            if !(paths.mount.local && emptied.is_err()) {
+                return emptied?.ok_or_else(|| self.contended());
+            }
+        }
+        let own_writers = self.own_writers.clone();
+        let only_ours = || {
+            let is_ours = |name: &OsString| names::starts_with(name, &own_writers);
+            Ok(list(&paths)?.iter().all(is_ours).then_some(()))
+        };
+        let clear = self.persist(limit, None, only_ours)?;
+        clear.ok_or_else(|| self.contended())
+    }
+
+    /// Returns once no writer of this tenure that was in the guard before the call is still there.
+    pub(super) fn evict_own_writers(&mut self) -> Result<(), Error> {
+        let paths = self.paths.clone();
+        if paths.mount.local {
+            let is_ours = |name: &&OsString| names::starts_with(name, &self.own_writers);
+            let inside = list(&paths)?;
+            return inside
+                .iter()
+                .filter(is_ours)
+                .try_for_each(|name| self.evict(name));
+        }
+        let at_once = Some(Duration::ZERO);
+        let emptied = self.persist(OUTLAST_ANY_OCCUPANT, at_once, || prove_empty(&paths))?;
+        emptied.ok_or_else(|| self.contended())
+    }
+
+    /// Repeats `attempt` until it answers or `limit` has passed, evicting in between. This tenure's
+    /// writers must give way after `right_of_way`, however briefly each has been inside.
+    pub(super) fn persist<T>(
+        &mut self,
+        limit: Duration,
+        right_of_way: Option<Duration>,
+        mut attempt: impl FnMut() -> Result<Option<T>, Error>,
+    ) -> Result<Option<T>, Error> {
+        if let Some(answer) = attempt()? {
+            return Ok(Some(answer));
+        }
+        let paths = self.paths.clone();
+        let clock = paths.mount.clock();
+        let (began, mut backoff) = (clock.awake(), FIRST_BACKOFF);
+        loop {
+            let waited = clock.awake().saturating_sub(began);
+            if !self.evict_due(right_of_way.is_some_and(|after| waited >= after))? {
+                clock.sleep(backoff.min(limit.saturating_sub(waited)));
+                backoff = (backoff * 2).min(MAX_BACKOFF);
+            }
+            let answer = attempt()?;
+            if answer.is_some() || waited >= limit {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Evicts whoever has died or overstayed, and says whether there was one.
+    pub(super) fn evict_due(&mut self, own_writers_too: bool) -> Result<bool, Error> {
+        let inside = list(&self.paths)?;
+        let now = self.paths.mount.clock().awake();
+        let known = std::mem::take(&mut self.occupants);
+        let mut evicted = false;
+        for name in inside {
+            let sighting = known.iter().find(|(known, _)| *known == name);
+            let since = sighting.map_or(now, |(_, since)| *since);
+            let patience = match () {
+                () if names::starts_with(&name, NEO_PREFIX) => NEO_PATIENCE,
+                () if own_writers_too && names::starts_with(&name, &self.own_writers) => {
+                    Duration::ZERO
+                }
+                () => self.patience,
+            };
+            let overstayed = now.saturating_sub(since) >= patience;
+            if overstayed || lock_of(&self.paths, &self.paths.guard, &name) == LockState::Free {
+                self.evict(&name)?;
+                evicted = true;
+            } else {
+                self.occupants.push((name, since));
+            }
+        }
+        Ok(evicted)
+    }
+
+    fn evict(&self, name: &OsStr) -> Result<(), Error> {
+        let file = self.paths.guard.join(name);
+        self.paths.discard(&file).context("evict", &file)
+    }
+
+    pub(super) fn contended(&self) -> Error {
+        let guard = self.paths.guard.display();
+        Error::unverified(format!("another process is inside {guard}"))
+    }
+}
+
+/// The lock of the entrant whose file is `name` in `directory`.
+pub(super) fn lock_of(paths: &RecordPaths, directory: &Path, name: &OsStr) -> LockState {
+    if !names::is_from_this_machine(name, &paths.mount) {
+        return LockState::Unknown;
+    }
+    match paths.fs().open(&directory.join(name), Open::Read) {
+        Ok(file) => read::probe(paths, &*file),
+        Err(error) if error.kind() == ErrorKind::NotFound => LockState::Free,
+        Err(_) => LockState::Unknown,
+    }
+}
+
+pub(super) fn is_occupied(error: &io::Error) -> bool {
+    use ErrorKind::{AlreadyExists, DirectoryNotEmpty};
+    matches!(error.kind(), DirectoryNotEmpty | AlreadyExists)
+}
+
+fn list(paths: &RecordPaths) -> Result<Vec<OsString>, Error> {
+    if paths.is_surely_absent(&paths.guard) {
+        return Ok(Vec::new());
+    }
+    match paths.fs().list(&paths.guard) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed.context("look into", &paths.guard),
+    }
+}
+
+/// No cache can make up the success of `mkdir` or `rmdir`, and either shows that nobody was inside.
+fn prove_empty(paths: &RecordPaths) -> Result<Option<()>, Error> {
+    let made = paths.fs().make_dir(&paths.guard);
+    match (made, paths.fs().remove_dir(&paths.guard)) {
+        (Ok(()), _) | (_, Ok(())) => Ok(Some(())),
+        (_, Err(error)) if is_occupied(&error) => Ok(None),
+        (Err(error), _) if !is_occupied(&error) => Err(Error::io("make", &paths.guard, error)),
+        (_, Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+        (_, Err(error)) => Err(paths.cannot_replace(&paths.guard, error)),
+    }
+}

@@ -1,0 +1,215 @@
+//! A holder's side of the directory store: pulse and release, both in place.
+//!
+//! They write through the descriptor of the file that was published. A successor has another file,
+//! so neither can touch it, however late it comes.
+
+use std::io::ErrorKind;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::guard::GuardMonitor;
+use super::paths::RecordPaths;
+use super::staged_record::StagedRecord;
+use super::{read, sweep, write};
+use crate::error::{Context, Error};
+use crate::record::ending::Report;
+use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
+use crate::store::interface::{HeldRecord, Reading, Renewal};
+use crate::sys::fs::{File, Metadata, Place, read_beyond};
+
+/// Beginning with the first pulse.
+const SWEEP_EVERY: u64 = 100;
+
+/// What a claim leaves for later. Freeing a file or a directory can take as long as a sync.
+#[derive(Debug)]
+pub(super) struct Leftovers {
+    /// While it is open, its blocks are not freed.
+    pub(super) replaced: Option<Box<dyn File>>,
+    /// Leaving the line wakes the next standby.
+    pub(super) place: Option<Box<dyn Place>>,
+}
+
+#[derive(Debug)]
+pub(super) struct HeldFile {
+    paths: Arc<RecordPaths>,
+    record: Record,
+    /// What the file holds, unless somebody else has written to it.
+    bytes: Vec<u8>,
+    file: Arc<dyn File>,
+    metadata: Metadata,
+    lock: Option<Box<dyn File>>,
+    guard: GuardMonitor,
+    held_pulses: u64,
+    leftovers: Option<Leftovers>,
+}
+
+impl HeldFile {
+    pub(super) fn new(
+        paths: &Arc<RecordPaths>,
+        published: StagedRecord,
+        leftovers: Leftovers,
+    ) -> Self {
+        Self {
+            paths: paths.clone(),
+            bytes: published.record.encode(),
+            guard: GuardMonitor::new(paths, &published.record),
+            file: published.staged_file.file.clone(),
+            record: published.record,
+            metadata: published.metadata,
+            lock: published.lock,
+            held_pulses: 0,
+            leftovers: Some(leftovers),
+        }
+    }
+
+    /// Write, then the guard, then the path. A claimant that missed the write is by then either
+    /// still inside the guard, or has replaced the path.
+    fn beat(&mut self, now: Timestamp, after_gap: bool) -> Result<(), Error> {
+        self.rewrite(now, false)?;
+        self.guard.await_no_rival(after_gap)?;
+        self.verify_path()
+    }
+
+    fn rewrite(&mut self, now: Timestamp, released: bool) -> Result<(), Error> {
+        let length = self.length_if_ours()?;
+        self.record.beat = self.record.beat.wrapping_add(1);
+        self.record.last_pulse = now;
+        self.record.released = released;
+        self.bytes[..HEAD_BYTES].copy_from_slice(&self.record.encode_head());
+        self.bytes.resize(length.max(self.bytes.len()), b' ');
+        let mut written = self.file.write_at(&self.bytes, 0);
+        if !self.paths.mount.local {
+            written = written.and_then(|()| self.file.sync());
+        }
+        written.context("write", &self.paths.record)
+    }
+
+    fn length_if_ours(&self) -> Result<usize, Error> {
+        // A share may reopen our descriptor by its path, and so reach a successor's file.
+        if self.paths.mount.local {
+            let found = read_beyond(&*self.file, MAX_RECORD_BYTES);
+            if found.context("read", &self.paths.record)? == self.bytes {
+                return Ok(self.bytes.len());
+            }
+        }
+        Ok(self.read_current()?.version.len())
+    }
+
+    fn read_current(&self) -> Result<Reading, Error> {
+        let reading = read::patiently(&self.paths)?;
+        reading.current(&self.paths.role, &self.record.token)?;
+        Ok(reading)
+    }
+
+    fn verify_path(&self) -> Result<(), Error> {
+        let paths = &*self.paths;
+        if !paths.mount.local {
+            // Inode numbers mean little here, so look for the pulse itself.
+            let shows_pulse = self.read_current()?.version == self.bytes;
+            let why = || format!("{} does not show the last pulse", paths.record.display());
+            return shows_pulse
+                .then_some(())
+                .ok_or_else(|| Error::unverified(why()));
+        }
+        match paths.fs().stat(&paths.record) {
+            Ok(found) if found.is_same_file(&self.metadata) => return Ok(()),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::io("look at", &paths.record, error));
+            }
+            _ => self.read_current()?,
+        };
+        Err(Error::lost(
+            &paths.role,
+            "its record was replaced by a copy",
+        ))
+    }
+
+    /// If there is a request to stop, whether it names this tenure.
+    fn stop_request(&self) -> Option<bool> {
+        if self.paths.is_surely_absent(&self.paths.stop) {
+            return None;
+        }
+        let token = self.record.token.as_bytes();
+        let request = read::open(&self.paths, &self.paths.stop).ok()?;
+        Some(read_beyond(&*request, token.len()).ok()?.trim_ascii() == token)
+    }
+}
+
+impl HeldRecord for HeldFile {
+    fn record(&self) -> &Record {
+        &self.record
+    }
+
+    fn pulse(&mut self, now: Timestamp, after_gap: bool) -> Result<Renewal, Error> {
+        self.tidy();
+        match self.beat(now, after_gap) {
+            Ok(()) => {}
+            Err(lost @ Error::Lost { .. }) => return Err(lost),
+            // On NFS, for one, being replaced first shows as a stale handle.
+            Err(doubt) => match self.read_current() {
+                Err(lost @ Error::Lost { .. }) => return Err(lost),
+                _ => return Err(doubt),
+            },
+        }
+        let request = self.stop_request();
+        if self.held_pulses.is_multiple_of(SWEEP_EVERY) {
+            sweep::sweep(
+                &self.paths,
+                &mut self.guard,
+                &self.record,
+                request != Some(false),
+            );
+        }
+        self.held_pulses += 1;
+        Ok(Renewal {
+            asked_to_stop: request == Some(true),
+        })
+    }
+
+    fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
+        // Before the mark, after which a successor may rightly come. On a share, `rewrite` looks.
+        let looked = self.paths.mount.local.then(|| self.verify_path());
+        self.record.report = report;
+        let mut marked = self.rewrite(now, true);
+        // On a share, the path was checked before the mark was written.
+        let was_current = marked.is_ok() && (!self.paths.mount.local || self.verify_path().is_ok());
+        let is_marked = was_current && self.paths.mount.local;
+        if marked.is_ok() && !is_marked && self.read_current().is_ok() {
+            // An editor has put a copy in its place, which still lets our writers through.
+            marked = write::record(&self.paths, &self.record);
+        }
+        let evicted = self.guard.evict_own_writers();
+        if let Some(lock) = &self.lock {
+            // A child that inherited the descriptor must not keep a standby asleep.
+            let _ = lock.unlock();
+        }
+        self.tidy();
+        if was_current {
+            sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
+        }
+        match (marked, looked) {
+            (Err(lost @ Error::Lost { .. }), _)
+            | (Ok(()), Some(Err(lost @ Error::Lost { .. }))) => evicted.and(Err(lost)),
+            (marked, _) => marked.and(evicted),
+        }
+    }
+
+    fn tidy(&mut self) {
+        let Some(Leftovers { replaced, place }) = self.leftovers.take() else {
+            return;
+        };
+        let _ = self.paths.fs().remove_dir(&self.paths.guard);
+        // The next in line may not have its lock on the directory yet.
+        if place.is_none() {
+            self.paths.remove_staging();
+        }
+        drop(replaced);
+    }
+
+    fn witness(&self) -> Option<BorrowedFd<'_>> {
+        self.record.witness.as_ref()?;
+        self.lock.as_ref()?.descriptor()
+    }
+}

@@ -1,0 +1,135 @@
+//! The paths that belong to one record.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::mount::Mount;
+use crate::error::Error;
+use crate::record::role::Role;
+use crate::sys::fs::{FileSystem, Lock, Metadata, Open, imitate};
+
+pub(super) const ROLE_PREFIX: &str = ".authority-lease-";
+
+const STICKY: u32 = 0o1000;
+
+#[derive(Debug)]
+pub(super) struct RecordPaths {
+    pub(super) mount: Arc<Mount>,
+    pub(super) role: Role,
+    pub(super) record: PathBuf,
+    pub(super) guard: PathBuf,
+    /// Where entrants prepare, so that nobody has to list the whole store to find what they left.
+    pub(super) staging: PathBuf,
+    /// What a file is renamed to on its way out, on a share.
+    pub(super) evicted: PathBuf,
+    /// Holds the token of a tenure that is asked to step down.
+    pub(super) stop: PathBuf,
+    /// Whether a claim must survive a power cut.
+    pub(super) durable: bool,
+}
+
+impl RecordPaths {
+    pub(super) fn of_role(mount: &Arc<Mount>, role: &Role) -> Self {
+        let record = mount.path.join(format!("{ROLE_PREFIX}{role}"));
+        Self::at(mount, role, record)
+    }
+
+    pub(super) fn at(mount: &Arc<Mount>, role: &Role, record: PathBuf) -> Self {
+        let beside = |suffix: &str| {
+            let mut path = record.clone().into_os_string();
+            path.push(suffix);
+            PathBuf::from(path)
+        };
+        Self {
+            mount: mount.clone(),
+            role: role.clone(),
+            guard: beside(".lifecycle-guard"),
+            staging: beside(".staging"),
+            evicted: beside(".evicted"),
+            stop: beside(".stop"),
+            record,
+            durable: true,
+        }
+    }
+
+    pub(super) fn fs(&self) -> &dyn FileSystem {
+        self.mount.fs()
+    }
+
+    /// A quick way past a call that would fail. A share may answer from its cache, and is not asked.
+    pub(super) fn is_surely_absent(&self, path: &Path) -> bool {
+        let is_missing = |error: io::Error| error.kind() == ErrorKind::NotFound;
+        self.mount.local && self.fs().stat(path).is_err_and(is_missing)
+    }
+
+    /// Makes a directory in which whoever may write to the store may also clean up.
+    pub(super) fn make_dir(&self, path: &Path, store: &Metadata) -> io::Result<()> {
+        self.fs().make_dir(path)?;
+        let directory = self.fs().open(path, Open::Directory)?;
+        imitate(&*directory, store, store.mode & !STICKY | 0o700)
+    }
+
+    /// Makes the staging directory unless it is there.
+    pub(super) fn make_staging(&self, store: &Metadata) -> io::Result<()> {
+        match self.make_dir(&self.staging, store) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made,
+        }
+    }
+
+    /// Removes the staging directory if it is empty and no standbys are lined up on it.
+    pub(super) fn remove_staging(&self) {
+        if self.mount.local {
+            let Ok(line) = self.fs().open(&self.staging, Open::Directory) else {
+                // One that we may not open was left half made by another user.
+                let _ = self.fs().remove_dir(&self.staging);
+                return;
+            };
+            if matches!(line.try_lock(Lock::Shared), Ok(false)) {
+                return;
+            }
+        }
+        let _ = self.fs().remove_dir(&self.staging);
+    }
+
+    /// Takes an entrant's file away. That it has gone already is no error.
+    pub(super) fn discard(&self, file: &Path) -> io::Result<()> {
+        // FUSE and NFS keep an open file that is unlinked, under a hidden name in the same directory.
+        let moved = !self.mount.local && self.fs().rename(file, &self.evicted).is_ok();
+        let file = if moved { &self.evicted } else { file };
+        let removed = self.fs().remove_file(file);
+        match removed.or_else(|error| self.fs().remove_dir(file).map_err(|_| error)) {
+            Err(error) if moved || error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
+    /// The error for a failed rename onto `path`.
+    pub(super) fn cannot_replace(&self, path: &Path, cause: io::Error) -> Error {
+        let is_sticky = |directory| {
+            self.fs()
+                .stat(directory)
+                .is_ok_and(|it| it.mode & STICKY != 0)
+        };
+        let cause = match cause.kind() {
+            ErrorKind::PermissionDenied if path.parent().is_some_and(is_sticky) => io::Error::new(
+                ErrorKind::PermissionDenied,
+                "it is another user's, and its directory has the sticky bit (as /tmp has). \
+                 Use a directory without that bit",
+            ),
+            ErrorKind::CrossesDevices => self.on_another_mount(),
+            _ => cause,
+        };
+        Error::io("replace", path, cause)
+    }
+
+    pub(super) fn on_another_mount(&self) -> io::Error {
+        let store = crate::sys::text::Printable(self.mount.path.display());
+        let why = format!(
+            "a fenced write must be on the same mount as the store, {store}. \
+             Move one of them, or use `tenure check` and the epoch"
+        );
+        io::Error::new(ErrorKind::CrossesDevices, why)
+    }
+}

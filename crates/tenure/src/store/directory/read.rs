@@ -1,0 +1,92 @@
+//! Reads a record's file, whatever has been put in its place.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::Duration;
+
+use super::evidence::{self, LockState};
+use super::paths::RecordPaths;
+use crate::error::{Context, Error};
+use crate::record::{MAX_RECORD_BYTES, Record};
+use crate::store::interface::{Content, Damage, Reading};
+use crate::sys::fs::{File, FileKind, Lock, Open, read_beyond};
+
+/// A record can be caught in the middle of a pulse, or of being replaced on a share.
+const PAUSES_BEFORE_REREADING_MS: [u64; 5] = [0, 1, 4, 20, 75];
+
+/// Reads until the result is one that can be believed.
+pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
+    for pause in PAUSES_BEFORE_REREADING_MS {
+        match once(paths) {
+            Ok(reading) if may_be_torn(&reading) => {}
+            Err(error) if error.io_kind() == Some(ErrorKind::StaleNetworkFileHandle) => {}
+            settled => return settled,
+        }
+        paths.mount.clock().sleep(Duration::from_millis(pause));
+    }
+    once(paths)
+}
+
+fn may_be_torn(reading: &Reading) -> bool {
+    matches!(&reading.content, Content::Unjudgeable(damage) if damage.replaceable)
+}
+
+fn once(paths: &RecordPaths) -> Result<Reading, Error> {
+    once_with_file(paths).map(|(reading, _)| reading)
+}
+
+pub(super) fn once_with_file(
+    paths: &RecordPaths,
+) -> Result<(Reading, Option<Box<dyn File>>), Error> {
+    match open(paths, &paths.record) {
+        Ok(file) => Ok((
+            read_open(paths, &*file).context("read", &paths.record)?,
+            Some(file),
+        )),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((Reading::absent(), None)),
+        Err(error) => match paths.fs().stat(&paths.record) {
+            Ok(other) if other.kind != FileKind::Regular => Ok((not_a_file(other.kind), None)),
+            _ => Err(Error::io("read", &paths.record, error)),
+        },
+    }
+}
+
+pub(super) fn open(paths: &RecordPaths, path: &Path) -> io::Result<Box<dyn File>> {
+    let how = match paths.mount.local {
+        true => Open::Read,
+        false => Open::ReadFresh,
+    };
+    paths.fs().open(path, how)
+}
+
+fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Reading> {
+    let metadata = file.metadata()?;
+    if metadata.kind != FileKind::Regular {
+        return Ok(not_a_file(metadata.kind));
+    }
+    // The lock first: a holder marks its release and then unlocks, which must not read as a death.
+    let lock = probe(paths, file);
+    let version = read_beyond(file, MAX_RECORD_BYTES)?;
+    let content = Content::from(Record::decode(&version));
+    Ok(Reading {
+        evidence: evidence::gather(paths, &content, &metadata, lock),
+        content,
+        version,
+    })
+}
+
+pub(super) fn probe(paths: &RecordPaths, file: &dyn File) -> LockState {
+    match paths.mount.may_lock.then(|| file.try_lock(Lock::Shared)) {
+        Some(Ok(true)) => LockState::Free,
+        Some(Ok(false)) => LockState::Held,
+        Some(Err(_)) | None => LockState::Unknown,
+    }
+}
+
+fn not_a_file(kind: FileKind) -> Reading {
+    let why = format!("it is {}, not a regular file", kind.name());
+    Reading {
+        content: Content::Unjudgeable(Damage::untouchable(why)),
+        ..Reading::absent()
+    }
+}

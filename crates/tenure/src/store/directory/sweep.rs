@@ -1,0 +1,37 @@
+//! The holder clears away what dead entrants left. A live one that is hit by mistake starts again.
+
+use super::evidence::LockState;
+use super::guard::{GuardMonitor, lock_of};
+use super::names;
+use super::paths::RecordPaths;
+use super::staged_file::unstage;
+use crate::record::Record;
+
+/// Whatever fails here is tried again by the next sweep.
+pub(super) fn sweep(
+    paths: &RecordPaths,
+    guard: &mut GuardMonitor,
+    tenure: &Record,
+    keep_stop_request: bool,
+) {
+    let fs = paths.fs();
+    let _ = guard.evict_due(false);
+    let _ = fs.remove_dir(&paths.guard);
+    let _ = fs.remove_file(&paths.evicted);
+    if !keep_stop_request {
+        let _ = fs.remove_file(&paths.stop);
+    }
+    let own_writers = names::writer_prefix(&tenure.token);
+    for name in fs.list(&paths.staging).unwrap_or_default() {
+        let may_live = match lock_of(paths, &paths.staging.join(&name), &name) {
+            LockState::Held => true,
+            LockState::Free => false,
+            // A long write is costly to start again, and a claim is not.
+            LockState::Unknown => !tenure.released && names::starts_with(&name, &own_writers),
+        };
+        if !may_live {
+            unstage(paths, name.as_ref());
+        }
+    }
+    paths.remove_staging();
+}

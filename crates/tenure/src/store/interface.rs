@@ -1,0 +1,275 @@
+//! What the lease needs from a store: read, replace if unchanged, pulse, and wake a standby.
+//!
+//! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
+
+use std::ffi::OsStr;
+use std::fmt::Debug;
+use std::io::Read;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::error::Error;
+use crate::record::Record;
+use crate::record::ending::Report;
+use crate::record::role::Role;
+use crate::sys::wakeup::Wakeup;
+
+/// A kind of store.
+pub trait Backend: Debug + Send + Sync {
+    /// The path or URL that opens this store from anywhere. It never holds credentials.
+    fn location(&self) -> &OsStr;
+
+    /// The directory, if that is what this store is.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The place of one role's record. This does no I/O.
+    fn handle(&self, role: &Role) -> Arc<dyn RecordHandle>;
+
+    /// Every role that has a record, in any order.
+    fn list(&self) -> Result<Vec<(Role, Reading)>, Error>;
+}
+
+/// The place of one record.
+pub trait RecordHandle: Debug + Send + Sync {
+    /// Its path or key, for messages.
+    fn describe(&self) -> String;
+
+    /// What is there now. This changes nothing.
+    fn read(&self) -> Result<Reading, Error>;
+
+    /// Reads at a moment when no claim that was judged earlier can still land.
+    fn read_settled(&self, _tenure: &Record) -> Result<Reading, Error> {
+        self.read()
+    }
+
+    /// Begins one claimant's attempts. This does no I/O.
+    fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt>;
+
+    /// Leaves a request that only this tenure's pulses will report.
+    fn request_stop(&self, tenure: &Record) -> Result<(), Error>;
+
+    /// Sees to it that the damaged content that was `seen` outlives its replacement, and says where.
+    fn keep_copy(&self, seen: &Reading) -> Result<String, Error>;
+
+    /// Replaces `target` with `content`, in one step with checking that the tenure is current.
+    fn write(
+        &self,
+        _tenure: &Record,
+        _target: &Path,
+        _content: &mut dyn Read,
+    ) -> Result<(), Error> {
+        Err(Error::unsupported(
+            "a file write cannot be atomic with a remote store: \
+             use `tenure check` before the effect, and pass the epoch to whatever receives it",
+        ))
+    }
+}
+
+/// One claimant's attempts on a handle. Dropping it clears away what it prepared.
+pub trait ClaimAttempt: Send {
+    /// Publishes `record` if the handle still holds exactly what was `seen`. `None` means "read again".
+    ///
+    /// The store may choose another epoch, as long as that is above every earlier one.
+    fn replace(
+        &mut self,
+        seen: &Reading,
+        record: &Record,
+    ) -> Result<Option<Box<dyn HeldRecord>>, Error>;
+
+    /// Arranges for a wakeup when the role may have come free. Called before every wait.
+    fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
+
+    /// The handle as a notification showed it, which spares a standby a read. It may be out of date.
+    fn overheard(&mut self) -> Option<Reading> {
+        None
+    }
+}
+
+/// A claimant that is about to wait.
+#[derive(Debug)]
+pub struct Standby<'a> {
+    /// What it last read.
+    pub seen: &'a Reading,
+    /// What wakes it.
+    pub wakeup: &'a Wakeup,
+    /// What it would publish now. Given only if it can never be refused, and so may prepare in the store.
+    pub record: Option<&'a Record>,
+}
+
+/// When a standby should read again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// At the wakeup, and once a pulse in case that fails.
+    Woken,
+    /// After this long at the latest.
+    Within(Duration),
+}
+
+/// A holder's hold on the record that it published.
+pub trait HeldRecord: Debug + Send {
+    /// The record as it was last written.
+    fn record(&self) -> &Record;
+
+    /// Since when the store counts the first TTL, on [`Clock::elapsed`](crate::internals::Clock::elapsed),
+    /// where that may be before the claim began.
+    fn counted_since(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Renews the tenure. Success means that nobody who is unaware of this pulse can replace it.
+    /// [`Error::Lost`] is final; any other error leaves the tenure unverified.
+    fn pulse(&mut self, now: Timestamp, after_gap: bool) -> Result<Renewal, Error>;
+
+    /// Gives the role up without touching a successor. Called once, also after a loss.
+    /// [`Error::Lost`] means that the tenure was over already.
+    fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error>;
+
+    /// Arranges for a wakeup when somebody asks this tenure to stop, where the store can tell.
+    /// Called before every wait for the next pulse.
+    fn wake_on_stop(&mut self, _wakeup: &Wakeup) {}
+
+    /// Does what the claim put off for the sake of speed. A pulse or the release does it otherwise.
+    fn tidy(&mut self) {}
+
+    /// The locked descriptor whose closing tells rivals that the holder has died.
+    fn witness(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+}
+
+/// What a held pulse learned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Renewal {
+    /// Somebody has asked this tenure to step down.
+    pub asked_to_stop: bool,
+}
+
+/// One look at a handle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    /// What was there.
+    pub content: Content,
+    /// Equal between two readings only if nothing changed. For a directory, the file's bytes.
+    pub version: Vec<u8>,
+    /// What the store knows of the holder beyond its record.
+    pub evidence: Evidence,
+}
+
+impl Reading {
+    /// An empty handle.
+    pub fn absent() -> Self {
+        Self {
+            content: Content::Absent,
+            version: Vec::new(),
+            evidence: Evidence::Unknown,
+        }
+    }
+
+    /// The record, if there is one that can be understood.
+    pub fn record(&self) -> Option<&Record> {
+        match &self.content {
+            Content::Record(record) => Some(record),
+            Content::Absent | Content::Unjudgeable(_) => None,
+        }
+    }
+
+    /// The time of day to judge by, for a reading made between `began` and `ended`: the one nearest
+    /// to its last pulse, so that a slow read makes the record look neither old nor early.
+    pub(crate) fn moment(&self, began: Timestamp, ended: Timestamp) -> Timestamp {
+        let pulsed = self.record().map_or(began, |record| record.last_pulse);
+        pulsed.min(ended).max(began)
+    }
+
+    /// The record if the tenure with `token` is current, and otherwise what became of that tenure.
+    pub fn current(&self, role: &Role, token: &str) -> Result<&Record, Error> {
+        let why = match &self.content {
+            Content::Record(record) if record.is_current(token) => return Ok(record),
+            Content::Record(record) if record.token == token => "it was released".into(),
+            Content::Record(record) if record.released => "it was replaced".into(),
+            Content::Record(Record { owner, pid: 0, .. }) => format!("{owner} has taken over"),
+            Content::Record(Record { owner, pid, .. }) => {
+                format!("{owner} (pid {pid}) has taken over")
+            }
+            Content::Absent => "its record is gone".into(),
+            Content::Unjudgeable(damage) => format!("its record is damaged: {}", damage.why),
+        };
+        Err(Error::lost(role, why))
+    }
+}
+
+/// What a handle holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "a record is the usual case")]
+pub enum Content {
+    /// Nothing.
+    Absent,
+    /// A record.
+    Record(Record),
+    /// Something that cannot be understood.
+    Unjudgeable(Damage),
+}
+
+impl From<Result<Record, Damage>> for Content {
+    fn from(decoded: Result<Record, Damage>) -> Self {
+        decoded.map_or_else(Self::Unjudgeable, Self::Record)
+    }
+}
+
+/// Why a handle's content cannot be understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// A clause such as "it is empty".
+    pub why: String,
+    /// Whether the reclaim policy may replace it.
+    pub replaceable: bool,
+}
+
+impl Damage {
+    /// A broken record.
+    pub fn corrupt(why: String) -> Self {
+        Self {
+            why,
+            replaceable: true,
+        }
+    }
+
+    /// Something that is not ours to replace, such as a newer format.
+    pub fn untouchable(why: String) -> Self {
+        Self {
+            why,
+            replaceable: false,
+        }
+    }
+
+    /// The error that refuses a claim on `handle`.
+    pub fn refusing(&self, handle: &dyn RecordHandle) -> Error {
+        Error::Unjudgeable {
+            record: handle.describe(),
+            why: self.why.clone(),
+            replaceable: self.replaceable,
+        }
+    }
+}
+
+/// What a store knows of a holder beyond its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// Nothing.
+    Unknown,
+    /// It has certainly stopped acting.
+    Dead,
+    /// The server has let its time run out. If nobody claims, it may yet go on.
+    Expired,
+    /// Its lock is free, in a place where locks can mislead.
+    SuggestsDeath,
+    /// Its lock is held: it exists, though it may be frozen.
+    Locked,
+    /// The store vouches for it, and alone decides when that ends.
+    Alive,
+}

@@ -1,0 +1,141 @@
+//! Everything that a lease takes from the world around it, so that a test can stand in for it.
+
+use std::fmt::Debug;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, geteuid, test_kill_process};
+
+use crate::record::ProcessMark;
+use crate::sys::clock::{Clock, SystemClock};
+use crate::sys::fs::{FileSystem, RealFileSystem};
+use crate::sys::platform;
+
+/// The injected parts of a store. The default is the real machine.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    /// Time and waiting.
+    pub clock: Arc<dyn Clock>,
+    /// The source of tokens.
+    pub tokens: Arc<dyn Tokens>,
+    /// This process and its neighbours.
+    pub processes: Arc<dyn Processes>,
+    /// File system calls.
+    pub fs: Arc<dyn FileSystem>,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self {
+            clock: Arc::new(SystemClock),
+            tokens: Arc::new(System),
+            processes: Arc::new(System),
+            fs: Arc::new(RealFileSystem),
+        }
+    }
+}
+
+/// A source of names that nobody else will ever draw.
+pub trait Tokens: Debug + Send + Sync {
+    /// A new one: ASCII letters, digits and `-`, with at most 32 letters and digits.
+    fn draw(&self) -> String;
+}
+
+/// What the kernel knows of processes.
+pub trait Processes: Debug + Send + Sync {
+    /// Names the running kernel; another boot has another name.
+    fn boot_id(&self) -> Option<String>;
+
+    /// Who this process is.
+    fn identity(&self) -> Identity;
+
+    /// Looks for a process in our own pid namespace.
+    fn probe(&self, pid: u32) -> Probe;
+
+    /// Whether this process descends from the one that `pid` and `mark` name.
+    fn is_ancestor(&self, _pid: u32, _mark: &ProcessMark) -> bool {
+        false
+    }
+
+    /// Kills the process with this pid if `mark` proves that it is the one meant, and says whether it was.
+    fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool>;
+}
+
+/// A process, as its record describes it.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The user's name, or number.
+    pub user: String,
+    /// The host name.
+    pub host: String,
+    /// The pid, in the process's own namespace.
+    pub pid: u32,
+    /// The program's file name.
+    pub entrypoint: String,
+    /// What tells it from other processes with that pid.
+    pub mark: Option<ProcessMark>,
+}
+
+/// What has a given pid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    /// Nothing, or a process that has exited.
+    Gone,
+    /// A process, with its start time where that can be read.
+    Running(Option<u64>),
+}
+
+#[derive(Debug)]
+struct System;
+
+impl Tokens for System {
+    fn draw(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+}
+
+impl Processes for System {
+    fn boot_id(&self) -> Option<String> {
+        static BOOT_ID: LazyLock<Option<String>> = LazyLock::new(platform::boot_id);
+        BOOT_ID.clone()
+    }
+
+    fn identity(&self) -> Identity {
+        let uid = geteuid().as_raw();
+        let user = uzers::get_user_by_uid(uid);
+        let program = std::env::args_os().next().unwrap_or_default();
+        let program = Path::new(&program).file_name().unwrap_or_default();
+        Identity {
+            user: user.map_or(uid.to_string(), |user| user.name().display().to_string()),
+            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            pid: std::process::id(),
+            entrypoint: program.display().to_string(),
+            mark: self.boot_id().and_then(|boot_id| {
+                Some(ProcessMark {
+                    boot_id,
+                    namespace: platform::pid_namespace()?,
+                    start_time: platform::own_start_time()?,
+                })
+            }),
+        }
+    }
+
+    fn probe(&self, pid: u32) -> Probe {
+        let Some(target) = i32::try_from(pid).ok().and_then(Pid::from_raw) else {
+            return Probe::Gone;
+        };
+        // EPERM means that it is there, and another user's.
+        if test_kill_process(target) == Err(Errno::SRCH) || platform::has_exited(pid) {
+            return Probe::Gone;
+        }
+        Probe::Running(platform::start_time(pid))
+    }
+
+    fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool> {
+        let is_neighbour = self.boot_id().as_ref() == Some(&mark.boot_id)
+            && platform::pid_namespace().as_ref() == Some(&mark.namespace);
+        Ok(is_neighbour && platform::kill_if_started_at(pid, mark.start_time)?)
+    }
+}

@@ -1,0 +1,174 @@
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Dir, FlockOperation, OFlags, flock};
+use rustix::io::Errno;
+
+use super::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, lock_wait};
+use crate::sys::platform;
+use crate::sys::wakeup::Wakeup;
+
+/// The kernel's file systems.
+#[derive(Clone, Copy, Debug)]
+pub struct RealFileSystem;
+
+impl FileSystem for RealFileSystem {
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        path.canonicalize()
+    }
+
+    fn type_name(&self, directory: &Path) -> Option<String> {
+        platform::file_system_type(&open(directory, Open::Directory).ok()?)
+    }
+
+    fn stat(&self, path: &Path) -> io::Result<Metadata> {
+        path.symlink_metadata().map(describe)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        let mut names = Vec::new();
+        for entry in Dir::new(open(directory, Open::Directory)?)? {
+            match entry?.file_name().to_bytes() {
+                b"." | b".." => {}
+                name => names.push(OsStr::from_bytes(name).to_owned()),
+            }
+        }
+        Ok(names)
+    }
+
+    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        let file = open(path, how)?;
+        let uncached = how == Open::ReadFresh;
+        if uncached {
+            platform::bypass_caches(&file);
+        }
+        Ok(Box::new(RealFile { file, uncached }))
+    }
+
+    fn make_dir(&self, path: &Path) -> io::Result<()> {
+        std::fs::create_dir(path)
+    }
+
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        std::fs::remove_dir(path)
+    }
+
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        std::fs::remove_file(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        std::fs::rename(from, to)
+    }
+
+    fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        platform::rename_new(from, to)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        std::fs::hard_link(from, to)
+    }
+}
+
+fn open(path: &Path, how: Open) -> io::Result<std::fs::File> {
+    let mut options = std::fs::File::options();
+    let mut flags = OFlags::NOFOLLOW | OFlags::NOCTTY;
+    match how {
+        Open::Read | Open::ReadFresh => flags |= OFlags::NONBLOCK,
+        Open::Directory => flags |= OFlags::DIRECTORY,
+        Open::Create(mode) => _ = options.write(true).create_new(true).mode(mode),
+    }
+    let flags = flags.bits().cast_signed();
+    options.read(true).custom_flags(flags).open(path)
+}
+
+fn describe(metadata: std::fs::Metadata) -> Metadata {
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => FileKind::Regular,
+        kind if kind.is_dir() => FileKind::Directory,
+        kind if kind.is_symlink() => FileKind::Symlink,
+        _ => FileKind::Special,
+    };
+    Metadata {
+        kind,
+        device: metadata.dev(),
+        inode: metadata.ino(),
+        mode: metadata.mode() & 0o7777,
+        user: metadata.uid(),
+        group: metadata.gid(),
+    }
+}
+
+#[derive(Debug)]
+struct RealFile {
+    file: std::fs::File,
+    uncached: bool,
+}
+
+/// A read that bypasses the page cache needs an aligned buffer.
+#[repr(align(4096))]
+struct Page([u8; 4096]);
+
+impl File for RealFile {
+    fn metadata(&self) -> io::Result<Metadata> {
+        self.file.metadata().map(describe)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        if !self.uncached {
+            return self.file.read_at(buffer, offset);
+        }
+        let mut page = Page([0; 4096]);
+        let count = self.file.read_at(&mut page.0, offset)?.min(buffer.len());
+        buffer[..count].copy_from_slice(&page.0[..count]);
+        Ok(count)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.file.write_all_at(bytes, offset)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync_all()
+    }
+
+    fn set_mode(&self, mode: u32) -> io::Result<()> {
+        self.file.set_permissions(PermissionsExt::from_mode(mode))
+    }
+
+    fn set_owner(&self, user: Option<u32>, group: u32) -> io::Result<()> {
+        std::os::unix::fs::fchown(&self.file, user, Some(group))
+    }
+
+    fn try_lock(&self, lock: Lock) -> io::Result<bool> {
+        let operation = match lock {
+            Lock::Shared => FlockOperation::NonBlockingLockShared,
+            Lock::Exclusive => FlockOperation::NonBlockingLockExclusive,
+        };
+        match flock(&self.file, operation) {
+            Ok(()) => Ok(true),
+            Err(Errno::WOULDBLOCK) => Ok(false),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    fn unlock(&self) -> io::Result<()> {
+        self.file.unlock()
+    }
+
+    fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
+        lock_wait::wake_when_unlocked(self.file, wakeup)
+    }
+
+    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
+        lock_wait::queue(self.file, wakeup)
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.file.as_fd())
+    }
+}

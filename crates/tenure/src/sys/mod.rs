@@ -1,0 +1,10 @@
+//! What a lease takes from the machine: clocks, files, processes and wake-ups.
+
+pub(crate) mod clock;
+pub(crate) mod environment;
+pub(crate) mod fs;
+pub(crate) mod platform;
+pub(crate) mod stop;
+pub(crate) mod text;
+pub(crate) mod wakeup;
+pub(crate) mod watch_thread;
