@@ -7,7 +7,6 @@ mod inherited;
 mod json;
 mod options;
 mod report;
-mod supervise;
 mod table;
 
 use std::process::ExitCode;
@@ -19,7 +18,7 @@ use report::Reporter;
 
 fn main() -> ExitCode {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    supervise::keep_to_built_in_name_services();
+    tenure_supervisor::keep_to_built_in_name_services();
     let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(code) => return code.into(),

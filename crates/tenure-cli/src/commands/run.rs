@@ -5,15 +5,15 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use tenure::Error;
 use tenure::internals::{self, Printable, Span};
-use tenure::{Error, Stop};
+use tenure_supervisor::{CheckFailure, ClaimSetup, Ending, Exit, Job, Notice, Won};
 
 use crate::exit::{self, Failure, Outcome};
 use crate::options::announce::AnnounceOptions;
 use crate::options::claim::ClaimOptions;
 use crate::options::limits::LimitOptions;
 use crate::report::Reporter;
-use crate::supervise::{self, CheckFailure, Ending, Exit, Job, Notice, Won};
 
 pub const EXAMPLES: &str = "\
 Exit codes: the command's own, or 75 held by another, 76 lost, 65 unjudgeable record, 69 unverified,
@@ -72,7 +72,7 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
         if let Some(tenure) = internals::enclosing(&store, &options.role)? {
             return exit_code(
                 &job,
-                supervise::exec(&job, internals::variables(&store, &tenure)),
+                tenure_supervisor::exec(&job, internals::variables(&store, &tenure)),
             );
         }
     }
@@ -85,24 +85,27 @@ pub fn run(args: Box<Args>, reporter: &mut Reporter) -> Outcome {
         .to_string_lossy()
         .into_owned();
     let (mut own, inform) = (reporter.clone(), Arc::clone(&informed));
-    let acquire = move |stop: &Stop| {
+    let acquire = move |setup: &ClaimSetup| {
         let (store, claim) = options.prepare(&mut own).map_err(Err)?;
         inform.get_or_init(|| own);
-        let claim = internals::hurried(claim.entrypoint(entrypoint).stop_on(stop));
+        let claim = setup.apply(claim.entrypoint(entrypoint));
         let lease = claim.acquire().map_err(|error| options.refused(error))?;
         let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
         let environment = internals::variables(&store, &lease.fence()).into_iter();
         let environment = environment.map(|(name, value)| (name.to_owned(), value));
         Ok(Won {
             lease,
-            store,
+            has_successor: Box::new(move || {
+                let status = store.status(&options.role);
+                status.is_ok_and(|status| status.holder.is_some())
+            }),
             environment: environment.collect(),
-            pid_file,
+            drop_before_release: Box::new(pid_file),
         })
     };
-    let teller = Arc::clone(&informed);
-    let ending = supervise::supervise(&job, acquire, move |notice| {
-        teller
+    let printer = Arc::clone(&informed);
+    let ending = tenure_supervisor::supervise(&job, acquire, move |notice| {
+        printer
             .get()
             .into_iter()
             .for_each(|reporter| tell(reporter, &notice))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::duration;
-use crate::supervise::{HealthCheck, HealthTiming, Job};
+use tenure_supervisor::{HealthCheck, HealthTiming, Job};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Ending the command")]

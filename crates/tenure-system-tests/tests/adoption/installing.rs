@@ -32,7 +32,13 @@ fn from_git() {
 #[test]
 fn from_the_packages() {
     let arena = Arena::new();
-    let crates = ["tenure", "tenure-etcd", "tenure-kubernetes", "tenure-cli"];
+    let crates = [
+        "tenure",
+        "tenure-etcd",
+        "tenure-kubernetes",
+        "tenure-supervisor",
+        "tenure-cli",
+    ];
     let mut package = cargo(&project(""), &["package", "--no-verify", "--allow-dirty"]);
     package.args(crates.map(|name| format!("--package={name}")));
     expect(0, package.arg("--target-dir").arg(arena.path("built")));

@@ -6,14 +6,14 @@ use std::os::fd::OwnedFd;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use tenure::{Error, Lease, Pulse, Store, internals};
+use tenure::{Error, Lease, Pulse, internals};
 
-use super::Won;
-use super::channel::Sender;
-use super::protocol::{Environment, Order};
+use crate::Won;
+use crate::channel::Sender;
+use crate::protocol::{Environment, Order};
 
 /// How often to look for a successor while the command of a lost tenure shuts down.
-const LOOKOUT: Duration = Duration::from_millis(100);
+const SUCCESSOR_POLL: Duration = Duration::from_millis(100);
 
 /// What it takes to start the command.
 pub struct Acquired {
@@ -23,8 +23,8 @@ pub struct Acquired {
     pub witness: io::Result<Option<OwnedFd>>,
 }
 
-/// From the keeper to the wrapper's main thread.
-pub enum News<E> {
+/// From the lease thread to the wrapper's main thread.
+pub enum LeaseEvent<E> {
     Claim(Result<Acquired, E>),
     /// Why the last pulse was not held; nothing if it was.
     Contention(Option<Error>),
@@ -32,7 +32,7 @@ pub enum News<E> {
     Released(Result<(), Error>),
 }
 
-/// From the wrapper's main thread to the keeper.
+/// From the wrapper's main thread to the lease thread.
 pub enum Request {
     PulseNow,
     /// The tree is gone.
@@ -40,7 +40,7 @@ pub enum Request {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum LastPulse {
     Held,
     Contended,
     Lost,
@@ -51,13 +51,13 @@ pub fn keep<E>(
     won: Won,
     watchdog: &Sender<Order>,
     requests: &Receiver<Request>,
-    tell: impl Fn(News<E>),
+    tell: impl Fn(LeaseEvent<E>),
 ) {
     let Won {
         lease,
-        store,
+        has_successor,
         environment,
-        pid_file,
+        drop_before_release,
     } = won;
     // Dropping would release, which not even a panic may do while the tree lives.
     let mut lease = ManuallyDrop::new(lease);
@@ -65,7 +65,7 @@ pub fn keep<E>(
         .map(|witness| witness.try_clone_to_owned())
         .transpose();
     let (deadline, ttl) = (internals::deadline(&lease), lease.ttl());
-    tell(News::Claim(Ok(Acquired {
+    tell(LeaseEvent::Claim(Ok(Acquired {
         deadline,
         ttl,
         environment,
@@ -73,10 +73,10 @@ pub fn keep<E>(
     })));
     internals::tidy(&mut lease);
 
-    let mut standing = Standing::Held;
+    let mut last_pulse = LastPulse::Held;
     loop {
-        match requests.recv_timeout(if standing == Standing::Lost {
-            LOOKOUT
+        match requests.recv_timeout(if last_pulse == LastPulse::Lost {
+            SUCCESSOR_POLL
         } else {
             lease.until_next_pulse()
         }) {
@@ -84,46 +84,42 @@ pub fn keep<E>(
             Ok(Request::Release) => break,
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        standing = pulse(&mut lease, standing, &tell);
-        match standing {
-            Standing::Held => {
+        last_pulse = pulse(&mut lease, last_pulse, &tell);
+        match last_pulse {
+            LastPulse::Held => {
                 // First, so that a suspended command wakes to its TERM.
                 if lease.asked_to_stop() {
                     watchdog.offer(&Order::StepDown);
                 }
                 watchdog.offer(&Order::Verified(internals::deadline(&lease)));
             }
-            Standing::Contended => {}
-            Standing::Lost => watchdog.offer(&Order::Lost {
-                successor: has_successor(&store, &lease),
+            LastPulse::Contended => {}
+            LastPulse::Lost => watchdog.offer(&Order::Lost {
+                successor: has_successor(),
             }),
         }
     }
     if lease.remaining().is_zero() {
         // To learn whether the command overran into a successor's time.
-        pulse(&mut lease, standing, &tell);
+        pulse(&mut lease, last_pulse, &tell);
     }
-    drop(pid_file);
-    tell(News::Released(ManuallyDrop::into_inner(lease).release()));
+    drop(drop_before_release);
+    tell(LeaseEvent::Released(
+        ManuallyDrop::into_inner(lease).release(),
+    ));
 }
 
 /// Pulses, and tells of changes. An ordinary pulse does not wake the main thread.
-fn pulse<E>(lease: &mut Lease, before: Standing, tell: impl Fn(News<E>)) -> Standing {
-    if before == Standing::Lost {
+fn pulse<E>(lease: &mut Lease, before: LastPulse, tell: impl Fn(LeaseEvent<E>)) -> LastPulse {
+    if before == LastPulse::Lost {
         return before;
     }
-    let (standing, news) = match lease.pulse() {
-        Pulse::Held if before == Standing::Held => return before,
-        Pulse::Held => (Standing::Held, News::Contention(None)),
-        Pulse::Contended(error) => (Standing::Contended, News::Contention(Some(error))),
-        Pulse::Lost(error) => (Standing::Lost, News::Lost(error)),
+    let (last_pulse, event) = match lease.pulse() {
+        Pulse::Held if before == LastPulse::Held => return before,
+        Pulse::Held => (LastPulse::Held, LeaseEvent::Contention(None)),
+        Pulse::Contended(error) => (LastPulse::Contended, LeaseEvent::Contention(Some(error))),
+        Pulse::Lost(error) => (LastPulse::Lost, LeaseEvent::Lost(error)),
     };
-    tell(news);
-    standing
-}
-
-fn has_successor(store: &Store, lease: &Lease) -> bool {
-    store
-        .status(lease.role())
-        .is_ok_and(|status| status.holder.is_some())
+    tell(event);
+    last_pulse
 }

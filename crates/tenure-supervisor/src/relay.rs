@@ -2,9 +2,9 @@
 
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGWINCH};
 
-use super::os::Signal;
-use super::protocol::Order;
-use super::signals::Arrival;
+use crate::os::Signal;
+use crate::protocol::Order;
+use crate::signals::Arrival;
 
 /// What to do about one signal.
 #[derive(Debug, PartialEq)]

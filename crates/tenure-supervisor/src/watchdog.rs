@@ -9,17 +9,17 @@ use libc::{SIGCHLD, SIGCONT, SIGKILL};
 use rustix::process::{getppid, kill_process_group, setpgid, setsid};
 use tenure::internals::{Clock, SystemClock};
 
-use super::channel::{self, Channel};
-use super::health::Step;
-use super::machine::{Action, Event, Limits, Machine};
-use super::os::{self, Alarm, Forked, Pid, Reaped, SignalSet};
-use super::protocol::{Environment, Exit, Order, Report};
-use super::signals::{Inbox, Inherited};
-use super::tree::Tree;
-use super::{Job, launcher};
+use crate::channel::{self, Channel};
+use crate::health::Step;
+use crate::machine::{Action, Event, Limits, Machine};
+use crate::os::{self, Alarm, Forked, Pid, Reaped, SignalSet};
+use crate::protocol::{Environment, Exit, Order, Report};
+use crate::signals::{Inherited, SignalQueue};
+use crate::tree::Tree;
+use crate::{Job, launcher};
 
-/// The watchdog's life, from the fork on. Its exit code is the errno of a failure to set up.
-pub fn live(
+/// The watchdog's work, from the fork on. Its exit code is the errno of a failure to set up.
+pub fn main(
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
     job: &Job,
@@ -37,7 +37,7 @@ struct Watchdog<'a> {
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
     launcher: Channel<Environment, Exit>,
-    inbox: Inbox,
+    signal_queue: SignalQueue,
     alarm: Alarm,
     tree: Tree,
     /// The wrapper's process group, in which the command starts.
@@ -59,7 +59,7 @@ impl<'a> Watchdog<'a> {
         let (launcher, launchers_end) = channel::pair()?;
         let Forked::Parent(command) = os::fork()? else {
             drop((wrapper, launcher));
-            os::live_and_exit(|| launcher::live(launchers_end, job, inherited));
+            os::run_and_exit(|| launcher::main(launchers_end, job, inherited));
         };
         drop(launchers_end);
         let group = os::process_group(command);
@@ -67,14 +67,14 @@ impl<'a> Watchdog<'a> {
         // kernel judges whether the job has a shell to return to as it would without us.
         setsid()?;
         os::give_up_stdio();
-        let (inbox, alarm) = (Inbox::open()?, Alarm::new()?);
+        let (signal_queue, alarm) = (SignalQueue::open()?, Alarm::new()?);
         SignalSet::all().without(SIGCHLD).block_only();
         Ok(Self {
             job,
             wrapper_pid,
             wrapper,
             launcher,
-            inbox,
+            signal_queue,
             alarm,
             tree: Tree::of(command),
             group,
@@ -107,7 +107,7 @@ impl<'a> Watchdog<'a> {
                     .for_each(|event| machine.observe(now, event));
             }
             self.alarm.wait(
-                [Some(self.inbox.as_fd()), self.wrapper.while_open()],
+                [Some(self.signal_queue.as_fd()), self.wrapper.while_open()],
                 machine.next_decision(),
             );
         }
@@ -152,7 +152,7 @@ impl<'a> Watchdog<'a> {
     /// All that has happened since the last call.
     fn gather(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
-        self.inbox.take();
+        self.signal_queue.take();
         loop {
             match os::reap() {
                 Reaped::Child(pid, status) => events.extend(self.child_changed(pid, status)),
@@ -256,7 +256,7 @@ impl<'a> Watchdog<'a> {
         };
         // Not `spawn`: that waits for the `exec`, which can hang with the store.
         let Forked::Parent(check) = os::fork()? else {
-            os::live_and_exit(|| {
+            os::run_and_exit(|| {
                 let _ = setpgid(None, None);
                 os::die_with_parent();
                 SignalSet::none().block_only();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::os::Signal;
+use crate::os::Signal;
 
 /// Variables to add to the environment.
 pub type Environment = Vec<(String, OsString)>;
@@ -50,7 +50,9 @@ pub enum Report {
 /// How a process ended.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Exit {
+    /// It exited with this code.
     Code(i32),
+    /// It died of this signal.
     Signal(Signal),
     /// It could not be executed, with this errno.
     NotExecuted(i32),
@@ -58,14 +60,14 @@ pub enum Exit {
 
 impl Exit {
     /// Nothing if the process only stopped or continued.
-    pub(super) fn of(status: ExitStatus) -> Option<Self> {
+    pub(crate) fn of(status: ExitStatus) -> Option<Self> {
         status
             .code()
             .map(Self::Code)
             .or(status.signal().map(Self::Signal))
     }
 
-    pub(super) fn not_executed(error: &io::Error) -> Self {
+    pub(crate) fn not_executed(error: &io::Error) -> Self {
         Self::NotExecuted(error.raw_os_error().unwrap_or(libc::EINVAL))
     }
 }
@@ -87,6 +89,8 @@ pub enum Cause {
 /// How a health check failed.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum CheckFailure {
+    /// It ended, but not with 0.
     Ended(Exit),
+    /// It was killed for taking too long.
     TimedOut,
 }

@@ -6,22 +6,22 @@ use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
-use super::channel::Channel;
-use super::protocol::{Environment, Exit};
-use super::signals::Inherited;
-use super::{Job, os};
+use crate::channel::Channel;
+use crate::protocol::{Environment, Exit};
+use crate::signals::Inherited;
+use crate::{Job, os};
 
 /// Where the command gets the witness: above the numbers that scripts use, or at least above 9.
 const WITNESS_NUMBERS: [i32; 2] = [100, 10];
 
 /// Waits for the word and executes the command. If that fails, it answers why.
-pub fn live(mut watchdog: Channel<Exit, Environment>, job: &Job, inherited: Inherited) -> i32 {
+pub fn main(mut watchdog: Channel<Exit, Environment>, job: &Job, inherited: Inherited) -> i32 {
     os::die_with_parent();
     let mut command = command(job);
     let Some(environment) = watchdog.receive() else {
         return 0;
     };
-    let error = match watchdog.take_descriptor().map(bequeath).transpose() {
+    let error = match watchdog.take_descriptor().map(pass_on).transpose() {
         Ok(_witness) => {
             inherited.restore();
             os::exec(command.envs(environment))
@@ -39,7 +39,7 @@ pub fn command(job: &Job) -> Command {
 }
 
 /// Moves the witness to a descriptor that the command inherits.
-fn bequeath(witness: OwnedFd) -> io::Result<OwnedFd> {
+fn pass_on(witness: OwnedFd) -> io::Result<OwnedFd> {
     let moved = WITNESS_NUMBERS
         .into_iter()
         .find_map(|lowest| fcntl_dupfd_cloexec(witness.as_fd(), lowest).ok());

@@ -3,16 +3,16 @@
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
-use super::{Notice, signals};
+use crate::{Notice, signals};
 
-pub struct Teller {
+pub struct NoticePrinter {
     notices: Option<mpsc::Sender<Notice>>,
     /// The thread's work, until the first notice starts it: most runs have none.
     unstarted: Option<Box<dyn FnOnce() + Send>>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Teller {
+impl NoticePrinter {
     pub fn new(show: impl Fn(Notice) + Send + 'static) -> Self {
         let (notices, queue) = mpsc::channel();
         Self {
@@ -23,9 +23,9 @@ impl Teller {
     }
 
     /// Queues a notice. Where no thread can be started it is dropped: the run matters more.
-    pub fn tell(&mut self, notice: Notice) {
+    pub fn print(&mut self, notice: Notice) {
         if let Some(work) = self.unstarted.take() {
-            self.thread = signals::spawn_deaf(work).ok();
+            self.thread = signals::spawn_without_signals(work).ok();
         }
         if let Some(notices) = &self.notices {
             let _ = notices.send(notice);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::protocol::{CheckFailure, Exit};
+use crate::protocol::{CheckFailure, Exit};
 
 /// How often to check, and how patiently.
 #[derive(Clone, Copy, Debug)]

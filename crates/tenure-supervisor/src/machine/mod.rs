@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use libc::{SIGCONT, SIGTERM};
 
-use super::health::{Health, HealthTiming, Step};
-use super::os::Signal;
-use super::protocol::{Cause, Exit, Report};
+use crate::health::{Health, HealthTiming, Step};
+use crate::os::Signal;
+use crate::protocol::{Cause, Exit, Report};
 
 /// What the command leaves behind gets this long to finish unasked: a `tee` has output to flush.
 const SETTLE: Duration = Duration::from_millis(50);

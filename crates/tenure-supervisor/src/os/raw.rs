@@ -17,7 +17,7 @@ pub enum Forked {
     Child,
 }
 
-/// Forks. The caller must be its process's only thread, and the child must end in [`live_and_exit`].
+/// Forks. The caller must be its process's only thread, and the child must end in [`run_and_exit`].
 pub fn fork() -> io::Result<Forked> {
     // SAFETY: with one thread no lock is held in the child, so it may do all that the parent may.
     match unsafe { libc::fork() } {
@@ -26,9 +26,9 @@ pub fn fork() -> io::Result<Forked> {
     }
 }
 
-/// Runs a forked child's life, which never returns or unwinds into its parent's code.
-pub fn live_and_exit(life: impl FnOnce() -> i32) -> ! {
-    let code = catch_unwind(AssertUnwindSafe(life)).unwrap_or(101);
+/// Runs a forked child's work, which never returns or unwinds into its parent's code.
+pub fn run_and_exit(work: impl FnOnce() -> i32) -> ! {
+    let code = catch_unwind(AssertUnwindSafe(work)).unwrap_or(101);
     // SAFETY: `_exit` has no preconditions. It skips the exit handlers, which are the parent's.
     unsafe { libc::_exit(code) }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
-use super::os::{self, Pid, Process};
+use crate::os::{self, Pid, Process};
 
 /// A tree that forks as fast as it is stopped is left to the next sweep after this many passes.
 const MOST_PASSES: usize = 16;

@@ -10,7 +10,7 @@ use libc::{
     SIGTTIN, SIGTTOU, SIGURG, SIGUSR1, SIGUSR2, SIGVTALRM, SIGWINCH,
 };
 
-use super::os::{self, Disposition, Signal, SignalSet};
+use crate::os::{self, Disposition, Signal, SignalSet};
 
 /// The signals that end a standby. It has no command yet that others could be meant for.
 const ENDING: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -70,13 +70,13 @@ pub struct Arrival {
 }
 
 /// Where signals with [`Disposition::Note`] arrive. A process has one.
-pub struct Inbox {
+pub struct SignalQueue {
     reader: UnixStream,
     writer: &'static UnixStream,
 }
 
-impl Inbox {
-    /// Opens the inbox, with SIGCHLD coming to it.
+impl SignalQueue {
+    /// Opens the signal queue, with SIGCHLD coming to it.
     pub fn open() -> io::Result<Self> {
         let (reader, writer) = UnixStream::pair()?;
         reader.set_nonblocking(true)?;
@@ -87,7 +87,7 @@ impl Inbox {
         Ok(Self { reader, writer })
     }
 
-    /// A function with which another thread makes the inbox readable.
+    /// A function with which another thread makes the signal queue readable.
     pub fn waker(&self) -> impl Fn() + Send + use<> {
         let writer = self.writer;
         // A full socket is readable already.
@@ -107,13 +107,13 @@ impl Inbox {
     }
 }
 
-impl AsFd for Inbox {
+impl AsFd for SignalQueue {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.reader.as_fd()
     }
 }
 
-/// Has the forwarded signals come to the inbox, and returns those of them that should end a standby.
+/// Has the forwarded signals come to the signal queue, and returns those of them that should end a standby.
 pub fn catch_forwarded(inherited: Inherited) -> Vec<Signal> {
     let mut ending = Vec::new();
     for signal in forwarded() {
@@ -131,7 +131,7 @@ pub fn catch_forwarded(inherited: Inherited) -> Vec<Signal> {
 }
 
 /// Lets a noted signal do to this process what it does by default: stop it, or end it.
-pub fn suffer(signal: Signal) {
+pub fn take_default_action(signal: Signal) {
     let was_ignored = os::set_disposition(signal, Disposition::Default);
     os::kill(rustix::process::getpid(), signal);
     os::set_disposition(
@@ -145,7 +145,7 @@ pub fn suffer(signal: Signal) {
 }
 
 /// Starts a thread to which no signal is delivered, nor to the threads that it starts.
-pub fn spawn_deaf(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let before = SignalSet::all().block_only();
     let thread = std::thread::Builder::new().spawn(work);
     before.block_only();

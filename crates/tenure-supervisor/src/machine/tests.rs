@@ -4,7 +4,7 @@ use libc::{SIGKILL, SIGSTOP, SIGTSTP, SIGUSR1};
 
 use super::Action::*;
 use super::*;
-use crate::supervise::protocol::{CheckFailure, Report as Said};
+use crate::protocol::{CheckFailure, Report as Said};
 
 const LIMITS: Limits = Limits {
     grace: ms(3_000),

@@ -1,0 +1,173 @@
+//! Where everything arrives at the wrapper's main thread: signals, children, the lease thread's events and
+//! the watchdog's reports. Nothing here waits for the store or for stderr.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tenure::internals::{Clock, SystemClock};
+use tenure::{Error, Stop};
+
+use crate::channel::Channel;
+use crate::lease_thread::{self, Acquired, LeaseEvent, Request};
+use crate::notice_printer::NoticePrinter;
+use crate::os::{self, Alarm, Pid, Reaped, Signal};
+use crate::protocol::{Cause, Exit, Order, Report};
+use crate::relay::{Relay, Response};
+use crate::signals::{self, Inherited, SignalQueue};
+use crate::tree::Tree;
+use crate::{ClaimSetup, Notice, Won};
+
+/// What has happened so far.
+pub struct Progress<E> {
+    pub claim: Option<Result<Acquired, E>>,
+    /// The signal that ended the standby.
+    pub told_to_stop: Option<Signal>,
+    pub watchdog_ended: Option<ExitStatus>,
+    pub finished: Option<(Exit, Option<Cause>)>,
+    pub loss: Option<Error>,
+    pub released: Option<Result<(), Error>>,
+    contention: Option<Error>,
+}
+
+pub struct EventLoop<E> {
+    pub progress: Progress<E>,
+    pub watchdog: Channel<Order, Report>,
+    pub lease_thread: mpsc::Sender<Request>,
+    pub stop: Stop,
+    pub relay: Relay,
+    pub notices: NoticePrinter,
+    pub tree: Tree,
+    watchdog_pid: Pid,
+    lease_events: mpsc::Receiver<LeaseEvent<E>>,
+    signal_queue: SignalQueue,
+    alarm: Alarm,
+}
+
+impl<E: Send + 'static> EventLoop<E> {
+    /// Starts the lease thread, and lets signals in.
+    pub fn open(
+        (watchdog_pid, watchdog): (Pid, Channel<Order, Report>),
+        tree: Tree,
+        inherited: Inherited,
+        acquire: impl FnOnce(&ClaimSetup) -> Result<Won, E> + Send + 'static,
+        notices: NoticePrinter,
+    ) -> io::Result<Self> {
+        let (signal_queue, alarm, stop) = (SignalQueue::open()?, Alarm::new()?, Stop::new());
+        let ((lease_thread, requests), (event_sender, lease_events)) =
+            (mpsc::channel(), mpsc::channel());
+        let (wake, orders, claims_stop) =
+            (signal_queue.waker(), watchdog.sender.clone(), stop.clone());
+        signals::spawn_without_signals(move || {
+            let tell = |event| event_sender.send(event).map_or((), |()| wake());
+            match acquire(&ClaimSetup(claims_stop)) {
+                Ok(won) => lease_thread::keep(won, &orders, &requests, tell),
+                Err(error) => tell(LeaseEvent::Claim(Err(error))),
+            }
+        })?;
+        os::give_up_stdio();
+        let relay = Relay::new(signals::catch_forwarded(inherited), os::leads_session());
+        let progress = Progress {
+            claim: None,
+            told_to_stop: None,
+            watchdog_ended: None,
+            finished: None,
+            loss: None,
+            released: None,
+            contention: None,
+        };
+        Ok(Self {
+            progress,
+            watchdog,
+            lease_thread,
+            stop,
+            relay,
+            notices,
+            tree,
+            watchdog_pid,
+            lease_events,
+            signal_queue,
+            alarm,
+        })
+    }
+}
+
+impl<E> EventLoop<E> {
+    /// Handles what happens until the progress is as `wanted`, or the `limit` has come.
+    pub fn run_until(&mut self, limit: Option<Duration>, wanted: impl Fn(&Progress<E>) -> bool) {
+        while !wanted(&self.progress) && limit.is_none_or(|limit| SystemClock.elapsed() < limit) {
+            self.wait(limit);
+            self.handle_pending();
+        }
+    }
+
+    pub fn wait(&self, limit: Option<Duration>) {
+        self.alarm.wait(
+            [Some(self.signal_queue.as_fd()), self.watchdog.while_open()],
+            limit,
+        );
+    }
+
+    /// Handles all that has happened. The signal queue comes first, since it is what wakes us for the rest.
+    pub fn handle_pending(&mut self) {
+        for arrival in self.signal_queue.take() {
+            match self.relay.respond(arrival) {
+                Response::Nothing => {}
+                Response::StopStandingBy => {
+                    self.progress.told_to_stop = self.progress.told_to_stop.or(Some(arrival.signal))
+                }
+                Response::Pass(order) => self.watchdog.sender.offer(&order),
+            }
+        }
+        // As pid 1, these are the container's other orphans too.
+        while let Reaped::Child(pid, status) = os::reap() {
+            self.child_changed(pid, status);
+        }
+        while let Ok(event) = self.lease_events.try_recv() {
+            match event {
+                LeaseEvent::Claim(result) => self.progress.claim = Some(result),
+                LeaseEvent::Contention(error) => self.progress.contention = error,
+                LeaseEvent::Lost(error) => self.progress.loss = Some(error),
+                LeaseEvent::Released(result) => self.progress.released = Some(result),
+            }
+        }
+        while let Some(report) = self.watchdog.try_receive() {
+            self.handle_report(report);
+        }
+        if let Some(signal) = self.relay.take_stop() {
+            signals::take_default_action(signal);
+        }
+    }
+
+    fn child_changed(&mut self, pid: Pid, status: ExitStatus) {
+        let is_watchdog = pid == self.watchdog_pid && self.progress.watchdog_ended.is_none();
+        if Exit::of(status).is_some() {
+            self.tree.forget(pid);
+            self.progress.watchdog_ended = self
+                .progress
+                .watchdog_ended
+                .or(is_watchdog.then_some(status));
+        } else if is_watchdog && status.stopped_signal().is_some() {
+            // Stopped, it would keep no deadline.
+            os::kill(pid, libc::SIGCONT);
+        }
+    }
+
+    fn handle_report(&mut self, report: Report) {
+        match report {
+            Report::Stopped(signal) => self.relay.command_stopped(Some(signal)),
+            Report::Continued => self.relay.command_stopped(None),
+            Report::Suspended => {
+                // The lease thread's own timer does not count the time that the machine slept.
+                let _ = self.lease_thread.send(Request::PulseNow);
+                self.notices
+                    .print(Notice::Suspended(self.progress.contention.take()));
+            }
+            Report::Resumed => self.notices.print(Notice::Resumed),
+            Report::Finished(exit, cause) => self.progress.finished = Some((exit, cause)),
+        }
+    }
+}
