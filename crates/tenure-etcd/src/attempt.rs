@@ -12,17 +12,19 @@ use tenure::internals::{
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{Entry, LeaseId, delete, put, unchanged};
+use crate::gateway::{Entry, LeaseId, as_read, delete, put};
 use crate::handle::EtcdRecord;
 use crate::held::HeldKeys;
 use crate::keys::Version;
+use crate::rollback::RollbackGuard;
 
 pub(crate) struct EtcdAttempt {
     handle: Arc<EtcdRecord>,
     /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
     lease: Option<(LeaseId, Duration)>,
     watch_thread: WatchThread,
-    /// What the watch_thread saw being written.
+    rollback: RollbackGuard,
+    /// What the watch saw being written.
     overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
 }
 
@@ -32,8 +34,16 @@ impl EtcdAttempt {
             handle,
             lease: None,
             watch_thread: WatchThread::default(),
+            rollback: RollbackGuard::default(),
             overheard: mpsc::channel(),
         }
+    }
+
+    /// Whether a holder that the cluster has forgotten may still be at work.
+    fn is_rolled_back(&mut self, seen: &Reading) -> bool {
+        let revision = self.handle.read_at.load(Relaxed);
+        let now = SystemClock.awake();
+        self.rollback.observe(seen.record(), revision, now)
     }
 
     /// A lease that was granted or kept alive within the last `max_age`.
@@ -54,17 +64,29 @@ impl ClaimAttempt for EtcdAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        if self.is_rolled_back(seen) {
+            return Err(Error::unverified(
+                "etcd has gone back to an earlier state, and the holder that it forgot gets its TTL to stop",
+            ));
+        }
+        let record = &Record {
+            epoch: record.epoch.max(self.rollback.next_epoch()),
+            ..record.clone()
+        };
         let timing = record.liveness.pace();
         let lease = self.lease(timing, timing.pulse())?;
         let (keys, version) = (&self.handle.keys, Version::of(seen));
+        let term = self.handle.gateway.term().to_string();
         let claimed = self.handle.gateway.transact(
             &[
-                unchanged(&keys.record, version.record),
-                unchanged(&keys.live, version.live),
-            ],
+                as_read(&keys.record, version.record.as_ref()),
+                as_read(&keys.live, version.live.as_ref()),
+            ]
+            .concat(),
             &[
                 put(&keys.record, record.encode_compactly().as_bytes(), 0),
                 put(&keys.live, record.token.as_bytes(), lease.0),
+                put(&keys.term, term.as_bytes(), lease.0),
                 delete(&keys.stop),
             ],
         );
@@ -86,6 +108,7 @@ impl ClaimAttempt for EtcdAttempt {
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
+        self.is_rolled_back(standby.seen);
         let watch = self.handle.watch_after(self.handle.read_at.load(Relaxed));
         let sender = self.overheard.0.clone();
         let tell = move |written| sender.send(written).is_ok();

@@ -1,122 +1,93 @@
-//! Sends a request to whichever endpoint answers, logged in, and within a deadline.
+//! Sends one request to one endpoint, logged in.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tenure::Error;
-use ureq::Agent;
 
 use crate::address::Address;
+use crate::connections::Connections;
 use crate::credentials::{Credentials, Secret};
-use crate::failure::{Failure, not_etcd};
-
-/// How long one endpoint gets, where no TTL asks for less.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+use crate::failure::Failure;
+use crate::lock::locked;
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+/// Hashing the password is slow on purpose. A token that comes too late for one call serves the next.
+const LOGIN_PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Client {
     pub(crate) address: Address,
-    agent: Agent,
-    user: Option<(String, Secret)>,
+    pub(crate) connections: Connections,
+    credentials: Credentials,
     /// Empty where the cluster turned out to need none.
     token: Mutex<Option<Secret>>,
-    /// The endpoint that answered last.
-    pub(crate) favourite: AtomicUsize,
 }
 
 impl Client {
     pub(crate) fn new(address: Address, credentials: &Credentials) -> Result<Self, Error> {
-        // Credentials go to the endpoints that were named, and nowhere else.
-        let mut config = Agent::config_builder().proxy(None).max_redirects(0);
-        if address.is_secure {
-            config = config.tls_config(credentials.tls()?);
-        }
-        let config = config
-            .input_buffer_size(16 << 10)
-            .output_buffer_size(16 << 10);
+        let credentials = credentials.with_absolute_paths();
         Ok(Self {
+            connections: Connections::new(address.is_secure.then(|| credentials.clone()))?,
             address,
-            agent: config.http_status_as_error(false).build().into(),
-            user: credentials.user.clone(),
+            credentials,
             token: Mutex::default(),
-            favourite: AtomicUsize::new(0),
         })
     }
 
-    /// A request that timed out may have landed, so each must be safe to repeat.
-    pub(crate) fn call<T: DeserializeOwned>(
+    pub(crate) fn ask(
         &self,
+        endpoint: usize,
         method: &str,
         request: &Value,
         patience: Duration,
-    ) -> Result<T, Failure> {
-        let endpoints = &self.address.endpoints;
-        let (first, mut silences, mut refusal) = (self.favourite.load(Relaxed), Vec::new(), None);
-        for index in (first..first + endpoints.len()).map(|it| it % endpoints.len()) {
-            let ask = || self.ask(&endpoints[index], method, request, patience);
-            let answer = match ask() {
-                Err(Failure::TokenRefused) if self.token().take().is_some() => ask(),
-                answer => answer,
-            };
-            match answer {
-                Err(Failure::Away(why)) => silences.push(why),
-                // One member that is set up wrongly must not hide the others.
-                Err(failure @ Failure::Final(_)) => refusal = Some(failure),
-                answer => {
-                    self.favourite.store(index, Relaxed);
-                    return answer;
-                }
+    ) -> Result<Value, Failure> {
+        let endpoint = &self.address.endpoints[endpoint];
+        let ask = |token| self.exchange(endpoint, method, request, token, patience);
+        let token = self.log_in(endpoint)?;
+        match ask(token.clone()) {
+            Err(Failure::TokenRefused) if token.is_some() => {
+                locked(&self.token).take_if(|current| Some(&*current) == token.as_ref());
+                ask(self.log_in(endpoint)?)
             }
+            answer => answer,
         }
-        Err(refusal.unwrap_or_else(|| Failure::Away(silences.join("; "))))
     }
 
     /// The messages of a reply that goes on for up to `lifetime`.
     pub(crate) fn stream(
         &self,
+        endpoint: usize,
         method: &str,
         request: &Value,
         lifetime: Duration,
     ) -> Option<impl Iterator<Item = Value> + use<>> {
-        let endpoint = &self.address.endpoints[self.favourite.load(Relaxed)];
-        let token = self.token().clone();
+        let endpoint = &self.address.endpoints[endpoint];
+        let token = locked(&self.token).clone();
         let (_, reply) = self.post(endpoint, method, request, token, lifetime).ok()?;
         let lines = BufReader::new(reply).lines();
         Some(lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()))
     }
 
-    fn token(&self) -> MutexGuard<'_, Option<Secret>> {
-        self.token.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn ask<T: DeserializeOwned>(
-        &self,
-        endpoint: &str,
-        method: &str,
-        request: &Value,
-        patience: Duration,
-    ) -> Result<T, Failure> {
-        let mut token = self.token().clone();
-        if let (None, Some((name, Secret(password)))) = (&token, &self.user) {
-            let login = json!({"name": name, "password": password});
-            // Hashing the password is slow on purpose.
-            let patience = patience.max(Duration::from_secs(1));
-            let reply = self.exchange(endpoint, "auth/authenticate", &login, None, patience);
-            token = Some(Secret(match reply {
-                Err(Failure::NoLoginNeeded) => String::new(),
-                reply => reply?["token"].as_str().unwrap_or_default().into(),
-            }));
-            self.token().clone_from(&token);
+    /// The token to send, if a user was named.
+    fn log_in(&self, endpoint: &str) -> Result<Option<Secret>, Failure> {
+        if let Some(token) = locked(&self.token).clone() {
+            return Ok(Some(token));
         }
-        let reply = self.exchange(endpoint, method, request, token, patience)?;
-        serde_json::from_value(reply).map_err(|_| not_etcd(endpoint))
+        let Some((name, Secret(password))) = self.credentials.login() else {
+            return Ok(None);
+        };
+        let login = json!({"name": name, "password": password});
+        let reply = self.exchange(endpoint, "auth/authenticate", &login, None, LOGIN_PATIENCE);
+        let token = Some(Secret(match reply {
+            Err(Failure::NoLoginNeeded) => String::new(),
+            reply => reply?["token"].as_str().unwrap_or_default().into(),
+        }));
+        locked(&self.token).clone_from(&token);
+        Ok(token)
     }
 
     fn exchange(
@@ -127,7 +98,10 @@ impl Client {
         token: Option<Secret>,
         patience: Duration,
     ) -> Result<Value, Failure> {
-        let failed = |error| Failure::of_transport(endpoint, &self.cause_of(endpoint, error));
+        let failed = |error| {
+            let cause = self.cause_of(endpoint, error);
+            Failure::of_transport(endpoint, &cause, self.credentials.has_certificate())
+        };
         let posted = self.post(endpoint, method, request, token, patience);
         let ((status, mut reply), mut body) = (posted.map_err(failed)?, Vec::new());
         let read = reply.read_to_end(&mut body);
@@ -150,7 +124,8 @@ impl Client {
         let hung_up = [ErrorKind::BrokenPipe, ErrorKind::ConnectionReset];
         match &error {
             ureq::Error::Io(io) if self.address.is_secure && hung_up.contains(&io.kind()) => {
-                let probe = self.agent.get(format!("https://{endpoint}/version"));
+                let probe = self.connections.agent();
+                let probe = probe.get(format!("https://{endpoint}/version"));
                 let probe = probe.config().timeout_global(Some(PROBE_PATIENCE));
                 probe.build().call().err().unwrap_or(error)
             }
@@ -167,9 +142,8 @@ impl Client {
         patience: Duration,
     ) -> Result<(u16, impl Read + use<>), ureq::Error> {
         let scheme = ["http", "https"][usize::from(self.address.is_secure)];
-        let post = self
-            .agent
-            .post(format!("{scheme}://{endpoint}/v3/{method}"));
+        let agent = self.connections.agent();
+        let post = agent.post(format!("{scheme}://{endpoint}/v3/{method}"));
         // A member that is cut off from its leader then says so at once.
         let mut post = post.header("Grpc-Metadata-Hasleader", "true");
         if let Some(Secret(token)) = token.filter(|token| !token.0.is_empty()) {

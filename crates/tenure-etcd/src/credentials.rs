@@ -10,6 +10,8 @@ use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 /// Whom to trust, and who to be. The default trusts the system's authorities, and is nobody.
 ///
+/// Files that are replaced while a store is open are read again.
+///
 /// ```
 /// let credentials = tenure_etcd::Credentials::default()
 ///     .authority("/etc/etcd/ca.pem")
@@ -21,7 +23,27 @@ use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 pub struct Credentials {
     authority: Option<PathBuf>,
     certificate: Option<(PathBuf, PathBuf)>,
-    pub(crate) user: Option<(String, Secret)>,
+    user: Option<(String, Secret)>,
+    password_file: Option<PathBuf>,
+}
+
+/// What the files for TLS held at one moment.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct TlsFiles {
+    authority: Option<PemFile>,
+    certificate: Option<(PemFile, PemFile)>,
+}
+
+#[derive(PartialEq)]
+struct PemFile {
+    path: PathBuf,
+    content: Vec<u8>,
+}
+
+impl fmt::Debug for PemFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(f)
+    }
 }
 
 /// Text that never shows in a message.
@@ -45,10 +67,9 @@ impl Credentials {
         let variable = |name| env::var_os(format!("ETCDCTL_{name}")).filter(|it| !it.is_empty());
         let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
         let path = |name| variable(name).map(PathBuf::from);
-        let password = match (text("PASSWORD"), path("PASSWORD_FILE")) {
-            (None, Some(file)) => Some(first_line(&file)?),
-            (password, _) => password,
-        };
+        let password_file = path("PASSWORD_FILE").filter(|_| text("PASSWORD").is_none());
+        let password = password_file.as_deref().map(first_line).transpose()?;
+        let password = password.or(text("PASSWORD"));
         let user = match (text("USER"), password) {
             (None, None) => None,
             (Some(name), Some(password)) => Some((name, Secret(password))),
@@ -67,6 +88,7 @@ impl Credentials {
             authority: path("CACERT"),
             certificate: path("CERT").zip(path("KEY")),
             user,
+            password_file,
         })
     }
 
@@ -85,10 +107,51 @@ impl Credentials {
     /// Logs in as this user, again whenever the token expires.
     pub fn user(mut self, name: impl Into<String>, password: impl Into<String>) -> Self {
         self.user = Some((name.into(), Secret(password.into())));
+        self.password_file = None;
         self
     }
 
-    pub(crate) fn tls(&self) -> Result<TlsConfig, Error> {
+    /// The same files, also after the program has changed its directory.
+    pub(crate) fn with_absolute_paths(&self) -> Self {
+        let absolute = |file: &PathBuf| std::path::absolute(file).unwrap_or_else(|_| file.clone());
+        let pair = self.certificate.as_ref();
+        Self {
+            authority: self.authority.as_ref().map(absolute),
+            certificate: pair.map(|(file, key_file)| (absolute(file), absolute(key_file))),
+            user: self.user.clone(),
+            password_file: self.password_file.as_ref().map(absolute),
+        }
+    }
+
+    pub(crate) fn has_certificate(&self) -> bool {
+        self.certificate.is_some()
+    }
+
+    /// The user's name and the password as it is now, or as it was at first if its file is gone.
+    pub(crate) fn login(&self) -> Option<(&str, Secret)> {
+        let (name, first) = self.user.as_ref()?;
+        let file = self.password_file.as_deref();
+        let current = file.and_then(|file| first_line(file).ok());
+        Some((name, current.map_or_else(|| first.clone(), Secret)))
+    }
+
+    pub(crate) fn read_tls_files(&self) -> Result<TlsFiles, Error> {
+        let load = |path: &PathBuf| {
+            let path = path.clone();
+            read(&path).map(|content| PemFile { path, content })
+        };
+        Ok(TlsFiles {
+            authority: self.authority.as_ref().map(load).transpose()?,
+            certificate: match &self.certificate {
+                Some((file, key_file)) => Some((load(file)?, load(key_file)?)),
+                None => None,
+            },
+        })
+    }
+}
+
+impl TlsFiles {
+    pub(crate) fn config(&self) -> Result<TlsConfig, Error> {
         #[allow(
             deprecated,
             reason = "the other provider needs more than a C compiler on some targets"
@@ -99,17 +162,17 @@ impl Credentials {
             None => RootCerts::PlatformVerifier,
         };
         let identity = self.certificate.as_ref().map(|(file, key_file)| {
-            let (chain, key) = (certificates(file)?, read(key_file)?);
+            let (chain, key) = (certificates(file)?, &key_file.content);
             // ureq would panic over a key that does not fit.
             let fits = |key| CertifiedKey::from_der(chain.clone(), key, &provider).is_ok();
-            match PrivateKey::from_pem(&key) {
-                Ok(usable) if PrivateKeyDer::from_pem_slice(&key).is_ok_and(fits) => {
+            match PrivateKey::from_pem(key) {
+                Ok(usable) if PrivateKeyDer::from_pem_slice(key).is_ok_and(fits) => {
                     Ok(ClientCert::new_with_certs(&for_ureq(&chain), usable))
                 }
                 _ => Err(Error::denied(format!(
                     "{} is not the unencrypted PEM key of the certificate {}",
-                    key_file.display(),
-                    file.display()
+                    key_file.path.display(),
+                    file.path.display()
                 ))),
             }
         });
@@ -129,9 +192,9 @@ fn first_line(file: &Path) -> Result<String, Error> {
     Ok(line.unwrap_or_default().into())
 }
 
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(file)?).collect();
-    let why = || Error::denied(format!("{} holds no PEM certificate", file.display()));
+fn certificates(file: &PemFile) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&file.content).collect();
+    let why = || Error::denied(format!("{} holds no PEM certificate", file.path.display()));
     found.ok().filter(|all| !all.is_empty()).ok_or_else(why)
 }
 

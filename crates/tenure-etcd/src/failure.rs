@@ -1,5 +1,6 @@
 //! What a request that failed means. No I/O.
 
+use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 use tenure::Error;
 
@@ -12,6 +13,8 @@ pub(crate) enum Failure {
     /// A user was named to a cluster that has none.
     NoLoginNeeded,
     LeaseGone,
+    /// The database is out of space. The write that raised the alarm may have landed.
+    Full,
     /// Only a person can mend it.
     Final(Error),
 }
@@ -27,8 +30,27 @@ pub(crate) fn not_etcd(endpoint: &str) -> Failure {
     ))
 }
 
+fn distrust(why: &CertificateError) -> String {
+    use CertificateError::*;
+    match why {
+        UnknownIssuer | BadSignature => {
+            "is signed by an unknown authority: name that authority's file in ETCDCTL_CACERT".into()
+        }
+        NotValidForName | NotValidForNameContext { .. } => {
+            format!("is for another name ({why}): put one of its names in the store's URL")
+        }
+        Expired | ExpiredContext { .. } => {
+            "has expired: renew it, or correct this machine's clock".into()
+        }
+        NotValidYet | NotValidYetContext { .. } => {
+            "is not valid yet: correct this machine's clock".into()
+        }
+        _ => format!("is not trusted ({why}): check it against ETCDCTL_CACERT"),
+    }
+}
+
 impl Failure {
-    pub(crate) fn of_transport(endpoint: &str, error: &ureq::Error) -> Self {
+    pub(crate) fn of_transport(endpoint: &str, error: &ureq::Error, has_certificate: bool) -> Self {
         use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
         let tls = match error {
             ureq::Error::Protocol(_) => return not_etcd(endpoint),
@@ -37,13 +59,22 @@ impl Failure {
             _ => None,
         };
         match tls {
-            Some(why @ InvalidCertificate(_)) => denied(format!(
-                "the certificate of {endpoint} is not trusted ({why}): \
-                 check ETCDCTL_CACERT and the host name"
+            Some(InvalidCertificate(why)) => {
+                denied(format!("the certificate of {endpoint} {}", distrust(why)))
+            }
+            Some(AlertReceived(AlertDescription::InternalError)) => {
+                Self::Away(format!("{endpoint}: it failed to set up TLS"))
+            }
+            Some(AlertReceived(_)) if !has_certificate => denied(format!(
+                "{endpoint} requires a client certificate, and none is given: \
+                 set ETCDCTL_CERT and ETCDCTL_KEY"
             )),
-            Some(why @ AlertReceived(_)) => denied(format!(
-                "{endpoint} refused our client certificate, or its absence ({why}): \
-                 check ETCDCTL_CERT and ETCDCTL_KEY"
+            Some(AlertReceived(AlertDescription::CertificateExpired)) => denied(format!(
+                "{endpoint} refused our client certificate, which has expired: renew ETCDCTL_CERT"
+            )),
+            Some(AlertReceived(alert)) => denied(format!(
+                "{endpoint} refused our client certificate ({alert:?}): check that ETCDCTL_CERT \
+                 is still valid, and that etcd's --trusted-ca-file has its issuer"
             )),
             Some(InvalidMessage(_)) => not_etcd(endpoint),
             _ => Self::Away(format!("{endpoint}: {error}")),
@@ -62,6 +93,10 @@ impl Failure {
                  that has a common name: use one without, and ETCDCTL_USER"
             )),
             None if status >= 500 => Self::Away(format!("{endpoint}: HTTP status {status}")),
+            None if status == 404 => denied(format!(
+                "{endpoint} has its v3 JSON gateway off, or is not etcd's client port: \
+                 start etcd with --enable-grpc-gateway=true, which a configuration file must state"
+            )),
             None => not_etcd(endpoint),
             _ if says("invalid auth token") || says("auth store is old") => Self::TokenRefused,
             _ if says("user name is empty") => Self::TokenRefused,
@@ -74,9 +109,7 @@ impl Failure {
             _ if says("permission denied") => denied(format!(
                 "{endpoint} denied permission: the user needs readwrite on the prefix {prefix}/"
             )),
-            _ if says("database space exceeded") => denied(format!(
-                "the database of {endpoint} is full: compact and defragment it, and disarm the alarm"
-            )),
+            _ if says("database space exceeded") => Self::Full,
             Some(message) => Self::Away(format!("{endpoint}: {message}")),
         }
     }
@@ -86,6 +119,9 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Away(why) => Self::unverified(format!("etcd does not answer ({why})")),
+            Failure::Full => Self::unverified(
+                "etcd is out of space: compact and defragment it, and run `etcdctl alarm disarm`",
+            ),
             Failure::LeaseGone => Self::unverified("etcd's lease ran out before it was used"),
             Failure::TokenRefused | Failure::NoLoginNeeded => {
                 Self::denied("etcd wants a login: check ETCDCTL_USER and ETCDCTL_PASSWORD")

@@ -1,19 +1,20 @@
 //! etcd's calls, in the gateway's JSON: bytes are base64, numbers are strings, and zero is left out.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_with::base64::Base64;
 use serde_with::{DisplayFromStr, serde_as};
+use tenure::internals::MAX_RECORD_BYTES;
 
-use crate::client::{Client, PATIENCE};
-use crate::failure::Failure;
+use crate::address::Address;
+use crate::failover::{Cluster, Patience};
+use crate::failure::{Failure, not_etcd};
 
 const PAGE: u32 = 500;
-const MIN_PATIENCE: Duration = Duration::from_millis(250);
 
 pub(crate) type Revision = i64;
 pub(crate) type LeaseId = i64;
@@ -23,7 +24,7 @@ pub(crate) type LeaseId = i64;
 struct Bytes<'a>(#[serde_as(as = "Base64")] &'a [u8]);
 
 #[serde_as]
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Entry {
     #[serde_as(as = "Base64")]
@@ -42,6 +43,8 @@ pub(crate) struct Entry {
 struct Header {
     #[serde_as(as = "DisplayFromStr")]
     revision: Revision,
+    #[serde_as(as = "DisplayFromStr")]
+    raft_term: u64,
 }
 
 /// The fields of all the replies that are used.
@@ -69,6 +72,21 @@ pub(crate) fn unchanged(key: &str, since: Revision) -> Value {
     json!({"key": Bytes(key.as_bytes()), "target": "MOD", "mod_revision": since.to_string()})
 }
 
+/// A condition of a transaction: the key exists, with this value.
+pub(crate) fn holds(key: &str, value: &[u8]) -> Value {
+    json!({"key": Bytes(key.as_bytes()), "target": "VALUE", "value": Bytes(value)})
+}
+
+/// The conditions that a key is as it was read. Its revision alone would not do, since a cluster
+/// that was restored from a snapshot uses revisions again.
+pub(crate) fn as_read(key: &str, entry: Option<&Entry>) -> Vec<Value> {
+    let mut conditions = vec![unchanged(key, entry.map_or(0, |it| it.mod_revision))];
+    // A longer value is nothing of ours, and might not fit in a request.
+    let entry = entry.filter(|it| it.value.len() <= MAX_RECORD_BYTES);
+    conditions.extend(entry.map(|it| holds(key, &it.value)));
+    conditions
+}
+
 /// A step of a transaction. With a lease other than 0, the key goes when that does.
 pub(crate) fn put(key: &str, value: &[u8], lease: LeaseId) -> Value {
     let (key, lease) = (Bytes(key.as_bytes()), lease.to_string());
@@ -86,35 +104,55 @@ fn keys_under(prefix: &str) -> Value {
     json!({"key": Bytes(prefix.as_bytes()), "range_end": Bytes(&end)})
 }
 
+/// What the server says of a lease. Both are whole seconds, and what is left is rounded down.
+pub(crate) struct LeaseTime {
+    pub(crate) granted: Duration,
+    pub(crate) left: Duration,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Gateway {
-    client: Arc<Client>,
-    patience: Duration,
+    cluster: Arc<Cluster>,
+    patience: Patience,
+    term: Arc<AtomicU64>,
 }
 
 impl Gateway {
-    pub(crate) fn new(client: &Arc<Client>) -> Self {
+    pub(crate) fn new(cluster: Cluster) -> Self {
         Self {
-            client: client.clone(),
-            patience: PATIENCE,
+            cluster: Arc::new(cluster),
+            patience: Patience::USUAL,
+            term: Arc::default(),
         }
     }
 
     /// For a holder, which must get past a silent endpoint well within its TTL.
     pub(crate) fn within(&self, ttl: Duration) -> Self {
         Self {
-            client: self.client.clone(),
-            patience: (ttl / 4).clamp(MIN_PATIENCE, PATIENCE),
+            patience: Patience::within(ttl),
+            ..self.clone()
         }
+    }
+
+    pub(crate) fn address(&self) -> &Address {
+        &self.cluster.client.address
     }
 
     /// The endpoint that answered last.
     pub(crate) fn endpoint(&self) -> usize {
-        self.client.favourite.load(Relaxed)
+        self.cluster.favourite()
     }
 
-    fn call(&self, method: &str, request: &Value) -> Result<Reply, Failure> {
-        self.client.call(method, request, self.patience)
+    /// The Raft term of the last answer. Each election begins a new one.
+    pub(crate) fn term(&self) -> u64 {
+        self.term.load(Relaxed)
+    }
+
+    fn call(&self, method: &'static str, request: &Value) -> Result<Reply, Failure> {
+        let reply = Reply::deserialize(self.cluster.call(method, request, self.patience)?);
+        let reply = reply.map_err(|_| not_etcd(&self.address().endpoints[self.endpoint()]))?;
+        self.term.store(reply.header.raft_term, Relaxed);
+        Ok(reply)
     }
 
     /// All the keys under a prefix as they were at one revision, and that revision.
@@ -157,15 +195,12 @@ impl Gateway {
         Ok((reply.ttl > 0).then_some(reply.header.revision))
     }
 
-    /// How long ago the lease was last kept alive, in whole seconds.
-    pub(crate) fn idle_for(&self, lease: LeaseId) -> Result<Duration, Failure> {
+    /// `None` if the lease has run out.
+    pub(crate) fn time_of(&self, lease: LeaseId) -> Result<Option<LeaseTime>, Failure> {
         let reply = self.call("lease/timetolive", &json!({"ID": lease.to_string()}))?;
-        // What is left is rounded down.
-        let idle = reply
-            .granted_ttl
-            .saturating_sub(reply.ttl)
-            .saturating_sub(1);
-        Ok(Duration::from_secs(u32::try_from(idle).unwrap_or(0).into()))
+        let seconds = |count| Some(Duration::from_secs(u32::try_from(count).ok()?.into()));
+        let times = seconds(reply.granted_ttl).zip(seconds(reply.ttl));
+        Ok(times.map(|(granted, left)| LeaseTime { granted, left }))
     }
 
     /// If this fails, the lease runs out by itself.
@@ -184,7 +219,10 @@ impl Gateway {
         let mut watch = keys_under(prefix);
         watch["start_revision"] = revision.saturating_add(1).to_string().into();
         let request = json!({"create_request": watch});
-        let messages = self.client.stream("watch", &request, limit)?;
+        let messages = self
+            .cluster
+            .client
+            .stream(self.endpoint(), "watch", &request, limit)?;
         let is_open = |it: &Value| it["result"].is_object() && it["result"]["canceled"] != true;
         messages.take_while(is_open).find_map(|message| {
             let events = message["result"]["events"].as_array()?.iter();

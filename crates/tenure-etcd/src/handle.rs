@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tenure::internals::{
-    Backend, ClaimAttempt, Clock, Content, Reading, Record, RecordHandle, SystemClock, WatchThread,
+    Backend, ClaimAttempt, Clock, Content, Liveness, Reading, Record, RecordHandle, SystemClock,
+    WatchThread,
 };
-use tenure::{Error, Role};
+use tenure::{Error, Role, Timing};
 
 use crate::attempt::EtcdAttempt;
-use crate::client::Client;
-use crate::gateway::{Entry, Gateway, Revision, put, unchanged};
+use crate::gateway::{Entry, Gateway, Revision, as_read, holds, put};
 use crate::keys::{Found, Keys, Version};
 
 #[derive(Debug)]
-pub(crate) struct Etcd(pub(crate) Arc<Client>);
+pub(crate) struct Etcd(pub(crate) Gateway);
 
 #[derive(Debug)]
 pub(crate) struct EtcdRecord {
@@ -30,9 +30,9 @@ pub(crate) struct EtcdRecord {
 impl Etcd {
     fn record_of(&self, role: &Role) -> EtcdRecord {
         EtcdRecord {
-            gateway: Gateway::new(&self.0),
+            gateway: self.0.clone(),
             role: role.clone(),
-            keys: Keys::of(&self.0.address.prefix, role),
+            keys: Keys::of(&self.0.address().prefix, role),
             read_at: AtomicI64::new(0),
         }
     }
@@ -40,7 +40,7 @@ impl Etcd {
 
 impl Backend for Etcd {
     fn location(&self) -> &OsStr {
-        self.0.address.url.as_ref()
+        self.0.address().url.as_ref()
     }
 
     fn handle(&self, role: &Role) -> Arc<dyn RecordHandle> {
@@ -48,9 +48,9 @@ impl Backend for Etcd {
     }
 
     fn list(&self) -> Result<Vec<(Role, Reading)>, Error> {
-        let prefix = &self.0.address.prefix;
+        let prefix = &self.0.address().prefix;
         let mut by_role = BTreeMap::<Role, Vec<Entry>>::new();
-        for entry in Gateway::new(&self.0).range(&format!("{prefix}/"))?.0 {
+        for entry in self.0.range(&format!("{prefix}/"))?.0 {
             if let Some(role) = Keys::role_of(prefix, &entry.key) {
                 by_role.entry(role).or_default().push(entry);
             }
@@ -82,14 +82,25 @@ impl EtcdRecord {
         move || gateway.await_change(&stem, revision, WatchThread::LONGEST)
     }
 
-    /// A pulse does not rewrite the record, so only the server knows when the last one was.
+    /// Completes the record with what only the server knows: the TTL that it granted, and a time
+    /// at or after which the holder has pulsed. A pulse does not rewrite the record.
     fn dated(&self, found: &Found) -> Result<Reading, Error> {
-        let mut reading = found.reading();
-        if let (Content::Record(record), Some(live)) = (&mut reading.content, &found.live) {
-            let pulsed = SystemClock
-                .wall()
-                .checked_sub(self.gateway.idle_for(live.lease)?);
-            record.last_pulse = pulsed.unwrap_or(record.last_pulse);
+        let (mut reading, asked_at) = (found.reading(), SystemClock.wall());
+        let (Content::Record(record), Some(live)) = (&mut reading.content, &found.live) else {
+            return Ok(reading);
+        };
+        let Some(time) = self.gateway.time_of(live.lease)? else {
+            return Ok(reading);
+        };
+        if let Ok(timing) = Timing::new(time.granted, record.liveness.pace().pulse()) {
+            record.liveness = Liveness::Pulse(timing);
+        }
+        // An election gives every lease its whole TTL and more, whether or not its holder lives.
+        if time.left < time.granted
+            && !found.has_missed(self.gateway.term())
+            && let Ok(pulsed) = asked_at.checked_sub(time.granted - time.left)
+        {
+            record.last_pulse = pulsed.max(record.last_pulse);
         }
         Ok(reading)
     }
@@ -115,18 +126,17 @@ impl RecordHandle for EtcdRecord {
         found.reading().current(&self.role, &tenure.token)?;
         // If the record has changed since, that tenure is over.
         self.gateway.transact(
-            &[unchanged(&self.keys.record, found.version().record)],
+            &[holds(&self.keys.record, found.stored())],
             &[put(&self.keys.stop, tenure.token.as_bytes(), 0)],
         )?;
         Ok(())
     }
 
     fn keep_copy(&self, seen: &Reading) -> Result<String, Error> {
-        let revision = Version::of(seen).record;
-        let key = format!("{}damaged-{revision}", self.keys.stem);
-        let damaged = self.find(&self.gateway)?.0.record.unwrap_or_default();
+        let damaged = Version::of(seen).record.unwrap_or_default();
+        let key = format!("{}damaged-{}", self.keys.stem, damaged.mod_revision);
         let copied = self.gateway.transact(
-            &[unchanged(&self.keys.record, revision)],
+            &as_read(&self.keys.record, Some(&damaged)),
             &[put(&key, &damaged.value, 0)],
         )?;
         let changed = || Error::unverified("the record changed while it was being copied");

@@ -2,12 +2,13 @@
 //!
 //! `PREFIX/ROLE.record` stays, for the epoch and for `status`. `.live` hangs on the holder's etcd
 //! lease, and so goes when that runs out. `.stop` holds the token of a tenure that should step down.
+//! `.term`, on the same lease, is the last Raft term in which the holder is known to have pulsed.
 
 use serde::{Deserialize, Serialize};
 use tenure::Role;
 use tenure::internals::{Content, Evidence, Reading, Record};
 
-use crate::gateway::{Entry, Revision};
+use crate::gateway::Entry;
 
 #[derive(Debug)]
 pub(crate) struct Keys {
@@ -16,6 +17,7 @@ pub(crate) struct Keys {
     pub(crate) record: String,
     pub(crate) live: String,
     pub(crate) stop: String,
+    pub(crate) term: String,
 }
 
 /// What a role's keys held at one revision.
@@ -24,13 +26,14 @@ pub(crate) struct Found {
     pub(crate) record: Option<Entry>,
     pub(crate) live: Option<Entry>,
     pub(crate) stop: Option<Entry>,
+    pub(crate) term: Option<Entry>,
 }
 
-/// A reading's version: when the two keys that decide were last changed.
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+/// A reading's version: the two keys that decide.
+#[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Version {
-    pub(crate) record: Revision,
-    pub(crate) live: Revision,
+    pub(crate) record: Option<Entry>,
+    pub(crate) live: Option<Entry>,
 }
 
 impl Keys {
@@ -40,6 +43,7 @@ impl Keys {
             record: format!("{stem}record"),
             live: format!("{stem}live"),
             stop: format!("{stem}stop"),
+            term: format!("{stem}term"),
             stem,
         }
     }
@@ -57,17 +61,28 @@ impl Keys {
             record: entry(&self.record),
             live: entry(&self.live),
             stop: entry(&self.stop),
+            term: entry(&self.term),
         }
     }
 }
 
 impl Found {
-    pub(crate) fn version(&self) -> Version {
-        let revision = |entry: &Option<Entry>| entry.as_ref().map_or(0, |it| it.mod_revision);
+    fn version(&self) -> Version {
         Version {
-            record: revision(&self.record),
-            live: revision(&self.live),
+            record: self.record.clone(),
+            live: self.live.clone(),
         }
+    }
+
+    /// The record's bytes, which hold its tenure's token.
+    pub(crate) fn stored(&self) -> &[u8] {
+        self.record.as_ref().map_or(&[], |it| &it.value)
+    }
+
+    /// Whether an election has restarted the holder's lease since its last known pulse.
+    pub(crate) fn has_missed(&self, term: u64) -> bool {
+        let noted = self.term.as_ref();
+        noted.is_some_and(|noted| noted.value != term.to_string().as_bytes())
     }
 
     pub(crate) fn reading(&self) -> Reading {

@@ -14,12 +14,17 @@
 mod address;
 mod attempt;
 mod client;
+mod connections;
 mod credentials;
+mod failover;
 mod failure;
 mod gateway;
 mod handle;
 mod held;
 mod keys;
+mod lock;
+mod resolver;
+mod rollback;
 
 use std::sync::Arc;
 
@@ -36,6 +41,6 @@ pub use credentials::Credentials;
 /// cannot be used.
 pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
     let client = client::Client::new(url.parse()?, credentials)?;
-    let etcd = handle::Etcd(Arc::new(client));
+    let etcd = handle::Etcd(gateway::Gateway::new(failover::Cluster::new(client)));
     Ok(store_over(Environment::default(), Arc::new(etcd)))
 }
