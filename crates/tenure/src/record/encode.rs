@@ -86,8 +86,13 @@ impl Record {
         } else {
             (self.last_pulse, String::new())
         };
+        // Its drain lock ignores pulses, but gives way if `bootId` is not the name of its host.
+        let sign_of_life = match self.liveness {
+            Liveness::Process if *released => r#""bootId":"(released)""#.to_owned(),
+            _ => format!(r#""lastPulse":"{last_pulse:.3}""#),
+        };
         let mut head = format!(
-            r#"{{"formatVersion":{FORMAT_VERSION},"epoch":{epoch},"startedAt":"{started_at:.3}","lastPulse":"{last_pulse:.3}","beat":{beat},"released":{released},{released_at}"#
+            r#"{{"formatVersion":{FORMAT_VERSION},"epoch":{epoch},"startedAt":"{started_at:.3}",{sign_of_life},"beat":{beat},"released":{released},{released_at}"#
         );
         if let Some(ending) = self.report.ending {
             head += &format!(r#""outcome":{},"#, serde_json::json!(ending));

@@ -12,6 +12,7 @@ mod guard;
 mod held;
 mod mount;
 mod names;
+pub(crate) mod neo_drain;
 mod paths;
 mod read;
 mod staged_file;

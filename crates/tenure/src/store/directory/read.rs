@@ -68,11 +68,12 @@ fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Reading> {
     let lock = probe(paths, file);
     let version = read_beyond(file, MAX_RECORD_BYTES)?;
     let content = Content::from(Record::decode(&version));
-    Ok(Reading {
+    let reading = Reading {
         evidence: evidence::gather(paths, &content, &metadata, lock),
         content,
         version,
-    })
+    };
+    Ok(super::neo_drain::reinterpret(paths, reading))
 }
 
 pub(super) fn probe(paths: &RecordPaths, file: &dyn File) -> LockState {
