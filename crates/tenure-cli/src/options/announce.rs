@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tenure::internals::{PidFile, write_receipt};
+use tenure::daemon::{PidFile, check_receipt_path, write_receipt};
 use tenure::{Error, Lease};
 
 use super::path;
@@ -19,20 +19,26 @@ pub struct AnnounceOptions {
 }
 
 impl AnnounceOptions {
+    /// Refuses files that could not be written without harm. This changes nothing.
     pub fn validate(&self) -> Result<(), Error> {
-        match self.pidfile.is_some() && self.pidfile == self.receipt {
-            true => Err(Error::invalid(
+        if self.pidfile.is_some() && self.pidfile == self.receipt {
+            return Err(Error::invalid(
                 "--pidfile and --receipt name one file: give each its own",
-            )),
-            false => Ok(()),
+            ));
         }
+        self.pidfile.iter().try_for_each(PidFile::check_path)?;
+        self.receipt.iter().try_for_each(check_receipt_path)
     }
 
     /// Writes the files that were asked for. The pid file lasts until it is dropped.
     pub fn write(&self, lease: &Lease) -> Result<Option<PidFile>, Error> {
-        let pid_file = self.pidfile.as_ref().map(|path| PidFile::of(lease, path));
+        // Again, since a standby may have waited long, and the pid file's step can kill.
+        self.validate()?;
+        let pid_file = self
+            .pidfile
+            .as_ref()
+            .map(|path| PidFile::create(lease, path));
         let pid_file = pid_file.transpose()?;
-        pid_file.iter().try_for_each(PidFile::write)?;
         if let Some(path) = &self.receipt {
             write_receipt(&lease.fence(), path, ())?;
         }

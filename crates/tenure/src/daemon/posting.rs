@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::Path;
 
 use crate::error::{Context, Error};
@@ -11,6 +11,42 @@ use crate::lease::fence::Fence;
 
 /// Only a deposed holder takes our file away, and it does so once.
 const ATTEMPTS: u32 = 4;
+
+/// A kind of file that may replace only its own kind, so that a mistyped path destroys nothing.
+pub(super) struct Kind {
+    pub(super) name: &'static str,
+    pub(super) recognises: fn(&mut BufReader<File>) -> io::Result<bool>,
+}
+
+impl Kind {
+    /// Fails if `path` is a file with other content. What else is wrong with it shows at the write.
+    pub(super) fn may_replace(&self, path: &Path) -> Result<(), Error> {
+        if !path.symlink_metadata().is_ok_and(|it| it.is_file()) {
+            return Ok(());
+        }
+        match self.is_blank_or_recognised(path) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Error::invalid(format!(
+                "{} is not {}, so it was left as it is: name another path, or remove that file",
+                path.display(),
+                self.name
+            ))),
+            // Its holder has just removed or replaced it.
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) if error.kind() == ErrorKind::StaleNetworkFileHandle => Ok(()),
+            Err(error) => Err(Error::io("read", path, error)),
+        }
+    }
+
+    fn is_blank_or_recognised(&self, path: &Path) -> io::Result<bool> {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        let mut content = BufReader::new(file);
+        let start = content.fill_buf()?;
+        let is_blank = start.len() as u64 >= length && start.trim_ascii().is_empty();
+        Ok(is_blank || (self.recognises)(&mut content)?)
+    }
+}
 
 pub(super) fn post(fence: &Fence, path: &Path, content: &str) -> Result<(), Error> {
     // A predecessor may have seen this file on another mount than the store's.
