@@ -30,6 +30,11 @@ impl Reporter {
         self.role = Some(role.to_string());
     }
 
+    /// The role that the command is about, if it is about one.
+    pub fn role(&self) -> Option<Role> {
+        Role::new(self.role.as_ref()?).ok()
+    }
+
     /// Names the store in later JSON messages.
     pub fn about_store(&mut self, store: &Store) {
         self.store = Some(store.location().display().to_string());

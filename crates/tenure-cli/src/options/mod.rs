@@ -4,5 +4,6 @@ pub mod announce;
 pub mod claim;
 pub mod duration;
 pub mod limits;
+mod other_default;
 pub mod path;
 pub mod store;

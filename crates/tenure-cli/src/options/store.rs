@@ -3,10 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use tenure::Store;
-use tenure::internals::Printable;
-use tenure_etcd::Credentials;
+use tenure::{Role, Store};
+use tenure_stores::Inherited;
+pub use tenure_stores::open;
 
+use super::other_default;
 use crate::exit::Failure;
 use crate::report::Reporter;
 
@@ -25,8 +26,28 @@ pub struct StoreOption {
 }
 
 impl StoreOption {
-    /// Opens the store, making the default one on first use.
+    /// Opens the store in order to write to it, making the default one on first use.
     pub fn open(&self, reporter: &mut Reporter) -> Result<Store, Failure> {
+        let store = self.open_named_or_default(reporter)?;
+        self.mind_other_defaults(reporter, store.location(), Some(&store));
+        Ok(store)
+    }
+
+    /// Opens the store without making anything: `None` is a default store that was never used.
+    pub fn open_existing(&self, reporter: &mut Reporter) -> Result<Option<Store>, Failure> {
+        if self.store.is_none() {
+            let default = Store::user_default_path()?;
+            if matches!(default.try_exists(), Ok(false)) {
+                self.mind_other_defaults(reporter, default.as_os_str(), None);
+                return Ok(None);
+            }
+        }
+        let store = self.open_named_or_default(reporter)?;
+        self.mind_other_defaults(reporter, store.location(), None);
+        Ok(Some(store))
+    }
+
+    fn open_named_or_default(&self, reporter: &mut Reporter) -> Result<Store, Failure> {
         let store = match &self.store {
             Some(location) => open(location)?,
             None => Store::user_default()?,
@@ -40,39 +61,20 @@ impl StoreOption {
         Ok(store)
     }
 
-    /// Opens the store without making anything: `None` is a default store that was never used.
-    pub fn open_existing(&self, reporter: &mut Reporter) -> Result<Option<Store>, Failure> {
-        if self.store.is_none() && matches!(Store::user_default_path()?.try_exists(), Ok(false)) {
-            return Ok(None);
+    fn mind_other_defaults(&self, reporter: &Reporter, ours: &OsStr, claiming: Option<&Store>) {
+        if let Some(role) = reporter.role()
+            && self.is_implicit_for(&role)
+        {
+            other_default::warn_if_held(reporter, &role, Path::new(ours), claiming);
         }
-        self.open(reporter).map(Some)
     }
-}
 
-pub fn open(location: &OsStr) -> Result<Store, Failure> {
-    let text = location.to_string_lossy();
-    if text.trim().is_empty() {
-        // Probably an unset shell variable. Falling back to the default would make a second holder.
-        return Err(Failure::usage(
-            "the store's name is empty: give --store or TENURE_STORE a value, or leave it out",
-        ));
-    }
-    let url = text.trim().split_once("://");
-    let scheme = url.map(|(scheme, _)| scheme.to_ascii_lowercase());
-    match scheme.as_deref().filter(|scheme| !scheme.contains('/')) {
-        None => Ok(Store::directory(super::path::as_meant(location))?),
-        Some("etcd" | "etcds") => Ok(tenure_etcd::open(&text, &Credentials::from_env()?)?),
-        #[cfg(feature = "kubernetes")]
-        Some("k8s") => Ok(tenure_kubernetes::open(&text)?),
-        #[cfg(not(feature = "kubernetes"))]
-        Some("k8s") => Err(Failure::usage(
-            "this tenure was built without Kubernetes: \
-             add `--features kubernetes` to the `cargo install` that made it",
-        )),
-        Some(scheme) => Err(Failure::usage(format!(
-            "{}:// is no kind of store: name a directory, or use etcd://, etcds:// or k8s://",
-            Printable(scheme)
-        ))),
+    /// Whether nobody chose this store for the role: it is the default, or that of another role's `run`.
+    fn is_implicit_for(&self, role: &Role) -> bool {
+        self.store.as_ref().is_none_or(|named| {
+            let enclosing = Inherited::from_env();
+            enclosing.is_ok_and(|run| run.location == *named && run.role != *role)
+        })
     }
 }
 

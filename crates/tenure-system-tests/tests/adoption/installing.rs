@@ -36,6 +36,7 @@ fn from_the_packages() {
         "tenure",
         "tenure-etcd",
         "tenure-kubernetes",
+        "tenure-stores",
         "tenure-supervisor",
         "tenure-cli",
     ];
@@ -50,7 +51,7 @@ fn from_the_packages() {
     // The packages name each other by version, as they would in a registry.
     let unpacked = |name| arena.path(&format!("{name}-{}", env!("CARGO_PKG_VERSION")));
     let patch = |name| format!("--config=patch.crates-io.{name}.path={:?}", unpacked(name));
-    let mut source = Vec::from_iter(crates[..3].iter().copied().map(patch));
+    let mut source = Vec::from_iter(crates[..crates.len() - 1].iter().copied().map(patch));
     source.push(format!("--path={}", unpacked("tenure-cli").display()));
     install(&arena, &Vec::from_iter(source.iter().map(String::as_str)));
 }

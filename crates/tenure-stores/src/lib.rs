@@ -1,0 +1,23 @@
+//! Opens any of tenure's stores by the name that a user gives it, as the `tenure` command does.
+//!
+//! | name | store | feature |
+//! | --- | --- | --- |
+//! | a path | a directory that exists | |
+//! | `etcd://HOST:PORT[,...][/PREFIX]`, `etcds://...` | etcd | `etcd` (default) |
+//! | `k8s://[NAMESPACE]` | Kubernetes | `kubernetes` |
+//!
+//! ```
+//! # let directory = tempfile::tempdir()?;
+//! # let configured = directory.path();
+//! let store = tenure_stores::open(configured)?;
+//! let lease = store.claim(&tenure::Role::new("backup")?).acquire()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod environment;
+mod location;
+mod path;
+
+pub use environment::{Inherited, inherited_fence, open_default};
+pub use location::open;
+pub use path::path_as_meant;
