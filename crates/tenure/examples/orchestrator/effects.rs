@@ -10,32 +10,28 @@ use std::{fs, str};
 use serde_json::{Value, json};
 use tenure::Fence;
 
-type Outcome = Result<&'static str, Box<dyn Error>>;
+pub type Outcome = Result<&'static str, Box<dyn Error>>;
 
 pub struct Effects {
     pub fence: Fence,
     pub directory: PathBuf,
-    pub probe: PathBuf,
+    pub probe: Probe,
 }
 
 impl Effects {
-    pub fn report(&self, name: &str, effect: fn(&Self) -> Outcome) {
-        let line = match effect(self) {
-            Ok(outcome) => json!({"effect": name, "outcome": outcome}),
-            Err(why) => json!({"effect": name, "outcome": "failed", "why": why.to_string()}),
-        };
-        println!("{line}");
-    }
-
+    /// Once in a tenure.
     pub fn write_identity(&self) -> Outcome {
-        let identity = json!({"machine": self.ask("identity")?, "epoch": self.fence.epoch()});
+        if self.load("boot-identity.json")?["epoch"] == self.fence.epoch() {
+            return Ok("idle");
+        }
+        let identity = json!({"machine": self.probe.ask("identity")?, "epoch": self.fence.epoch()});
         self.save("boot-identity.json", &identity)?;
         Ok("written")
     }
 
     /// A snapshot that comes too late is no failure: the successor takes its own.
     pub fn take_snapshot(&self) -> Outcome {
-        let snapshot = json!({"deployment": self.ask("deployment")?});
+        let snapshot = json!({"deployment": self.probe.ask("deployment")?});
         match self.save("snapshot.json", &snapshot) {
             Ok(()) => Ok("written"),
             Err(tenure::Error::Lost { .. } | tenure::Error::Unverified { .. }) => Ok("fenced"),
@@ -43,20 +39,23 @@ impl Effects {
         }
     }
 
+    /// Thaws a frozen collection in three steps, each only while the probe finds it healthy.
+    ///
     /// The stamp comes last, so a successor takes up a re-probe that was cut short.
     pub fn reprobe(&self) -> Outcome {
-        let mut collection: Value = match fs::read(self.directory.join("collection.json")) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok("idle"),
-            read => serde_json::from_slice(&read?)?,
-        };
+        let mut collection = self.load("collection.json")?;
         if collection["frozenAt"].is_null() || !collection["unfrozenAt"].is_null() {
             return Ok("idle");
         }
-        self.ask("collection")?;
 
+        self.probe.ask("unfreeze")?;
         collection["frozen"] = false.into();
         self.save("collection.json", &collection)?;
+
+        self.probe.ask("record")?;
         self.record_once(&json!({"event": "unfrozen", "frozenAt": collection["frozenAt"]}))?;
+
+        self.probe.ask("stamp")?;
         collection["unfrozenAt"] = jiff::Timestamp::now().to_string().into();
         self.save("collection.json", &collection)?;
         Ok("unfrozen")
@@ -77,17 +76,30 @@ impl Effects {
         })
     }
 
-    fn ask(&self, subject: &str) -> Result<String, Box<dyn Error>> {
-        let answer = Command::new(&self.probe).arg(subject).output()?;
-        if !answer.status.success() {
-            return Err(format!("the probe of {subject} ended with {}", answer.status).into());
+    /// A file that is missing is `null`.
+    fn load(&self, name: &str) -> io::Result<Value> {
+        match fs::read(self.directory.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Null),
+            read => Ok(serde_json::from_slice(&read?)?),
         }
-        Ok(str::from_utf8(&answer.stdout)?.trim().to_owned())
     }
 
     fn save(&self, name: &str, content: &Value) -> Result<(), tenure::Error> {
         let content = content.to_string();
         self.fence
             .write(self.directory.join(name), content.as_bytes())
+    }
+}
+
+/// A program that looks at the outside world.
+pub struct Probe(pub PathBuf);
+
+impl Probe {
+    pub fn ask(&self, subject: &str) -> Result<String, Box<dyn Error>> {
+        let answer = Command::new(&self.0).arg(subject).output()?;
+        if !answer.status.success() {
+            return Err(format!("the probe of {subject} ended with {}", answer.status).into());
+        }
+        Ok(str::from_utf8(&answer.stdout)?.trim().to_owned())
     }
 }
