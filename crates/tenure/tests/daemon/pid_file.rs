@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tenure::daemon::Boot;
-use tenure::{Role, Store};
+use tenure::daemon::{Boot, PidFile, write_receipt};
+use tenure::{Error, Lease, Role, Store};
 use tenure_testkit::{Arena, Run, await_stopped, built, contents, eventually, state};
 
 fn start(arena: &Arena) -> Run {
@@ -108,6 +109,59 @@ fn a_predecessor_that_released_or_that_the_file_does_not_name_is_left_alone() {
         |_, record| record["released"] = json!(true)
     ));
     assert!(survives_a_successor(|arena, _| {
-        fs::write(arena.path("store/counter.pid"), "not a pid").unwrap();
+        fs::write(arena.path("store/counter.pid"), "1\n").unwrap();
     }));
+}
+
+/// Whether `write` replaces a file with this content. One that it refuses must be as it was.
+fn replaces(content: &[u8], write: impl Fn(&Lease, &Path) -> Result<(), Error>) -> bool {
+    let arena = Arena::new();
+    let store = Store::directory(arena.path("store")).unwrap();
+    let (lease, path) = (store.claim(&role()).acquire().unwrap(), arena.path("file"));
+    fs::write(&path, content).unwrap();
+    let written = write(&lease, &path);
+    assert!(matches!(written, Ok(()) | Err(Error::Invalid { .. })));
+    assert_eq!(
+        fs::read(path).is_ok_and(|it| it == content),
+        written.is_err()
+    );
+    written.is_ok()
+}
+
+#[test]
+fn a_pid_file_replaces_only_what_is_empty_or_a_pid_file() {
+    let write = |lease: &Lease, path: &Path| PidFile::create(lease, path).map(drop);
+    for content in ["", "\n", "7", "      4711\r\n"] {
+        assert!(replaces(content.as_bytes(), write), "{content:?}");
+    }
+    let far_down = |start: &str| format!("{start}{}port = 1", "\n".repeat(20_000));
+    for content in [
+        "port = 8080\n",
+        "1\n2\n",
+        "1.5",
+        &"9".repeat(20),
+        &far_down(""),
+        &far_down("7"),
+    ] {
+        assert!(!replaces(content.as_bytes(), write), "{content:.20}");
+    }
+    assert!(!replaces(b"\xff\0", write));
+}
+
+#[test]
+fn a_receipt_replaces_only_what_is_empty_or_a_receipt() {
+    let write = |lease: &Lease, path: &Path| write_receipt(&lease.fence(), path, ());
+    let of_neo = r#"{"schemaVersion": 1, "role": "host-edge", "tasks": []}"#;
+    for content in ["", "{}\n", of_neo] {
+        assert!(replaces(content.as_bytes(), write), "{content}");
+    }
+    for content in [
+        "port = 1",
+        "[]",
+        "7\n",
+        r#"{"schemaVersion": 2}"#,
+        r#"{"role": "admin"}"#,
+    ] {
+        assert!(!replaces(content.as_bytes(), write), "{content}");
+    }
 }

@@ -3,3 +3,5 @@
 mod append;
 mod drain;
 mod maintenance;
+#[cfg(target_os = "linux")]
+mod neo_drain;
