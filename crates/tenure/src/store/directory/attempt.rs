@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::guard::GuardMonitor;
 use super::held::{HeldFile, Leftovers};
 use super::paths::RecordPaths;
-use super::read;
 use super::staged_file::Entry;
 use super::staged_record::StagedRecord;
+use super::{epoch_notes, read, set_aside};
 use crate::error::Error;
 use crate::record::Record;
 use crate::store::interface::{
@@ -26,12 +26,16 @@ const POLL: Duration = Duration::from_millis(250);
 /// A standby prepares its record once a holder has lasted this long, so as not to slow its start.
 const SETTLE: Duration = Duration::from_millis(10);
 
+/// A standby syncs its record with an epoch this far ahead, and lowers it at the takeover. So the
+/// epoch is fresh, and yet a power cut cannot leave one below it.
+const CEILING_AHEAD: Duration = Duration::from_secs(60);
+
 pub(super) struct FileAttempt {
     paths: Arc<RecordPaths>,
     take_witness: bool,
     guard: Option<GuardMonitor>,
-    /// A staged record, and the token of the one that it may succeed.
-    prepared: Option<(StagedRecord, String)>,
+    /// A staged record whose epoch is the one that was synced.
+    prepared: Option<StagedRecord>,
     /// The holder that a standby last saw, and since when.
     noticed: Option<(String, Duration)>,
     /// Standbys line up so that a holder's end wakes one of them, not all.
@@ -56,23 +60,31 @@ impl FileAttempt {
         staged.staged_file.enter(guard, ENTER_WITHIN)
     }
 
-    /// From inside the guard, replaces the record if it is still what was `seen`.
-    fn swap(&self, seen: &Reading, staged: &mut StagedRecord) -> Result<Option<Leftovers>, Error> {
-        let StagedRecord {
-            staged_file,
-            record,
-            ..
-        } = staged;
-        let (now, file) = read::once_with_file(&self.paths)?;
+    /// From inside the guard, replaces the record by `record` if it is still what was `seen`.
+    fn swap(
+        &self,
+        seen: &Reading,
+        staged: &mut StagedRecord,
+        record: &Record,
+    ) -> Result<Option<Leftovers>, Error> {
+        let paths = &*self.paths;
+        let (now, file) = read::once_with_file(paths)?;
         let leftovers = Leftovers {
             // A share would keep an open file under a hidden name.
-            replaced: file.filter(|_| self.paths.mount.local),
+            replaced: file.filter(|_| paths.mount.local),
             place: None,
         };
-        let is_unchanged = now.version == seen.version && now.content == seen.content;
-        let is_ours = |now: Reading| now.version == record.encode();
-        let has_landed = || read::patiently(&self.paths).is_ok_and(is_ours);
-        let swapped = is_unchanged && staged_file.publish(&self.paths.record, has_landed)?;
+        if now.version != seen.version || now.content != seen.content {
+            return Ok(None);
+        }
+        staged.redate(paths, record)?;
+        let swapped = if paths.mount.sharing.has_file_server() {
+            set_aside::replace(paths, seen.record().map_or(0, |it| it.epoch), staged)?
+        } else {
+            let is_ours = |now: Reading| now.version == staged.record.encode();
+            let has_landed = || read::patiently(paths).is_ok_and(is_ours);
+            staged.staged_file.publish(&paths.record, has_landed)?
+        };
         Ok(swapped.then_some(leftovers))
     }
 
@@ -97,30 +109,57 @@ impl FileAttempt {
             // Neo.mjs creates its record without entering the guard.
             return staged.staged_file.publish_new(&self.paths.record);
         }
-        self.swap(seen, &mut staged).map(drop)
+        self.swap(seen, &mut staged, &placeholder).map(drop)
     }
 
-    fn staged_after(
-        &mut self,
-        previous: &Record,
-        record: &Record,
-    ) -> Result<Option<StagedRecord>, Error> {
-        if self.is_prepared_for(previous, record)
-            && let Some((mut staged, _)) = self.prepared.take()
-        {
+    /// A record like `record`, synced with at least its epoch.
+    fn staged_for(&mut self, record: &Record) -> Result<Option<StagedRecord>, Error> {
+        let Some(mut staged) = self.prepared.take().filter(|it| it.can_become(record)) else {
+            return StagedRecord::new(&self.paths, record, self.take_witness);
+        };
+        if staged.record.epoch < record.epoch {
             staged.redate(&self.paths, record)?;
-            return Ok(Some(staged));
         }
-        self.prepared = None;
-        StagedRecord::new(&self.paths, record, self.take_witness)
+        Ok(Some(staged))
     }
 
-    fn is_prepared_for(&self, previous: &Record, record: &Record) -> bool {
-        self.prepared.as_ref().is_some_and(|(staged, after)| {
-            *after == previous.token
-                && staged.record.token == record.token
-                && staged.record.epoch > previous.epoch
-        })
+    fn claim(
+        &mut self,
+        seen: &Reading,
+        record: &Record,
+    ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        let Some(previous) = seen.record() else {
+            return self.mark_place(seen, record).map(|()| None);
+        };
+        let mut record = record.clone();
+        if previous.epoch == 0 {
+            // The placeholder may stand for a record that was set aside and never replaced.
+            record.epoch = record.epoch.max(epoch_notes::highest(&self.paths)? + 1);
+        }
+        let Some(mut staged) = self.staged_for(&record)? else {
+            return Ok(None);
+        };
+        match self.enter(&mut staged)? {
+            Entry::Inside => {}
+            Entry::Swept => return Ok(None),
+            Entry::Busy => {
+                self.prepared = Some(staged).filter(|it| it.can_become(&record));
+                return Ok(None);
+            }
+        }
+        let Some(mut leftovers) = self.swap(seen, &mut staged, &record)? else {
+            return Ok(None);
+        };
+        (leftovers.place, staged.staged_file.hurried) = (self.place.take(), true);
+        let mut held = HeldFile::new(&self.paths, staged, leftovers);
+        let mount = &self.paths.mount;
+        if self.paths.durable
+            && let Err(error) = mount.sync_directory(&mount.path)
+        {
+            let _ = held.release(mount.clock().wall(), Default::default());
+            return Err(error);
+        }
+        Ok(Some(Box::new(held)))
     }
 
     fn is_first_in_line(&mut self, wakeup: &Wakeup) -> bool {
@@ -140,8 +179,13 @@ impl FileAttempt {
 
     /// Takes the slow part of a claim, the sync, out of the takeover.
     fn prepare(&mut self, holder: &Record, record: &Record) -> Wake {
-        if self.is_prepared_for(holder, record) {
-            return Wake::Woken;
+        let ahead = |by: Duration| {
+            let epoch = record.epoch.saturating_add(by.as_micros() as u64);
+            epoch.min(i64::MAX.cast_unsigned())
+        };
+        let prepared = self.prepared.as_ref().filter(|it| it.can_become(record));
+        if prepared.is_some_and(|it| it.record.epoch >= ahead(CEILING_AHEAD / 2)) {
+            return Wake::Within(CEILING_AHEAD / 4);
         }
         let now = self.paths.mount.clock().awake();
         self.noticed.take_if(|(token, _)| *token != holder.token);
@@ -151,9 +195,12 @@ impl FileAttempt {
             return Wake::Within(unsettled);
         }
         // A failure shows again, and is reported, when the claim is made.
-        let staged = self.staged_after(holder, record).ok().flatten();
-        self.prepared = staged.map(|staged| (staged, holder.token.clone()));
-        Wake::Woken
+        let ceiling = Record {
+            epoch: ahead(CEILING_AHEAD),
+            ..record.clone()
+        };
+        self.prepared = self.staged_for(&ceiling).ok().flatten();
+        Wake::Within(CEILING_AHEAD / 4)
     }
 }
 
@@ -163,33 +210,16 @@ impl ClaimAttempt for FileAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
-        let Some(previous) = seen.record() else {
-            return self.mark_place(seen, record).map(|()| None);
-        };
-        let Some(mut staged) = self.staged_after(previous, record)? else {
-            return Ok(None);
-        };
-        match self.enter(&mut staged)? {
-            Entry::Inside => {}
-            Entry::Swept => return Ok(None),
-            Entry::Busy => {
-                self.prepared = Some((staged, previous.token.clone()));
-                return Ok(None);
+        match self.claim(seen, record) {
+            Err(error)
+                if error
+                    .io_kind()
+                    .is_some_and(|it| self.paths.mount.is_race(it)) =>
+            {
+                Ok(None)
             }
+            claimed => claimed,
         }
-        let Some(mut leftovers) = self.swap(seen, &mut staged)? else {
-            return Ok(None);
-        };
-        (leftovers.place, staged.staged_file.hurried) = (self.place.take(), true);
-        let mut held = HeldFile::new(&self.paths, staged, leftovers);
-        let mount = &self.paths.mount;
-        if self.paths.durable
-            && let Err(error) = mount.sync_directory(&mount.path)
-        {
-            let _ = held.release(mount.clock().wall(), Default::default());
-            return Err(error);
-        }
-        Ok(Some(Box::new(held)))
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {

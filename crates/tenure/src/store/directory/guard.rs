@@ -10,8 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::evidence::LockState;
+use super::mount::Sharing;
 use super::paths::RecordPaths;
-use super::{names, read};
+use super::{names, read, set_aside};
 use crate::error::{Context, Error};
 use crate::record::Record;
 use crate::sys::fs::Open;
@@ -57,7 +58,8 @@ impl GuardMonitor {
             let emptied = self.persist(limit, Some(limit / 2), || prove_empty(&paths));
             // A full disk must not unseat a holder, and a local listing does not lie.
             if !(paths.mount.local && emptied.is_err()) {
-                return emptied?.ok_or_else(|| self.contended());
+                emptied?.ok_or_else(|| self.contended())?;
+                return paths.mount.despite_races(|| paths.forget_cached_name());
             }
         }
         let own_writers = self.own_writers.clone();
@@ -101,7 +103,9 @@ impl GuardMonitor {
         let (began, mut backoff) = (clock.awake(), FIRST_BACKOFF);
         loop {
             let waited = clock.awake().saturating_sub(began);
-            if !self.evict_due(right_of_way.is_some_and(|after| waited >= after))? {
+            let has_evicted = self.evict_due(right_of_way.is_some_and(|after| waited >= after))?;
+            // A share may go on listing an occupant that has gone.
+            if !has_evicted || !paths.mount.local {
                 clock.sleep(backoff.min(limit.saturating_sub(waited)));
                 backoff = (backoff * 2).min(MAX_BACKOFF);
             }
@@ -141,7 +145,15 @@ impl GuardMonitor {
 
     fn evict(&self, name: &OsStr) -> Result<(), Error> {
         let file = self.paths.guard.join(name);
-        self.paths.discard(&file).context("evict", &file)
+        let evicted = match set_aside::is_its_directory(name) {
+            true => set_aside::remove_directory(&self.paths, &file),
+            false => self.paths.discard(&file),
+        };
+        match evicted {
+            // It still occupies the guard, and is evicted at the next look.
+            Err(error) if !self.paths.mount.local && is_in_use(&self.paths, &error) => Ok(()),
+            evicted => evicted.context("evict", &file),
+        }
     }
 
     pub(super) fn contended(&self) -> Error {
@@ -150,7 +162,7 @@ impl GuardMonitor {
     }
 }
 
-/// The lock of the entrant whose file is `name` in `directory`.
+/// The lock of the staged file `name` in `directory`.
 pub(super) fn lock_of(paths: &RecordPaths, directory: &Path, name: &OsStr) -> LockState {
     if !names::is_from_this_machine(name, &paths.mount) {
         return LockState::Unknown;
@@ -162,9 +174,17 @@ pub(super) fn lock_of(paths: &RecordPaths, directory: &Path, name: &OsStr) -> Lo
     }
 }
 
-pub(super) fn is_occupied(error: &io::Error) -> bool {
+fn is_occupied(error: &io::Error) -> bool {
     use ErrorKind::{AlreadyExists, DirectoryNotEmpty};
     matches!(error.kind(), DirectoryNotEmpty | AlreadyExists)
+}
+
+/// Whether a call on the guard failed because of another process. SMB says that access is denied.
+pub(super) fn is_in_use(paths: &RecordPaths, error: &io::Error) -> bool {
+    let is_denied = error.kind() == ErrorKind::PermissionDenied;
+    is_occupied(error)
+        || paths.mount.is_race(error.kind())
+        || (is_denied && paths.mount.sharing == Sharing::Smb)
 }
 
 fn list(paths: &RecordPaths) -> Result<Vec<OsString>, Error> {
@@ -172,7 +192,7 @@ fn list(paths: &RecordPaths) -> Result<Vec<OsString>, Error> {
         return Ok(Vec::new());
     }
     match paths.fs().list(&paths.guard) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) if RecordPaths::is_gone(&error) => Ok(Vec::new()),
         listed => listed.context("look into", &paths.guard),
     }
 }
@@ -182,8 +202,12 @@ fn prove_empty(paths: &RecordPaths) -> Result<Option<()>, Error> {
     let made = paths.fs().make_dir(&paths.guard);
     match (made, paths.fs().remove_dir(&paths.guard)) {
         (Ok(()), _) | (_, Ok(())) => Ok(Some(())),
-        (_, Err(error)) if is_occupied(&error) => Ok(None),
-        (Err(error), _) if !is_occupied(&error) => Err(Error::io("make", &paths.guard, error)),
+        (_, Err(error)) if is_in_use(paths, &error) => Ok(None),
+        // On SMB, a name that is being deleted can be neither found nor made.
+        (Err(error), _) if error.kind() == ErrorKind::NotFound && !paths.mount.local => {
+            paths.mount.metadata().map(|_| None)
+        }
+        (Err(error), _) if !is_in_use(paths, &error) => Err(Error::io("make", &paths.guard, error)),
         (_, Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
         (_, Err(error)) => Err(paths.cannot_replace(&paths.guard, error)),
     }

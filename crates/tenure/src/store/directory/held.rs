@@ -5,19 +5,21 @@
 
 use std::io::ErrorKind;
 use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::guard::GuardMonitor;
+use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::staged_record::StagedRecord;
-use super::{read, sweep, write};
+use super::{epoch_notes, read, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
 use crate::store::interface::{HeldRecord, Reading, Renewal};
-use crate::sys::fs::{File, Metadata, Place, read_beyond};
+use crate::sys::fs::{File, Metadata, Open, Place, read_beyond};
 
 /// Beginning with the first pulse.
 const SWEEP_EVERY: u64 = 100;
@@ -37,7 +39,9 @@ pub(super) struct HeldFile {
     record: Record,
     /// What the file holds, unless somebody else has written to it.
     bytes: Vec<u8>,
-    file: Arc<dyn File>,
+    /// On NFS it is opened anew after a failure, and on SMB for each write.
+    file: Option<Arc<dyn File>>,
+    own_name: Option<PathBuf>,
     metadata: Metadata,
     lock: Option<Box<dyn File>>,
     guard: GuardMonitor,
@@ -55,7 +59,8 @@ impl HeldFile {
             paths: paths.clone(),
             bytes: published.record.encode(),
             guard: GuardMonitor::new(paths, &published.record),
-            file: published.staged_file.file.clone(),
+            file: published.staged_file.file().ok().cloned(),
+            own_name: published.own_name,
             record: published.record,
             metadata: published.metadata,
             lock: published.lock,
@@ -79,17 +84,57 @@ impl HeldFile {
         self.record.released = released;
         self.bytes[..HEAD_BYTES].copy_from_slice(&self.record.encode_head());
         self.bytes.resize(length.max(self.bytes.len()), b' ');
-        let mut written = self.file.write_at(&self.bytes, 0);
-        if !self.paths.mount.local {
-            written = written.and_then(|()| self.file.sync());
+        match self.write() {
+            // A server that has forgotten a client fails the writes on the descriptors that it had.
+            Err(Error::Io { .. }) if self.paths.mount.sharing.has_file_server() => self.write(),
+            written => written,
         }
+    }
+
+    fn write(&mut self) -> Result<(), Error> {
+        let file = self.file.take().map_or_else(|| self.reopen(), Ok)?;
+        let mut written = file.write_at(&self.bytes, 0);
+        if !self.paths.mount.local {
+            written = written.and_then(|()| file.sync());
+        }
+        let stays_open = match self.paths.mount.sharing {
+            Sharing::Local | Sharing::Other => true,
+            // While it is open for writing, no reader gets a delegation that a pulse would wait for.
+            Sharing::Nfs => written.is_ok(),
+            Sharing::Smb => false,
+        };
+        self.file = stays_open.then_some(file);
         written.context("write", &self.paths.record)
+    }
+
+    /// After a broken connection, SMB opens a descriptor again by its path. By the record's path, a
+    /// late write could then reach a successor's file, so the file's own name comes first.
+    fn reopen(&self) -> Result<Arc<dyn File>, Error> {
+        let paths = &*self.paths;
+        let open = |path| paths.fs().open(path, Open::Rewrite);
+        let file = match self.own_name.as_deref().map(open) {
+            Some(Err(error)) if RecordPaths::is_gone(&error) => open(&paths.record),
+            Some(opened) => opened,
+            None => open(&paths.record),
+        };
+        let file = file.context("open", &paths.record)?;
+        let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
+        match Record::decode(&bytes) {
+            Ok(found) if found.token == self.record.token => Ok(file.into()),
+            _ => {
+                self.read_current()?;
+                Err(Error::unverified(format!(
+                    "{} is changing",
+                    paths.record.display()
+                )))
+            }
+        }
     }
 
     fn length_if_ours(&self) -> Result<usize, Error> {
         // A share may reopen our descriptor by its path, and so reach a successor's file.
-        if self.paths.mount.local {
-            let found = read_beyond(&*self.file, MAX_RECORD_BYTES);
+        if let Some(file) = self.file.as_ref().filter(|_| self.paths.mount.local) {
+            let found = read_beyond(&**file, MAX_RECORD_BYTES);
             if found.context("read", &self.paths.record)? == self.bytes {
                 return Ok(self.bytes.len());
             }
@@ -161,6 +206,7 @@ impl HeldRecord for HeldFile {
                 &self.record,
                 request != Some(false),
             );
+            epoch_notes::sweep(&self.paths, self.record.epoch, self.own_name.as_deref());
         }
         self.held_pulses += 1;
         Ok(Renewal {
@@ -186,8 +232,11 @@ impl HeldRecord for HeldFile {
             let _ = lock.unlock();
         }
         self.tidy();
+        // NFS keeps a replaced file under a hidden name while it is open.
+        self.file = None;
         if was_current {
             sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
+            epoch_notes::sweep(&self.paths, self.record.epoch, None);
         }
         match (marked, looked) {
             (Err(lost @ Error::Lost { .. }), _)

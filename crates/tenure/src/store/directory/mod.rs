@@ -7,6 +7,7 @@
 
 mod attempt;
 mod copy;
+mod epoch_notes;
 mod evidence;
 mod guard;
 mod held;
@@ -15,6 +16,7 @@ mod names;
 pub(crate) mod neo_drain;
 mod paths;
 mod read;
+mod set_aside;
 mod staged_file;
 mod staged_record;
 mod sweep;
@@ -32,6 +34,7 @@ use crate::store::interface::{Backend, ClaimAttempt, Content, Damage, Reading, R
 use crate::sys::environment::Environment;
 use guard::GuardMonitor;
 use mount::Mount;
+pub(crate) use mount::Sharing;
 pub use mount::{is_local, may_lock};
 use paths::{ROLE_PREFIX, RecordPaths};
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::error::{Context, Error};
 use crate::sys::clock::Clock;
@@ -14,26 +15,60 @@ const LOCAL: [&str; 14] = [
     "tmpfs", "xfs", "zfs",
 ];
 
-/// Here a lock on the record would keep others from reading it.
-const MANDATORY_LOCKS: [&str; 3] = ["cifs", "smb3", "smbfs"];
+/// Between the tries of a call that another machine's change has overtaken.
+const PAUSES_AFTER_RACES_MS: [u64; 8] = [0, 1, 2, 5, 10, 20, 50, 100];
+
+/// How a file system is shared, which decides what it can be trusted with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// All who use it share one kernel's caches and locks.
+    Local,
+    Nfs,
+    Smb,
+    /// FUSE, 9p, or anything unknown.
+    Other,
+}
+
+impl Sharing {
+    /// By the mount table's name for the file system.
+    pub(crate) fn of(type_name: &str) -> Self {
+        match type_name {
+            "nfs" | "nfs4" => Self::Nfs,
+            "cifs" | "smb3" | "smbfs" => Self::Smb,
+            _ if LOCAL.contains(&type_name) => Self::Local,
+            _ => Self::Other,
+        }
+    }
+
+    /// On NFS and SMB nothing is locked, no open file is published, and no record is renamed over.
+    ///
+    /// A lock on SMB keeps others from reading. One on NFS can be lost, which fails all I/O on its
+    /// descriptor, and taking one blocks while a restarted server waits for its clients.
+    pub(crate) fn has_file_server(self) -> bool {
+        matches!(self, Self::Nfs | Self::Smb)
+    }
+}
 
 /// Whether all who use a file system of this type share one kernel's caches and locks.
 pub fn is_local(type_name: &str) -> bool {
-    LOCAL.contains(&type_name)
+    Sharing::of(type_name) == Sharing::Local
 }
 
 /// Whether a record can be locked on a file system of this type.
 pub fn may_lock(type_name: &str) -> bool {
-    !MANDATORY_LOCKS.contains(&type_name)
+    !Sharing::of(type_name).has_file_server()
 }
 
 #[derive(Debug)]
 pub(super) struct Mount {
     pub(super) environment: Environment,
     pub(super) path: PathBuf,
+    pub(super) sharing: Sharing,
     /// Whether every process that uses it shares our caches and locks.
     pub(super) local: bool,
     pub(super) may_lock: bool,
+    /// Whether a write in place needs free space, unless the file is exempted.
+    pub(super) copies_on_write: bool,
     pub(super) boot_id: Option<String>,
     pub(super) device: u64,
 }
@@ -49,9 +84,12 @@ impl Mount {
             return Err(unusable(&path, cause));
         }
         let type_name = fs.type_name(&path).unwrap_or_default();
+        let sharing = Sharing::of(&type_name);
         Ok(Self {
-            local: is_local(&type_name),
-            may_lock: may_lock(&type_name),
+            sharing,
+            local: sharing == Sharing::Local,
+            may_lock: !sharing.has_file_server(),
+            copies_on_write: type_name == "btrfs",
             boot_id: environment.processes.boot_id(),
             device: metadata.device,
             path,
@@ -67,24 +105,48 @@ impl Mount {
         &*self.environment.clock
     }
 
+    /// Whether a call failed only because another machine was changing what it named.
+    pub(super) fn is_race(&self, kind: ErrorKind) -> bool {
+        kind == ErrorKind::StaleNetworkFileHandle
+            || (kind == ErrorKind::ResourceBusy && self.sharing.has_file_server())
+    }
+
+    /// Repeats `work` for a moment while it fails by a race.
+    pub(super) fn despite_races<T>(
+        &self,
+        mut work: impl FnMut() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        for pause in PAUSES_AFTER_RACES_MS {
+            match work() {
+                Err(error) if error.io_kind().is_some_and(|kind| self.is_race(kind)) => {}
+                settled => return settled,
+            }
+            self.clock().sleep(Duration::from_millis(pause));
+        }
+        work()
+    }
+
     /// The directory as it is now. An unmounted volume leaves an empty one behind, which is no store.
     pub(super) fn metadata(&self) -> Result<Metadata, Error> {
-        let metadata = self.fs().stat(&self.path).and_then(|metadata| {
+        let stat = || self.fs().stat(&self.path);
+        let metadata = self.despite_races(|| stat().map_err(|it| unusable(&self.path, it)))?;
+        if metadata.device != self.device {
             let why = "another file system is there now. Mount the store again, and restart";
-            let same = metadata.device == self.device;
-            same.then_some(metadata).ok_or(io::Error::other(why))
-        });
-        metadata.map_err(|cause| unusable(&self.path, cause))
+            return Err(unusable(&self.path, io::Error::other(why)));
+        }
+        Ok(metadata)
     }
 
     /// Makes a rename into `directory` survive a power cut.
     pub(super) fn sync_directory(&self, directory: &Path) -> Result<(), Error> {
-        let opened = self.fs().open(directory, Open::Directory);
-        match opened.and_then(|directory| directory.sync()) {
-            // Some shares cannot, and leave it to their server.
-            Err(error) if is_unsupported(&error) => Ok(()),
-            synced => synced.context("sync", directory),
-        }
+        self.despite_races(|| {
+            let opened = self.fs().open(directory, Open::Directory);
+            match opened.and_then(|directory| directory.sync()) {
+                // Some shares cannot, and leave it to their server.
+                Err(error) if is_unsupported(&error) => Ok(()),
+                synced => synced.context("sync", directory),
+            }
+        })
     }
 }
 

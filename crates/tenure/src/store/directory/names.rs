@@ -1,4 +1,4 @@
-//! An entrant's name says on whose behalf it acts, and which kernel could vouch for it:
+//! A staged file's name says on whose behalf it acts, and which kernel could vouch for it:
 //! `claim-MACHINE-RANDOM` or `write-TENURE-MACHINE-RANDOM`.
 
 use std::ffi::OsStr;
@@ -22,18 +22,26 @@ pub(super) fn starts_with(name: &OsStr, prefix: &str) -> bool {
     name.as_encoded_bytes().starts_with(prefix.as_bytes())
 }
 
-/// Whether that entrant's lock would show here.
+/// Whether that staged file's lock would show here.
 pub(super) fn is_from_this_machine(name: &OsStr, mount: &Mount) -> bool {
     let theirs = name.to_str().and_then(|name| name.rsplit('-').nth(1));
-    mount.boot_id.is_some() && theirs == Some(&machine(mount))
+    mount.may_lock && mount.boot_id.is_some() && theirs == Some(&machine(mount))
 }
 
 fn unique(prefix: &str, mount: &Mount) -> String {
-    let random = compact(&mount.environment.tokens.draw());
-    format!("{prefix}{}-{random}", machine(mount))
+    format!("{prefix}{}-{}", machine(mount), random(mount))
+}
+
+/// Letters and digits that no other name has.
+pub(super) fn random(mount: &Mount) -> String {
+    compact(&mount.environment.tokens.draw())
 }
 
 fn machine(mount: &Mount) -> String {
+    if !mount.may_lock {
+        // Or an earlier release on this machine would take the missing lock for a death.
+        return "unlocked".into();
+    }
     let boot = compact(mount.boot_id.as_deref().unwrap_or_default());
     format!("{boot}.{:x}", mount.device)
 }

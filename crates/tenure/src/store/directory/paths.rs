@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::mount::Mount;
+use super::mount::{Mount, Sharing};
 use crate::error::Error;
 use crate::record::role::Role;
-use crate::sys::fs::{FileSystem, Lock, Metadata, Open, imitate};
+use crate::sys::fs::{FileSystem, Lock, Metadata, Open, imitate, is_unsupported};
 
 pub(super) const ROLE_PREFIX: &str = ".authority-lease-";
 
@@ -19,10 +19,12 @@ pub(super) struct RecordPaths {
     pub(super) role: Role,
     pub(super) record: PathBuf,
     pub(super) guard: PathBuf,
-    /// Where entrants prepare, so that nobody has to list the whole store to find what they left.
+    /// Where files are staged, so that nobody has to list the whole store to find what they left.
     pub(super) staging: PathBuf,
     /// What a file is renamed to on its way out, on a share.
     pub(super) evicted: PathBuf,
+    /// Keeps the epoch of a record while that is set aside, on NFS and SMB.
+    pub(super) epochs: PathBuf,
     /// Holds the token of a tenure that is asked to step down.
     pub(super) stop: PathBuf,
     /// Whether a claim must survive a power cut.
@@ -47,6 +49,7 @@ impl RecordPaths {
             guard: beside(".lifecycle-guard"),
             staging: beside(".staging"),
             evicted: beside(".evicted"),
+            epochs: beside(".epochs"),
             stop: beside(".stop"),
             record,
             durable: true,
@@ -70,12 +73,43 @@ impl RecordPaths {
         imitate(&*directory, store, store.mode & !STICKY | 0o700)
     }
 
-    /// Makes the staging directory unless it is there.
-    pub(super) fn make_staging(&self, store: &Metadata) -> io::Result<()> {
-        match self.make_dir(&self.staging, store) {
+    /// As [`Self::make_dir`], unless it is there.
+    pub(super) fn ensure_dir(&self, path: &Path, store: &Metadata) -> io::Result<()> {
+        match self.make_dir(path, store) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             made => made,
         }
+    }
+
+    pub(super) fn make_staging(&self, store: &Metadata) -> io::Result<()> {
+        self.ensure_dir(&self.staging, store)
+    }
+
+    /// Makes the next open of the record find the file that has its name now.
+    ///
+    /// A share may remember a name for a file that was replaced but still exists. It asks its server
+    /// about a name that is to be made, and a hard link to a directory never is made.
+    pub(super) fn forget_cached_name(&self) -> Result<(), Error> {
+        // SMB opens by path.
+        if matches!(self.mount.sharing, Sharing::Local | Sharing::Smb) {
+            return Ok(());
+        }
+        use ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
+        match self.fs().link(&self.mount.path, &self.record) {
+            Err(error) if matches!(error.kind(), AlreadyExists | NotFound | PermissionDenied) => {
+                Ok(())
+            }
+            Err(error) if !is_unsupported(&error) => Err(Error::io("look at", &self.record, error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a call failed because what it named has gone, which NFS may call stale.
+    pub(super) fn is_gone(error: &io::Error) -> bool {
+        matches!(
+            error.kind(),
+            ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
+        )
     }
 
     /// Removes the staging directory if it is empty and no standbys are lined up on it.
@@ -93,14 +127,15 @@ impl RecordPaths {
         let _ = self.fs().remove_dir(&self.staging);
     }
 
-    /// Takes an entrant's file away. That it has gone already is no error.
+    /// Takes a staged file away. That it has gone already is no error.
     pub(super) fn discard(&self, file: &Path) -> io::Result<()> {
         // FUSE and NFS keep an open file that is unlinked, under a hidden name in the same directory.
-        let moved = !self.mount.local && self.fs().rename(file, &self.evicted).is_ok();
+        let hides = matches!(self.mount.sharing, Sharing::Nfs | Sharing::Other);
+        let moved = hides && self.fs().rename(file, &self.evicted).is_ok();
         let file = if moved { &self.evicted } else { file };
         let removed = self.fs().remove_file(file);
         match removed.or_else(|error| self.fs().remove_dir(file).map_err(|_| error)) {
-            Err(error) if moved || error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) if moved || Self::is_gone(&error) => Ok(()),
             removed => removed,
         }
     }

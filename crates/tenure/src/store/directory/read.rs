@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::io::Errno;
+
 use super::evidence::{self, LockState};
 use super::paths::RecordPaths;
 use crate::error::{Context, Error};
@@ -19,12 +21,18 @@ pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
     for pause in PAUSES_BEFORE_REREADING_MS {
         match once(paths) {
             Ok(reading) if may_be_torn(&reading) => {}
-            Err(error) if error.io_kind() == Some(ErrorKind::StaleNetworkFileHandle) => {}
+            Err(Error::Io { cause, .. }) if may_pass(paths, &cause) => {}
             settled => return settled,
         }
         paths.mount.clock().sleep(Duration::from_millis(pause));
     }
-    once(paths)
+    paths.mount.despite_races(|| once(paths))
+}
+
+/// A server that has forgotten a client fails the reads on the descriptors that it had.
+fn may_pass(paths: &RecordPaths, error: &io::Error) -> bool {
+    let is_forgotten = matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::BADF));
+    paths.mount.is_race(error.kind()) || (is_forgotten && paths.mount.sharing.has_file_server())
 }
 
 fn may_be_torn(reading: &Reading) -> bool {

@@ -5,20 +5,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::guard::{GuardMonitor, is_occupied};
+use super::guard::{GuardMonitor, is_in_use};
+use super::mount::Sharing;
 use super::paths::RecordPaths;
+use super::{read, set_aside};
 use crate::error::Error;
 use crate::sys::fs::{File, Metadata, Open, is_unsupported};
 
 /// The staging directory comes and goes with those who use it, so making something in it can race.
 const STAGING_ATTEMPTS: u32 = 32;
 
+/// How long a rename on SMB waits for the readers of its destination to close it.
+const OUTLAST_READERS: Duration = Duration::from_secs(5);
+const BETWEEN_RENAMES: Duration = Duration::from_millis(10);
+
 /// Dropping it removes its file, wherever that is, unless it was published.
 #[derive(Debug)]
 pub(super) struct StagedFile {
     paths: Arc<RecordPaths>,
     name: String,
-    pub(super) file: Arc<dyn File>,
+    /// On NFS and SMB, it is closed before it enters the guard.
+    file: Option<Arc<dyn File>>,
+    has_aside: bool,
     stage: Stage,
     /// Leave the empty directories for the holder to remove.
     pub(super) hurried: bool,
@@ -36,9 +44,9 @@ enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Entry {
     Inside,
-    /// The guard stayed occupied. The entrant may try again.
+    /// The guard stayed occupied. It may try again.
     Busy,
-    /// Somebody took the entrant for dead and removed it.
+    /// Somebody took its owner for dead and removed it.
     Swept,
 }
 
@@ -54,7 +62,8 @@ impl StagedFile {
                     return Ok(Self {
                         paths: paths.clone(),
                         name,
-                        file: file.into(),
+                        file: Some(file.into()),
+                        has_aside: false,
                         stage: Stage::Staged,
                         hurried: false,
                     });
@@ -64,9 +73,19 @@ impl StagedFile {
             unstage(paths, name.as_ref());
             paths.remove_staging();
             match cause.kind() {
-                ErrorKind::NotFound | ErrorKind::PermissionDenied
-                    if attempts < STAGING_ATTEMPTS => {}
-                ErrorKind::NotFound => return Err(Error::unverified("the store is contended")),
+                ErrorKind::PermissionDenied if attempts < STAGING_ATTEMPTS => {}
+                kind if kind == ErrorKind::NotFound || paths.mount.is_race(kind) => {
+                    if attempts == STAGING_ATTEMPTS {
+                        return Err(Error::unverified("the store is contended"));
+                    }
+                    if !paths.mount.local {
+                        // SMB remembers for a second that a name was missing.
+                        paths
+                            .mount
+                            .clock()
+                            .sleep(Duration::from_millis(attempts.into()) * 3);
+                    }
+                }
                 _ if paths.fs().stat(&paths.staging).is_ok() => {
                     return Err(Error::io("write to", &paths.staging, cause));
                 }
@@ -75,12 +94,25 @@ impl StagedFile {
         }
     }
 
+    /// The open file. On NFS and SMB there is none once it has tried to enter the guard.
+    pub(super) fn file(&self) -> io::Result<&Arc<dyn File>> {
+        self.file.as_ref().ok_or(rustix::io::Errno::BADF.into())
+    }
+
+    /// Takes an empty directory along into the guard, for [`set_aside`].
+    pub(super) fn add_aside(&mut self) -> io::Result<()> {
+        let store = self.paths.fs().stat(&self.paths.mount.path)?;
+        self.has_aside = true;
+        let directory = set_aside::directory_of(&self.staged_path());
+        self.paths.make_dir(&directory, &store)
+    }
+
     /// Where the file is until it enters the guard.
     pub(super) fn staged_path(&self) -> PathBuf {
         self.paths.staging.join(&self.name).join(&self.name)
     }
 
-    fn guarded_path(&self) -> PathBuf {
+    pub(super) fn guarded_path(&self) -> PathBuf {
         self.paths.guard.join(&self.name)
     }
 
@@ -93,19 +125,43 @@ impl StagedFile {
         let paths = &*self.paths;
         let directory = paths.staging.join(&self.name);
         self.stage = Stage::Entering;
+        if paths.mount.sharing.has_file_server() {
+            // SMB renames no directory with an open file, and NFS keeps one that is unlinked.
+            self.file = None;
+        }
         let entry = guard.persist(limit, None, || {
             match paths.fs().rename(&directory, &paths.guard) {
                 Ok(()) => Ok(Some(Entry::Inside)),
-                Err(error) if is_occupied(&error) => Ok(None),
-                Err(_) if paths.fs().stat(&self.guarded_path()).is_ok() => Ok(Some(Entry::Inside)),
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(Some(Entry::Swept)),
+                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && paths.mount.local => {
+                    Ok(None)
+                }
+                Err(_) if self.is_inside() => Ok(Some(Entry::Inside)),
+                Err(error) if RecordPaths::is_gone(&error) => Ok(Some(Entry::Swept)),
+                Err(error) if is_in_use(paths, &error) => {
+                    if paths.mount.sharing == Sharing::Smb {
+                        // Not every server replaces an empty directory.
+                        let _ = paths.fs().remove_dir(&paths.guard);
+                    }
+                    Ok(None)
+                }
                 Err(error) => Err(paths.cannot_replace(&paths.guard, error)),
             }
         })?;
         if entry == Some(Entry::Inside) {
             self.stage = Stage::Inside;
+            paths.mount.despite_races(|| paths.forget_cached_name())?;
         }
         Ok(entry.unwrap_or(Entry::Busy))
+    }
+
+    fn is_inside(&self) -> bool {
+        self.paths.fs().stat(&self.guarded_path()).is_ok()
+    }
+
+    /// Asks a share's server, and not its cache.
+    pub(super) fn is_evicted(&self) -> bool {
+        let opened = read::open(&self.paths, &self.guarded_path());
+        opened.is_err_and(|error| RecordPaths::is_gone(&error))
     }
 
     /// Renames the file out of the guard onto `destination`. False means that it was evicted first.
@@ -116,22 +172,45 @@ impl StagedFile {
         destination: &Path,
         has_landed: impl FnOnce() -> bool,
     ) -> Result<bool, Error> {
-        let (fs, source) = (self.paths.fs(), self.guarded_path());
-        let is_missing = |error: &io::Error| error.kind() == ErrorKind::NotFound;
         // Some shares move an open destination aside before they find that the source is gone.
-        if !self.paths.mount.local && fs.open(&source, Open::Read).is_err_and(|e| is_missing(&e)) {
+        if !self.paths.mount.local && self.is_evicted() {
             return Ok(false);
         }
-        match fs.rename(&source, destination) {
+        match self.rename_over(destination) {
             Ok(()) => {}
             Err(_) if has_landed() => {}
-            Err(error) if is_missing(&error) && self.has_directory(destination) => {
+            Err(error) if RecordPaths::is_gone(&error) && self.has_directory(destination) => {
                 return Ok(false);
             }
             Err(error) => return Err(self.paths.cannot_replace(destination, error)),
         }
         self.stage = Stage::Published;
         Ok(true)
+    }
+
+    /// Where SMB refuses to replace an open file, the kernel marks that file for deletion instead.
+    /// Its name comes free at its last close, so only trying again leaves a file there.
+    fn rename_over(&self, destination: &Path) -> io::Result<()> {
+        let (paths, source) = (&*self.paths, self.guarded_path());
+        let clock = paths.mount.clock();
+        let began = clock.awake();
+        loop {
+            match paths.fs().rename(&source, destination) {
+                Err(_) if paths.mount.sharing == Sharing::Smb && self.is_evicted() => {
+                    return Err(ErrorKind::NotFound.into());
+                }
+                Err(error)
+                    if paths.mount.sharing == Sharing::Smb
+                        && (RecordPaths::is_gone(&error) || is_in_use(paths, &error)) => {}
+                renamed => return renamed,
+            }
+            if clock.awake().saturating_sub(began) > OUTLAST_READERS {
+                let why = "it is read-only, or SMB refuses because a program has it open. \
+                           Close it there, and write again";
+                return Err(io::Error::new(ErrorKind::PermissionDenied, why));
+            }
+            clock.sleep(BETWEEN_RENAMES);
+        }
     }
 
     fn has_directory(&self, path: &Path) -> bool {
@@ -155,6 +234,7 @@ impl StagedFile {
             ),
             Err(error) => match error.kind() {
                 ErrorKind::NotFound | ErrorKind::AlreadyExists => return Ok(()),
+                _ if is_in_use(&self.paths, &error) => return Ok(()),
                 _ if fs.stat(destination).is_ok() => return Ok(()),
                 _ => error,
             },
@@ -166,11 +246,16 @@ impl StagedFile {
 impl Drop for StagedFile {
     fn drop(&mut self) {
         let paths = &*self.paths;
+        self.file = None;
         if matches!(self.stage, Stage::Staged | Stage::Entering) {
             unstage(paths, self.name.as_ref());
         }
         if matches!(self.stage, Stage::Entering | Stage::Inside) {
             let _ = paths.discard(&self.guarded_path());
+        }
+        if self.has_aside && self.stage != Stage::Staged {
+            let aside = set_aside::directory_of(&self.guarded_path());
+            let _ = set_aside::remove_directory(paths, &aside);
         }
         if !self.hurried {
             if self.stage != Stage::Staged {
@@ -193,9 +278,16 @@ fn create(
     paths.fs().open(&directory.join(name), Open::Create(mode))
 }
 
-/// Removes an entrant that has not entered the guard.
+/// Removes a staged file that has not entered the guard.
 pub(super) fn unstage(paths: &RecordPaths, name: &Path) {
-    let directory = paths.staging.join(name);
-    let _ = paths.discard(&directory.join(name));
-    let _ = paths.fs().remove_dir(&directory);
+    let (fs, directory) = (paths.fs(), paths.staging.join(name));
+    let file = directory.join(name);
+    let _ = paths.discard(&file);
+    if fs
+        .remove_dir(&directory)
+        .is_err_and(|error| !RecordPaths::is_gone(&error))
+    {
+        let _ = set_aside::remove_directory(paths, &set_aside::directory_of(&file));
+        let _ = fs.remove_dir(&directory);
+    }
 }

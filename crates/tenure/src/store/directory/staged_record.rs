@@ -1,13 +1,16 @@
 //! A record that is written, locked and synced, but not yet published.
 
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use super::paths::RecordPaths;
 use super::staged_file::StagedFile;
 use super::{evidence, names};
 use crate::error::{Context, Error};
-use crate::record::Record;
+use crate::record::{Liveness, Record};
 use crate::sys::fs::{File, Lock, Metadata, Open, set_mode_if_able};
 
 /// Whoever may enter the store must be able to judge its records, whatever the holder's umask.
@@ -20,6 +23,8 @@ pub(super) struct StagedRecord {
     pub(super) metadata: Metadata,
     /// A second descriptor, read-only because it is lent to the holder's children.
     pub(super) lock: Option<Box<dyn File>>,
+    /// On SMB, a second name for the file, which no successor's can have.
+    pub(super) own_name: Option<PathBuf>,
 }
 
 impl StagedRecord {
@@ -43,11 +48,14 @@ impl StagedRecord {
 
     fn fill(
         paths: &RecordPaths,
-        staged_file: StagedFile,
+        mut staged_file: StagedFile,
         mut record: Record,
         take_witness: bool,
     ) -> io::Result<Self> {
-        let file = &*staged_file.file;
+        if paths.mount.sharing.has_file_server() {
+            staged_file.add_aside()?;
+        }
+        let file = &**staged_file.file()?;
         let metadata = file.metadata()?;
         if metadata.mode != READABLE_BY_ALL {
             set_mode_if_able(file, READABLE_BY_ALL)?;
@@ -56,7 +64,12 @@ impl StagedRecord {
         if take_witness && lock.is_some() {
             record.witness = Some(evidence::witness_of(&paths.mount, &metadata));
         }
-        file.write_at(&record.encode(), 0)?;
+        let bytes = record.encode();
+        if paths.mount.copies_on_write && record.liveness != Liveness::Process {
+            // Without it, pulses only need free space.
+            let _ = file.overwrite_in_place(bytes.len() as u64);
+        }
+        file.write_at(&bytes, 0)?;
         if paths.durable || !paths.mount.local {
             file.sync()?;
         }
@@ -65,23 +78,51 @@ impl StagedRecord {
             record,
             metadata,
             lock,
+            own_name: None,
         })
     }
 
-    /// Gives it the times of `newer`. It keeps its own epoch, which is the one that was synced.
+    /// Whether it differs from `record` only in what [`Self::redate`] changes.
+    pub(super) fn can_become(&self, record: &Record) -> bool {
+        let redated = Record {
+            epoch: self.record.epoch,
+            started_at: self.record.started_at,
+            last_pulse: self.record.last_pulse,
+            witness: self.record.witness.clone(),
+            ..record.clone()
+        };
+        self.staged_file.file().is_ok() && redated == self.record
+    }
+
+    /// Gives it the epoch and the times of `newer`.
+    ///
+    /// Lowering the epoch needs no sync: a power cut leaves this one or the higher one.
     pub(super) fn redate(&mut self, paths: &RecordPaths, newer: &Record) -> Result<(), Error> {
-        self.record.started_at = newer.started_at;
-        self.record.last_pulse = newer.last_pulse;
-        let file = &self.staged_file.file;
-        let mut written = file.write_at(&self.record.encode_head(), 0);
-        if !paths.mount.local {
-            written = written.and_then(|()| file.sync());
+        let before = self.record_dates();
+        let record = &mut self.record;
+        (record.epoch, record.started_at) = (newer.epoch, newer.started_at);
+        record.last_pulse = newer.last_pulse;
+        if self.record_dates() == before {
+            return Ok(());
         }
+        let needs_sync = !paths.mount.local || (paths.durable && newer.epoch > before.0);
+        let written = self.staged_file.file().and_then(|file| {
+            file.write_at(&self.record.encode_head(), 0)?;
+            if needs_sync { file.sync() } else { Ok(()) }
+        });
         written.context("write to the store", &paths.mount.path)
+    }
+
+    fn record_dates(&self) -> (u64, Timestamp, Timestamp) {
+        (
+            self.record.epoch,
+            self.record.started_at,
+            self.record.last_pulse,
+        )
     }
 }
 
-/// The lock is taken even where it is no witness: it still wakes standbys, and marks a live entrant.
+/// The lock is taken even where it is no witness: it still wakes standbys, and shows that its owner lives.
 fn lock(paths: &RecordPaths, staged_file: &StagedFile) -> io::Result<Option<Box<dyn File>>> {
     if !paths.mount.may_lock {
         return Ok(None);
@@ -91,8 +132,8 @@ fn lock(paths: &RecordPaths, staged_file: &StagedFile) -> io::Result<Option<Box<
         Ok(true) => Ok(Some(second)),
         Ok(false) => Err(ErrorKind::WouldBlock.into()),
         Err(_) => {
-            // NFS locks only a descriptor that can write.
-            let _ = staged_file.file.try_lock(Lock::Exclusive);
+            // Some shares lock only a descriptor that can write.
+            let _ = staged_file.file()?.try_lock(Lock::Exclusive);
             Ok(None)
         }
     }

@@ -1,11 +1,12 @@
-//! The holder clears away what dead entrants left. A live one that is hit by mistake starts again.
+//! The holder clears away what dead claimants and writers left. A live one that is hit by mistake starts again.
 
 use super::evidence::LockState;
 use super::guard::{GuardMonitor, lock_of};
-use super::names;
 use super::paths::RecordPaths;
 use super::staged_file::unstage;
+use super::{names, read};
 use crate::record::Record;
+use crate::store::interface::Reading;
 
 /// Whatever fails here is tried again by the next sweep.
 pub(super) fn sweep(
@@ -22,7 +23,13 @@ pub(super) fn sweep(
         let _ = fs.remove_file(&paths.stop);
     }
     let own_writers = names::writer_prefix(&tenure.token);
-    for name in fs.list(&paths.staging).unwrap_or_default() {
+    let mut staged = fs.list(&paths.staging).unwrap_or_default();
+    let is_ours = |now: Reading| now.record().is_some_and(|it| it.token == tenure.token);
+    if !paths.mount.local && !staged.is_empty() && !read::patiently(paths).is_ok_and(is_ours) {
+        // Some may be a successor's writes, and on a share no lock says so.
+        staged.clear();
+    }
+    for name in staged {
         let may_live = match lock_of(paths, &paths.staging.join(&name), &name) {
             LockState::Held => true,
             LockState::Free => false,

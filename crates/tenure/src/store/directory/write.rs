@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::guard::{GuardMonitor, OUTLAST_ANY_OCCUPANT};
+use super::mount::Sharing;
 use super::paths::{ROLE_PREFIX, RecordPaths};
 use super::staged_file::{Entry, StagedFile};
 use super::staged_record::READABLE_BY_ALL;
@@ -12,6 +13,7 @@ use super::{names, read};
 use crate::error::{Context, Error};
 use crate::record::Record;
 use crate::sys::fs::{File, FileKind, Lock, Metadata, imitate, set_mode_if_able};
+use crate::sys::text::Printable;
 
 const CHUNK_BYTES: usize = 128 * 1024;
 const MAX_EVICTIONS: u32 = 32;
@@ -37,8 +39,39 @@ pub(super) fn fenced(
     path: &Path,
     content: &mut dyn Read,
 ) -> Result<(), Error> {
-    let target = inspect(paths, path).context("write", path)?;
-    publish(paths, tenure, &target, content)
+    let inspected = || inspect(paths, path).context("write", path);
+    let target = paths.mount.despite_races(inspected)?;
+    let backup = back_up(paths, &target);
+    let published = publish(paths, tenure, &target, content);
+    let Some(backup) = backup else {
+        return published;
+    };
+    if published.is_ok() || read::open(paths, &target.path).is_ok() {
+        let _ = paths.fs().remove_file(&backup);
+        return published;
+    }
+    let kept = format!(
+        "SMB deletes a file that is replaced while a program has it open. Its content is kept as {}",
+        Printable(backup.display())
+    );
+    published.map_err(|error| match error {
+        Error::Lost { role, why } => Error::lost(&role, format!("{why}. {kept}")),
+        _ => Error::io("replace", path, io::Error::other(kept)),
+    })
+}
+
+/// On SMB a failed replacement can delete its destination, so that gets a second name meanwhile.
+fn back_up(paths: &RecordPaths, target: &Target) -> Option<PathBuf> {
+    if paths.mount.sharing != Sharing::Smb || !matches!(target.access, Access::Like(_)) {
+        return None;
+    }
+    let name = format!(".tenure-kept-{}", names::random(&paths.mount));
+    let backup = target.directory.join(name);
+    paths
+        .fs()
+        .link(&target.path, &backup)
+        .is_ok()
+        .then_some(backup)
 }
 
 pub(super) fn stop_request(paths: &Arc<RecordPaths>, tenure: &Record) -> Result<(), Error> {
@@ -110,12 +143,33 @@ fn publish(
         reading.current(&paths.role, &tenure.token).map(drop)
     };
     let mut guard = GuardMonitor::new(paths, tenure);
-    let mut staged_file = stage(paths, tenure, target, content)?;
+    // A successor's sweep makes a staged file stale.
+    let first = stage(paths, tenure, target, content).map_err(|error| match is_current() {
+        Err(lost @ Error::Lost { .. }) => lost,
+        _ => error,
+    })?;
+    let opened = first.file().cloned();
+    // A file server keeps no evicted file for us, so there the first copy stays out of the guard.
+    let (mut next, _kept) = match paths.mount.sharing.has_file_server() {
+        true => (None, Some(first)),
+        false => (Some(first), None),
+    };
+    // The content may have been a pipe. After an eviction, this descriptor still has it.
+    let original = opened.context("write", &target.path)?;
+    let restage = || {
+        let replay = || stage(paths, tenure, target, &mut Replay(&*original, 0));
+        paths.mount.despite_races(replay)
+    };
     for _ in 0..MAX_EVICTIONS {
+        let mut staged_file = match next.take().map_or_else(restage, Ok) {
+            Ok(staged_file) => staged_file,
+            Err(error) => return is_current().and(Err(error)),
+        };
         let entry = staged_file.enter(&mut guard, OUTLAST_ANY_OCCUPANT)?;
         is_current()?;
-        let file = staged_file.file.clone();
-        let has_landed = || is_at(paths, &*file, &target.path);
+        // Without a descriptor nothing can tell, and the write is made again.
+        let file = staged_file.file().ok().cloned();
+        let has_landed = || file.is_some_and(|file| is_at(paths, &*file, &target.path));
         match entry {
             Entry::Busy => break,
             Entry::Inside if staged_file.publish(&target.path, has_landed)? => {
@@ -124,9 +178,6 @@ fn publish(
             Entry::Inside => is_current()?,
             Entry::Swept => {}
         }
-        // The content may have been a pipe. Our descriptor still has it, though its name is gone.
-        drop(staged_file);
-        staged_file = stage(paths, tenure, target, &mut Replay(&*file, 0))?;
     }
     Err(guard.contended())
 }
@@ -147,7 +198,7 @@ fn stage(
     };
     let staged_file =
         StagedFile::stage(paths, names::for_write(&paths.mount, &tenure.token), mode)?;
-    let file = &*staged_file.file;
+    let file = &**staged_file.file().context("write", &target.path)?;
     if paths.mount.may_lock {
         // Without the lock a sweep may take this writer for dead, which only costs a copy.
         let _ = file.try_lock(Lock::Exclusive);

@@ -48,6 +48,10 @@ pub trait File: Debug + Send + Sync {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// `fsync`.
     fn sync(&self) -> io::Result<()>;
+    /// Asks a file system that copies on write to overwrite this empty file's first bytes in place.
+    fn overwrite_in_place(&self, _length: u64) -> io::Result<()> {
+        Ok(())
+    }
     /// `fchmod`.
     fn set_mode(&self, mode: u32) -> io::Result<()>;
     /// `fchown`.
@@ -77,6 +81,8 @@ pub enum Open {
     Read,
     /// For reading past the caches of a shared mount, from offsets that are multiples of 4096.
     ReadFresh,
+    /// As `ReadFresh`, and for writing too.
+    Rewrite,
     /// A directory.
     Directory,
     /// A new file, for reading and writing, with this mode less the umask.

@@ -41,11 +41,11 @@ impl FileSystem for RealFileSystem {
     }
 
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let file = open(path, how)?;
-        let uncached = how == Open::ReadFresh;
-        if uncached {
-            platform::bypass_caches(&file);
-        }
+        let uncached = matches!(how, Open::ReadFresh | Open::Rewrite);
+        let file = match uncached {
+            true => platform::open_uncached(path, |flags| open_with(path, how, flags))?,
+            false => open(path, how)?,
+        };
         Ok(Box::new(RealFile { file, uncached }))
     }
 
@@ -75,10 +75,15 @@ impl FileSystem for RealFileSystem {
 }
 
 fn open(path: &Path, how: Open) -> io::Result<std::fs::File> {
+    open_with(path, how, OFlags::empty())
+}
+
+fn open_with(path: &Path, how: Open, mut flags: OFlags) -> io::Result<std::fs::File> {
     let mut options = std::fs::File::options();
-    let mut flags = OFlags::NOFOLLOW | OFlags::NOCTTY;
+    flags |= OFlags::NOFOLLOW | OFlags::NOCTTY;
     match how {
         Open::Read | Open::ReadFresh => flags |= OFlags::NONBLOCK,
+        Open::Rewrite => _ = options.write(true),
         Open::Directory => flags |= OFlags::DIRECTORY,
         Open::Create(mode) => _ = options.write(true).create_new(true).mode(mode),
     }
@@ -113,6 +118,19 @@ struct RealFile {
 #[repr(align(4096))]
 struct Page([u8; 4096]);
 
+impl RealFile {
+    /// Some file systems accept a direct open, and then refuse direct I/O.
+    fn direct_if_able<T>(&self, mut transfer: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        match transfer() {
+            Err(error) if self.uncached && error.kind() == io::ErrorKind::InvalidInput => {
+                rustix::fs::fcntl_setfl(&self.file, OFlags::empty())?;
+                transfer()
+            }
+            transferred => transferred,
+        }
+    }
+}
+
 impl File for RealFile {
     fn metadata(&self) -> io::Result<Metadata> {
         self.file.metadata().map(describe)
@@ -123,17 +141,22 @@ impl File for RealFile {
             return self.file.read_at(buffer, offset);
         }
         let mut page = Page([0; 4096]);
-        let count = self.file.read_at(&mut page.0, offset)?.min(buffer.len());
+        let count = self.direct_if_able(|| self.file.read_at(&mut page.0, offset))?;
+        let count = count.min(buffer.len());
         buffer[..count].copy_from_slice(&page.0[..count]);
         Ok(count)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.file.write_all_at(bytes, offset)
+        self.direct_if_able(|| self.file.write_all_at(bytes, offset))
     }
 
     fn sync(&self) -> io::Result<()> {
         self.file.sync_all()
+    }
+
+    fn overwrite_in_place(&self, length: u64) -> io::Result<()> {
+        platform::overwrite_in_place(&self.file, length)
     }
 
     fn set_mode(&self, mode: u32) -> io::Result<()> {

@@ -94,12 +94,35 @@ pub(crate) fn file_system_type(directory: &File) -> Option<String> {
     source.split(' ').next().map(str::to_owned)
 }
 
-/// Makes reads ask the server, in each way that the mount allows.
-pub(crate) fn bypass_caches(file: &File) {
+/// Opens a file so that its name and its reads go to the server, in each way that the mount allows.
+pub(crate) fn open_uncached(
+    path: &Path,
+    open: impl Fn(OFlags) -> io::Result<File>,
+) -> io::Result<File> {
     let ask_server = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
-    let _ = rustix::fs::statx(file, "", ask_server, StatxFlags::BASIC_STATS);
-    let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
-    let _ = rustix::fs::fcntl_setfl(file, OFlags::DIRECT);
+    if let Some(directory) = path.parent() {
+        // NFS believes the names that it has cached until it sees their directory change.
+        let _ = rustix::fs::statx(CWD, directory, ask_server, StatxFlags::BASIC_STATS);
+    }
+    // SMB honours this flag only at the open.
+    let file = match open(OFlags::DIRECT) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => open(OFlags::empty()),
+        opened => opened,
+    }?;
+    let _ = rustix::fs::statx(&file, "", ask_server, StatxFlags::BASIC_STATS);
+    let _ = rustix::fs::fadvise(&file, 0, None, Advice::DontNeed);
+    // SMB puts a close off, and gives the handle to the next open of that path even if the file has
+    // been replaced. Any call about locks turns that off, and this one changes nothing.
+    let _ = rustix::fs::fcntl_lock(&file, rustix::fs::FlockOperation::NonBlockingUnlock);
+    Ok(file)
+}
+
+pub(crate) fn overwrite_in_place(file: &File, length: u64) -> io::Result<()> {
+    use rustix::fs::{FallocateFlags, IFlags, fallocate, ioctl_getflags, ioctl_setflags};
+    let inherited = ioctl_getflags(file)? - IFlags::COMPRESSED;
+    ioctl_setflags(file, inherited | IFlags::NOCOW)?;
+    // Without a block of its own, a small file is kept among the metadata, which is always copied.
+    Ok(fallocate(file, FallocateFlags::KEEP_SIZE, 0, length)?)
 }
 
 pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {

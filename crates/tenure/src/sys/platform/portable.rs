@@ -51,9 +51,18 @@ pub(crate) fn file_system_type(_directory: &File) -> Option<String> {
     None
 }
 
-pub(crate) fn bypass_caches(_file: &File) {
+pub(crate) fn open_uncached(
+    _path: &Path,
+    open: impl Fn(rustix::fs::OFlags) -> io::Result<File>,
+) -> io::Result<File> {
+    let file = open(rustix::fs::OFlags::empty())?;
     #[cfg(target_os = "macos")]
-    let _ = rustix::fs::fcntl_nocache(_file, true);
+    let _ = rustix::fs::fcntl_nocache(&file, true);
+    Ok(file)
+}
+
+pub(crate) fn overwrite_in_place(_file: &File, _length: u64) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// The caller then makes a hard link instead.

@@ -1,0 +1,71 @@
+//! Replaces a record on NFS and SMB, whose clients rename over an open file in two steps.
+//!
+//! The first of those steps takes the destination away, and an eviction does not stop it. So the
+//! claimant makes both steps itself. It moves the record into a directory that came into the guard
+//! with its staged file, and then gives that file the free name. An eviction removes that directory
+//! and that file, so the server lets neither step follow it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::paths::RecordPaths;
+use super::staged_record::StagedRecord;
+use super::{epoch_notes, read};
+use crate::error::Error;
+
+const SUFFIX: &str = ".aside";
+const OLD_RECORD: &str = "record";
+
+/// From inside the guard, replaces the record that has `epoch`, and says whether that worked.
+pub(super) fn replace(
+    paths: &RecordPaths,
+    epoch: u64,
+    staged: &mut StagedRecord,
+) -> Result<bool, Error> {
+    let file = staged.staged_file.guarded_path();
+    if staged.staged_file.is_evicted() {
+        return Ok(false);
+    }
+    match epoch_notes::add(paths, epoch, &file) {
+        Ok(own_name) => staged.own_name = own_name,
+        Err(Error::Io { cause, .. }) if RecordPaths::is_gone(&cause) => return Ok(false),
+        Err(error) => return Err(error),
+    }
+    match paths
+        .fs()
+        .rename(&paths.record, &directory_of(&file).join(OLD_RECORD))
+    {
+        Ok(()) => staged.staged_file.publish_new(&paths.record)?,
+        Err(error) if RecordPaths::is_gone(&error) => return Ok(false),
+        Err(error) => return Err(paths.cannot_replace(&paths.record, error)),
+    }
+    paths.forget_cached_name()?;
+    Ok(read::patiently(paths)?.version == staged.record.encode())
+}
+
+/// The directory that goes with a staged file.
+pub(super) fn directory_of(file: &Path) -> PathBuf {
+    let mut directory = file.as_os_str().to_owned();
+    directory.push(SUFFIX);
+    directory.into()
+}
+
+pub(super) fn is_its_directory(name: &OsStr) -> bool {
+    name.as_encoded_bytes().ends_with(SUFFIX.as_bytes())
+}
+
+/// Removes such a directory, and any record in it. That it has gone already is no error.
+///
+/// It is never just moved away, since NFS would follow it to its new place.
+pub(super) fn remove_directory(paths: &RecordPaths, directory: &Path) -> io::Result<()> {
+    let (fs, old) = (paths.fs(), directory.join(OLD_RECORD));
+    // A frozen process may have it open, and it then keeps a name in its directory.
+    let elsewhere = epoch_notes::spare_name(paths);
+    let moved = fs.rename(&old, &elsewhere).is_ok();
+    let _ = fs.remove_file(if moved { &elsewhere } else { &old });
+    match fs.remove_dir(directory) {
+        Err(error) if RecordPaths::is_gone(&error) => Ok(()),
+        removed => removed,
+    }
+}
