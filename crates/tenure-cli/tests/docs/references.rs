@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fs;
 
 use tenure_testkit::{Arena, contents, project};
@@ -17,27 +18,38 @@ fn every_link_leads_somewhere() {
 fn every_test_that_a_guarantee_cites_exists() {
     let sources = Vec::from_iter(contents(&project("crates")).into_values()).concat();
     let sources = String::from_utf8_lossy(&sources);
+    // A test that a macro makes for each store is a plain function in the source.
+    let functions = HashSet::<&str>::from_iter(captures(r"\bfn (\w+)[(<]", &sources));
     let page = fs::read_to_string(project("docs/guarantees.md")).unwrap();
     let cited = captures(r"`([a-z]+_\w+)`", &page);
     assert!(cited.len() > 20);
-    for test in cited {
-        assert!(sources.contains(&format!("fn {test}")), "{test}");
-    }
+    let missing = Vec::from_iter(cited.iter().filter(|test| !functions.contains(*test)));
+    assert!(missing.is_empty(), "no such tests: {missing:#?}");
 }
 
 #[test]
 fn every_command_has_examples_and_every_flag_is_in_the_manual() {
     let arena = Arena::new();
-    let read = |page| fs::read_to_string(project(page)).unwrap();
-    let manual = read("docs/cli.md") + &read("docs/supervision.md") + "--help";
+    let manual = pages()
+        .into_iter()
+        .filter(|(path, _)| !path.ends_with("README.md"));
+    let manual = String::from_iter(manual.map(|(_, text)| text + "\n")) + "--help";
+    let documented = flags_in(&manual);
+    let mut missing = Vec::new();
     let overview = arena.expect(0, "--help").stdout;
     let commands = captures(r"(?m)^  ([a-z]+)  +[A-Z]", &overview);
     assert!(commands.len() > 10);
     for command in commands.into_iter().filter(|command| *command != "help") {
         let help = arena.expect(0, &format!("{command} --help")).stdout;
         assert!(help.contains("Example"), "{command}");
-        for flag in captures(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", &help) {
-            assert!(manual.contains(flag), "{command} {flag}");
-        }
+        let flags = captures(r"(?m)^ +(?:-\w, )?(--[\w-]+)", &help).into_iter();
+        let undocumented = flags.filter(|flag| !documented.contains(flag));
+        missing.extend(undocumented.map(|flag| format!("{command} {flag}")));
     }
+    assert!(missing.is_empty(), "not in the manual: {missing:#?}");
+}
+
+/// Whole flags, so that `--health-retries` does not count for `--health`.
+fn flags_in(text: &str) -> HashSet<&str> {
+    HashSet::from_iter(captures(r"(?:^|[^\w-])(--\w[\w-]*)", text))
 }
