@@ -2,5 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod bad_input;
+mod default_stores;
 mod fenced;
+mod foreign_files;
 mod running;

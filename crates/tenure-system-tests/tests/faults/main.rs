@@ -2,6 +2,7 @@
 
 mod bad_stores;
 mod crashes;
+mod default_store;
 mod effects;
 mod namespaces;
 mod shares;
