@@ -34,9 +34,9 @@ pub enum Command {
     /// Show who holds what; never writes
     #[command(after_help = status::EXAMPLES)]
     Status(status::Args),
-    /// Inside a run: succeed only if this tenure is still current
+    /// Inside a run: succeed only if this tenure is still current; with a role, only inside that role
     #[command(after_help = check::EXAMPLES)]
-    Check,
+    Check(check::Args),
     /// Inside a run: make stdin the whole of a file, only if this tenure is still current
     #[command(after_help = write::EXAMPLES)]
     Write(write::Args),

@@ -1,27 +1,15 @@
 //! The tenure of the `run` that this process is inside.
 
-use std::env;
-
-use tenure::internals::{ROLE, STORE, TOKEN};
-use tenure::{Fence, Role};
+use tenure::Fence;
+use tenure_stores::Inherited;
 
 use crate::exit::Failure;
-use crate::options::store;
 use crate::report::Reporter;
 
 pub fn fence(reporter: &mut Reporter) -> Result<Fence, Failure> {
-    let required = |name| {
-        let value = env::var_os(name).filter(|value| !value.is_empty());
-        value.ok_or_else(|| {
-            Failure::usage(format!(
-                "{name} is not set: this command works inside `tenure run ROLE -- COMMAND`"
-            ))
-        })
-    };
-    let token = required(TOKEN)?;
-    let role = Role::new(&required(ROLE)?.to_string_lossy())?;
-    reporter.about_role(&role);
-    let store = store::open(&required(STORE)?)?;
+    let inherited = Inherited::from_env()?;
+    reporter.about_role(&inherited.role);
+    let store = tenure_stores::open(&inherited.location)?;
     reporter.about_store(&store);
-    Ok(store.fence(&role, token.to_string_lossy().trim())?)
+    Ok(store.fence(&inherited.role, &inherited.token)?)
 }

@@ -12,22 +12,24 @@ mod table;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use tenure_supervisor::OneThread;
 
 use args::{Cli, Command};
 use report::Reporter;
 
 fn main() -> ExitCode {
+    let one_thread = OneThread::at_start_of_main();
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    tenure_supervisor::keep_to_built_in_name_services();
+    tenure_supervisor::keep_to_built_in_name_services(&one_thread);
     let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(code) => return code.into(),
     };
     let mut reporter = Reporter::new(cli.json);
     let outcome = match cli.command {
-        Command::Run(args) => commands::run::run(args, &mut reporter),
+        Command::Run(args) => commands::run::run(one_thread, args, &mut reporter),
         Command::Status(args) => commands::status::run(&args, &mut reporter),
-        Command::Check => commands::check::run(&mut reporter),
+        Command::Check(args) => commands::check::run(&args, &mut reporter),
         Command::Write(args) => commands::write::run(&args, &mut reporter),
         Command::Hold(args) => commands::hold::run(&args, &mut reporter),
         Command::Watch(args) => commands::watch::run(&args, &mut reporter),

@@ -12,6 +12,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, send, sendmsg,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -127,17 +128,7 @@ impl<Out: Serialize> Sender<Out> {
     /// Sends a message, and waits for room if it must.
     pub fn send(&self, message: &Out, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
         let line = line(message)?;
-        let mut space = [MaybeUninit::uninit(); ONE_DESCRIPTOR];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptor.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
-        }
-        let sent = sendmsg(
-            &self.0,
-            &[IoSlice::new(&line)],
-            &mut control,
-            SendFlags::empty(),
-        )?;
+        let sent = send_with(&self.0, &line, descriptor)?;
         (&*self.0).write_all(&line[sent..])
     }
 
@@ -146,6 +137,44 @@ impl<Out: Serialize> Sender<Out> {
         if let Ok(line) = line(message) {
             let _ = send(&self.0, &line, SendFlags::DONTWAIT);
         }
+    }
+}
+
+/// Sends some bytes, and a descriptor with them.
+pub fn send_with(
+    socket: &UnixStream,
+    bytes: &[u8],
+    descriptor: Option<BorrowedFd<'_>>,
+) -> io::Result<usize> {
+    let attempt = || {
+        let mut space = [MaybeUninit::uninit(); ONE_DESCRIPTOR];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptor.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+        }
+        sendmsg(
+            socket,
+            &[IoSlice::new(bytes)],
+            &mut control,
+            SendFlags::empty(),
+        )
+    };
+    match attempt() {
+        // All the descriptors that a user has in flight count against the sender's soft limit.
+        Err(Errno::TOOMANYREFS) => {
+            let limit = getrlimit(Resource::Nofile);
+            setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: limit.maximum,
+                    ..limit
+                },
+            )?;
+            let sent = attempt();
+            setrlimit(Resource::Nofile, limit)?;
+            Ok(sent?)
+        }
+        sent => Ok(sent?),
     }
 }
 

@@ -12,14 +12,17 @@ use tenure::internals::{Clock, SystemClock};
 use tenure::{Error, Stop};
 
 use crate::channel::Channel;
-use crate::lease_thread::{self, Acquired, LeaseEvent, Request};
+use crate::lease_thread::{self, Acquired, LeaseEvent, Loss, Request};
 use crate::notice_printer::NoticePrinter;
-use crate::os::{self, Alarm, Pid, Reaped, Signal};
-use crate::protocol::{Cause, Exit, Order, Report};
+use crate::os::{self, Alarm, OneThread, Pid, Reaped, Signal};
+use crate::protocol::{Exit, Order, Report, Summary};
 use crate::relay::{Relay, Response};
 use crate::signals::{self, Inherited, SignalQueue};
 use crate::tree::Tree;
 use crate::{ClaimSetup, Notice, Won};
+
+/// How long a run that was told to end waits for a full stderr.
+pub const STDERR_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// What has happened so far.
 pub struct Progress<E> {
@@ -27,11 +30,16 @@ pub struct Progress<E> {
     /// The signal that ended the standby.
     pub told_to_stop: Option<Signal>,
     pub watchdog_ended: Option<ExitStatus>,
-    pub finished: Option<(Exit, Option<Cause>)>,
-    pub loss: Option<Error>,
+    pub finished: Option<Summary>,
+    pub loss: Option<Loss>,
+    /// As of the last look.
+    pub has_children: bool,
     pub released: Option<Result<(), Error>>,
     contention: Option<Error>,
 }
+
+/// Hears of each notice, on the main thread.
+pub type Observer = Box<dyn Fn(Notice, &NoticePrinter)>;
 
 pub struct EventLoop<E> {
     pub progress: Progress<E>,
@@ -39,7 +47,8 @@ pub struct EventLoop<E> {
     pub lease_thread: mpsc::Sender<Request>,
     pub stop: Stop,
     pub relay: Relay,
-    pub notices: NoticePrinter,
+    pub printer: NoticePrinter,
+    observer: Observer,
     pub tree: Tree,
     watchdog_pid: Pid,
     lease_events: mpsc::Receiver<LeaseEvent<E>>,
@@ -50,32 +59,39 @@ pub struct EventLoop<E> {
 impl<E: Send + 'static> EventLoop<E> {
     /// Starts the lease thread, and lets signals in.
     pub fn open(
+        _no_more_forks: OneThread,
         (watchdog_pid, watchdog): (Pid, Channel<Order, Report>),
         tree: Tree,
         inherited: Inherited,
         acquire: impl FnOnce(&ClaimSetup) -> Result<Won, E> + Send + 'static,
-        notices: NoticePrinter,
+        stop_signal: Signal,
+        observer: Observer,
     ) -> io::Result<Self> {
         let (signal_queue, alarm, stop) = (SignalQueue::open()?, Alarm::new()?, Stop::new());
         let ((lease_thread, requests), (event_sender, lease_events)) =
             (mpsc::channel(), mpsc::channel());
-        let (wake, orders, claims_stop) =
+        let (waker, orders, claims_stop) =
             (signal_queue.waker(), watchdog.sender.clone(), stop.clone());
         signals::spawn_without_signals(move || {
-            let tell = |event| event_sender.send(event).map_or((), |()| wake());
+            let tell = |event| event_sender.send(event).map_or((), |()| waker.wake());
             match acquire(&ClaimSetup(claims_stop)) {
                 Ok(won) => lease_thread::keep(won, &orders, &requests, tell),
                 Err(error) => tell(LeaseEvent::Claim(Err(error))),
             }
         })?;
         os::give_up_stdio();
-        let relay = Relay::new(signals::catch_forwarded(inherited), os::leads_session());
+        let relay = Relay::new(
+            signals::catch_forwarded(inherited),
+            stop_signal,
+            os::leads_session(),
+        );
         let progress = Progress {
             claim: None,
             told_to_stop: None,
             watchdog_ended: None,
             finished: None,
             loss: None,
+            has_children: true,
             released: None,
             contention: None,
         };
@@ -85,7 +101,8 @@ impl<E: Send + 'static> EventLoop<E> {
             lease_thread,
             stop,
             relay,
-            notices,
+            printer: NoticePrinter::new(waker),
+            observer,
             tree,
             watchdog_pid,
             lease_events,
@@ -113,6 +130,32 @@ impl<E> EventLoop<E> {
 
     /// Handles all that has happened. The signal queue comes first, since it is what wakes us for the rest.
     pub fn handle_pending(&mut self) {
+        self.handle_signals();
+        // As pid 1, these are the container's other orphans too.
+        self.progress.has_children = loop {
+            match os::reap() {
+                Reaped::Child(pid, status) => self.child_changed(pid, status),
+                Reaped::NoChange => break true,
+                Reaped::NoChildren => break false,
+            }
+        };
+        while let Ok(event) = self.lease_events.try_recv() {
+            match event {
+                LeaseEvent::Claim(result) => self.progress.claim = Some(result),
+                LeaseEvent::Contention(error) => self.progress.contention = error,
+                LeaseEvent::Lost(loss) => _ = self.progress.loss.get_or_insert(loss),
+                LeaseEvent::Released(result) => self.progress.released = Some(result),
+            }
+        }
+        while let Some(report) = self.watchdog.try_receive() {
+            self.handle_report(report);
+        }
+        if let Some(signal) = self.relay.take_stop() {
+            signals::take_default_action(signal);
+        }
+    }
+
+    pub fn handle_signals(&mut self) {
         for arrival in self.signal_queue.take() {
             match self.relay.respond(arrival) {
                 Response::Nothing => {}
@@ -122,23 +165,25 @@ impl<E> EventLoop<E> {
                 Response::Pass(order) => self.watchdog.sender.offer(&order),
             }
         }
-        // As pid 1, these are the container's other orphans too.
-        while let Reaped::Child(pid, status) = os::reap() {
-            self.child_changed(pid, status);
-        }
-        while let Ok(event) = self.lease_events.try_recv() {
-            match event {
-                LeaseEvent::Claim(result) => self.progress.claim = Some(result),
-                LeaseEvent::Contention(error) => self.progress.contention = error,
-                LeaseEvent::Lost(error) => self.progress.loss = Some(error),
-                LeaseEvent::Released(result) => self.progress.released = Some(result),
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        (self.observer)(notice, &self.printer);
+    }
+
+    /// Waits until all messages are printed, but not for long once a signal has asked for the end.
+    pub fn finish_printing(&mut self) {
+        let mut limit = None;
+        while !self.printer.is_idle() {
+            let now = SystemClock.elapsed();
+            if self.relay.was_asked_to_end() && *limit.get_or_insert(now + STDERR_TIMEOUT) <= now {
+                if os::stderr_is_full() {
+                    return;
+                }
+                limit = Some(now + STDERR_TIMEOUT);
             }
-        }
-        while let Some(report) = self.watchdog.try_receive() {
-            self.handle_report(report);
-        }
-        if let Some(signal) = self.relay.take_stop() {
-            signals::take_default_action(signal);
+            self.wait(limit);
+            self.handle_pending();
         }
     }
 
@@ -163,11 +208,12 @@ impl<E> EventLoop<E> {
             Report::Suspended => {
                 // The lease thread's own timer does not count the time that the machine slept.
                 let _ = self.lease_thread.send(Request::PulseNow);
-                self.notices
-                    .print(Notice::Suspended(self.progress.contention.take()));
+                let why = self.progress.contention.take();
+                self.notify(Notice::Suspended(why));
             }
-            Report::Resumed => self.notices.print(Notice::Resumed),
-            Report::Finished(exit, cause) => self.progress.finished = Some((exit, cause)),
+            Report::Resumed => self.notify(Notice::Resumed),
+            Report::Leftovers(left) => self.notify(Notice::Leftovers(left)),
+            Report::Finished(summary) => self.progress.finished = Some(summary),
         }
     }
 }

@@ -8,18 +8,23 @@
 //!
 //! Each of the first two ends the tree when the other dies. `docs/supervision.md` has the rules.
 
+mod activation;
 mod channel;
 mod event_loop;
 mod health;
 mod launcher;
 mod lease_thread;
+mod leftovers;
 mod machine;
 mod notice_printer;
 mod os;
+mod outcome;
 mod protocol;
 mod relay;
 mod signals;
+mod stop_signal;
 mod tree;
+mod tree_socket;
 mod watchdog;
 mod wrapper;
 
@@ -27,18 +32,25 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tenure::{Claim, Lease, Stop, internals};
 
 pub use health::HealthTiming;
+pub use notice_printer::NoticePrinter;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use os::keep_to_built_in_name_services;
-pub use protocol::{CheckFailure, Environment, Exit};
+pub use os::{OneThread, stderr_is_full};
+pub use protocol::{CheckFailure, Environment, Exit, Leftovers};
+pub use stop_signal::parse_stop_signal;
 
 /// The command, and the limits on it.
 pub struct Job {
     /// The program and its arguments.
     pub command: Vec<OsString>,
-    /// From SIGTERM to SIGKILL.
+    /// What the command gets in place of SIGTERM.
+    pub stop_signal: i32,
+    /// From that signal to SIGKILL.
     pub grace: Duration,
     /// How long the command may run.
     pub max_hold: Option<Duration>,
@@ -88,6 +100,10 @@ impl ClaimSetup {
 
 /// Something that the user should hear of, although the run goes on or has its outcome.
 pub enum Notice {
+    /// The role is held, and the command is being started.
+    Started,
+    /// The command has ended, and what it left is being ended.
+    Leftovers(Leftovers),
     /// The tree is suspended. With the last pulse's error, if it returned at all.
     Suspended(Option<tenure::Error>),
     /// The tree runs again.
@@ -100,10 +116,14 @@ pub enum Notice {
 pub enum Ending<E> {
     /// The role could not be had, and the command did not run.
     NotAcquired(E),
+    /// It could not be supervised, so the command did not run.
+    NotStarted(io::Error),
     /// The command ended by itself or by a signal. Or a signal ended the standby.
     Exited(Exit),
     /// The command ended after `tenure stop`.
     SteppedDown(Exit),
+    /// The command went on after `tenure stop`, and was killed.
+    KilledAfterGrace(Exit),
     /// The command reached [`Job::max_hold`].
     HeldTooLong,
     /// The health check kept failing, the last time like this.
@@ -112,44 +132,77 @@ pub enum Ending<E> {
     Lost(tenure::Error),
     /// The tree was suspended for a TTL, and then killed.
     Unverified,
+    /// The deadline passed, and the tree was killed because it has processes that cannot be suspended.
+    NotSuspendable,
     /// The watchdog died, so the tree was killed.
     Unwatched,
 }
 
 /// Calls `acquire` on a thread of its own, runs the job while the lease is held, and releases it.
 ///
-/// This forks, so it must be called before any thread is started, and it takes over the process's
-/// signals, children, stdin and stdout for good. An error means that the command did not run.
-pub fn supervise<E: Send + 'static>(
+/// `observe` and `conclude` run on the main thread and must not block, so they print through the
+/// [`NoticePrinter`]. This takes over the process's signals, children, stdin and stdout for good.
+///
+/// # Errors
+/// If it could not be set up. The command did not run then.
+pub fn supervise<E: Send + 'static, T>(
+    one_thread: OneThread,
     job: &Job,
     acquire: impl FnOnce(&ClaimSetup) -> Result<Won, E> + Send + 'static,
-    tell: impl Fn(Notice) + Send + 'static,
-) -> io::Result<Ending<E>> {
+    observe: impl Fn(Notice, &NoticePrinter) + 'static,
+    conclude: impl FnOnce(Ending<E>, &NoticePrinter) -> T,
+) -> io::Result<T> {
     let inherited = signals::Inherited::set_aside();
-    // A shell that ends in `exec tenure` leaves us its children, which are not ours to end.
-    let earlier_children = os::present_descendants();
-    os::adopt_orphans()?;
-    let (to_watchdog, to_wrapper) = channel::pair()?;
-    let own_pid = rustix::process::getpid();
-    let os::Forked::Parent(watchdog) = os::fork()? else {
-        drop(to_watchdog);
-        os::run_and_exit(|| watchdog::main(own_pid, to_wrapper, job, inherited));
+    let set_up = || {
+        // A shell that ends in `exec tenure` leaves us its children, which are not ours to end.
+        let tree = tree::Tree::sparing(os::present_descendants());
+        os::adopt_orphans()?;
+        let (to_watchdog, to_wrapper) = channel::pair()?;
+        let own_pid = rustix::process::getpid();
+        let os::Forked::Parent(watchdog) = os::fork(&one_thread)? else {
+            drop(to_watchdog);
+            os::run_and_exit(|| watchdog::main(&one_thread, own_pid, to_wrapper, job, inherited));
+        };
+        drop(to_wrapper);
+        activation::close_passed_descriptors(own_pid);
+        let (watchdog, observer) = ((watchdog, to_watchdog), Box::new(observe));
+        event_loop::EventLoop::open(
+            one_thread,
+            watchdog,
+            tree,
+            inherited,
+            acquire,
+            job.stop_signal,
+            observer,
+        )
     };
-    drop(to_wrapper);
-    let (tree, notices) = (
-        tree::Tree::sparing(earlier_children),
-        notice_printer::NoticePrinter::new(tell),
-    );
-    wrapper::run(event_loop::EventLoop::open(
-        (watchdog, to_watchdog),
-        tree,
-        inherited,
-        acquire,
-        notices,
-    )?)
+    let events = set_up().inspect_err(|_| inherited.restore())?;
+    Ok(wrapper::run(events, conclude))
+}
+
+/// Does `work` in a child process, so that this one keeps its one thread whatever `work` starts.
+///
+/// # Errors
+/// If the child could not be started, or died.
+pub fn in_child_process<T: Serialize + DeserializeOwned>(
+    one_thread: &OneThread,
+    work: impl FnOnce() -> T,
+) -> io::Result<T> {
+    let (mut from_child, to_parent) = channel::pair::<(), T>()?;
+    let os::Forked::Parent(child) = os::fork(one_thread)? else {
+        os::run_and_exit(|| {
+            os::die_with_parent();
+            to_parent.sender.send(&work(), None).map_or(1, |()| 0)
+        });
+    };
+    drop(to_parent);
+    let answer = from_child.receive();
+    // ECHILD: SIGCHLD is ignored, so the kernel has reaped it.
+    let _ = rustix::process::waitpid(Some(child), rustix::process::WaitOptions::empty());
+    answer.ok_or_else(|| io::Error::other("a process of tenure's own was killed"))
 }
 
 /// Replaces this process with the command, for a run inside a tenure that is supervised already.
-pub fn exec(job: &Job, environment: impl IntoIterator<Item = (&'static str, OsString)>) -> Exit {
+pub fn exec(job: &Job, environment: Environment) -> Exit {
     Exit::not_executed(&os::exec(launcher::command(job).envs(environment)))
 }

@@ -1,42 +1,60 @@
-//! Shows notices from a thread of their own, because stderr may be a pipe that nobody reads.
+//! Prints from a thread of its own, because stderr may be a pipe that nobody reads.
 
-use std::sync::mpsc;
-use std::thread::JoinHandle;
+use std::cell::OnceCell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 
-use crate::{Notice, signals};
+use crate::signals::{self, Waker};
 
+type Message = Box<dyn FnOnce() + Send>;
+
+/// The way to write to stderr during a run, without keeping signals waiting.
 pub struct NoticePrinter {
-    notices: Option<mpsc::Sender<Notice>>,
-    /// The thread's work, until the first notice starts it: most runs have none.
-    unstarted: Option<Box<dyn FnOnce() + Send>>,
-    thread: Option<JoinHandle<()>>,
+    /// The first message starts the thread: most runs have none.
+    queue: OnceCell<mpsc::Sender<Message>>,
+    unprinted: Arc<AtomicUsize>,
+    waker: Waker,
 }
 
 impl NoticePrinter {
-    pub fn new(show: impl Fn(Notice) + Send + 'static) -> Self {
-        let (notices, queue) = mpsc::channel();
+    pub(crate) fn new(waker: Waker) -> Self {
         Self {
-            notices: Some(notices),
-            unstarted: Some(Box::new(move || queue.into_iter().for_each(show))),
-            thread: None,
+            queue: OnceCell::new(),
+            unprinted: Arc::default(),
+            waker,
         }
     }
 
-    /// Queues a notice. Where no thread can be started it is dropped: the run matters more.
-    pub fn print(&mut self, notice: Notice) {
-        if let Some(work) = self.unstarted.take() {
-            self.thread = signals::spawn_without_signals(work).ok();
-        }
-        if let Some(notices) = &self.notices {
-            let _ = notices.send(notice);
+    /// Queues a function that prints. Where no thread can be started, it runs now unless stderr is full.
+    pub fn print(&self, message: impl FnOnce() + Send + 'static) {
+        self.unprinted.fetch_add(1, SeqCst);
+        if let Err(unsent) = self
+            .queue
+            .get_or_init(|| self.start())
+            .send(Box::new(message))
+        {
+            self.unprinted.fetch_sub(1, SeqCst);
+            if !crate::os::stderr_is_full() {
+                unsent.0();
+            }
         }
     }
 
-    /// Waits until all notices are shown.
-    pub fn finish(&mut self) {
-        self.notices = None;
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
+    fn start(&self) -> mpsc::Sender<Message> {
+        let (sender, queue) = mpsc::channel::<Message>();
+        let (unprinted, waker) = (Arc::clone(&self.unprinted), self.waker);
+        // A failure drops the queue, which `print` then sees.
+        let _ = signals::spawn_without_signals(move || {
+            for message in queue {
+                message();
+                unprinted.fetch_sub(1, SeqCst);
+                waker.wake();
+            }
+        });
+        sender
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.unprinted.load(SeqCst) == 0
     }
 }

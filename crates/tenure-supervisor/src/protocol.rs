@@ -13,15 +13,20 @@ use crate::os::Signal;
 /// Variables to add to the environment.
 pub type Environment = Vec<(String, OsString)>;
 
+/// What the watchdog must know of a tenure.
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
+pub struct Tenure {
+    pub deadline: Duration,
+    pub ttl: Duration,
+    pub token: String,
+    pub environment: Environment,
+}
+
 /// From the wrapper to the watchdog.
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
 pub enum Order {
     /// The role is ours. The witness comes with this message.
-    Start {
-        deadline: Duration,
-        ttl: Duration,
-        environment: Environment,
-    },
+    Start(Tenure),
     /// A pulse was held: the tree may run until this deadline.
     Verified(Duration),
     /// Pass a signal on. One that was sent `to_group` has reached the command already, unless that left the group.
@@ -43,8 +48,30 @@ pub enum Report {
     Suspended,
     /// The tree runs again.
     Resumed,
+    /// The command has ended, and these processes that it left are being ended.
+    Leftovers(Leftovers),
     /// No process of the tree is left.
-    Finished(Exit, Option<Cause>),
+    Finished(Summary),
+}
+
+/// How the tree ended.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Summary {
+    pub exit: Exit,
+    pub cause: Option<Cause>,
+    /// The command was still at work when its time to end was up.
+    pub killed: bool,
+    /// It ended after the deadline: if the tenure is lost, that is the outcome.
+    pub overdue: bool,
+}
+
+/// The processes that outlived the command.
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
+pub struct Leftovers {
+    /// The pids and names of the first few. A name is outside text, and empty if it is hidden.
+    pub named: Vec<(i32, String)>,
+    /// How many more there are.
+    pub others: usize,
 }
 
 /// How a process ended.
@@ -67,6 +94,16 @@ impl Exit {
             .or(status.signal().map(Self::Signal))
     }
 
+    /// What a shell would show as `$?`.
+    pub fn shell_code(self) -> u8 {
+        match self {
+            Self::Code(code) => code as u8,
+            Self::Signal(signal) => 128 | signal as u8,
+            Self::NotExecuted(libc::ENOENT) => 127,
+            Self::NotExecuted(_) => 126,
+        }
+    }
+
     pub(crate) fn not_executed(error: &io::Error) -> Self {
         Self::NotExecuted(error.raw_os_error().unwrap_or(libc::EINVAL))
     }
@@ -82,8 +119,8 @@ pub enum Cause {
     Lost,
     /// No pulse was held for a further TTL after the deadline.
     Unverified,
-    /// It ended by itself, but after the deadline: if the tenure is lost, that is the outcome.
-    Overdue,
+    /// The deadline passed, and the tree has hidden processes that could not be suspended.
+    NotSuspendable,
 }
 
 /// How a health check failed.

@@ -1,6 +1,6 @@
 //! What the wrapper does about a signal, so that it seems not to be there. No I/O.
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGWINCH};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGWINCH};
 
 use crate::os::Signal;
 use crate::protocol::Order;
@@ -24,12 +24,15 @@ pub struct Relay {
     asked_to_pause: bool,
     command_stopped_by: Option<Signal>,
     interrupted_by_terminal: bool,
+    stop_signal: Option<Signal>,
+    asked_to_end: bool,
 }
 
 impl Relay {
-    pub fn new(ending: Vec<Signal>, leads_session: bool) -> Self {
+    pub fn new(ending: Vec<Signal>, stop_signal: Signal, leads_session: bool) -> Self {
         Self {
             ending,
+            stop_signal: Some(stop_signal),
             leads_session,
             ..Self::default()
         }
@@ -49,6 +52,10 @@ impl Relay {
             SIGINT => self.interrupted_by_terminal = from_kernel,
             _ => {}
         }
+        // One that tenure was started to ignore counts too, unless it is a hangup or a terminal's.
+        self.asked_to_end |= self.ending.contains(&signal)
+            || (self.started && self.stop_signal == Some(signal))
+            || (self.started && !from_kernel && [SIGINT, SIGQUIT, SIGTERM].contains(&signal));
         if !self.started {
             return if self.ending.contains(&signal) {
                 Response::StopStandingBy
@@ -63,6 +70,11 @@ impl Relay {
             signal,
             to_group: from_kernel && terminal_sends_to_group,
         })
+    }
+
+    /// Whether a signal has come whose meaning is that the run should end.
+    pub fn was_asked_to_end(&self) -> bool {
+        self.asked_to_end
     }
 
     pub fn command_started(&mut self) {
@@ -93,14 +105,14 @@ impl Relay {
 
 #[cfg(test)]
 mod tests {
-    use libc::{SIGTERM, SIGTTIN, SIGUSR1};
+    use libc::{SIGTTIN, SIGUSR1};
 
     use super::*;
 
     fn holding(leads_session: bool) -> Relay {
         Relay {
             started: true,
-            ..Relay::new(vec![], leads_session)
+            ..Relay::new(vec![], SIGTERM, leads_session)
         }
     }
 
@@ -124,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_standby_ends_only_on_the_signals_that_it_was_not_told_to_ignore() {
-        let mut relay = Relay::new(vec![SIGTERM], false);
+        let mut relay = Relay::new(vec![SIGTERM], SIGTERM, false);
         assert_eq!(relay.respond(sent(SIGHUP),), Response::Nothing);
         assert_eq!(relay.respond(sent(SIGUSR1),), Response::Nothing);
         assert_eq!(relay.respond(sent(SIGTERM),), Response::StopStandingBy);

@@ -87,11 +87,8 @@ impl SignalQueue {
         Ok(Self { reader, writer })
     }
 
-    /// A function with which another thread makes the signal queue readable.
-    pub fn waker(&self) -> impl Fn() + Send + use<> {
-        let writer = self.writer;
-        // A full socket is readable already.
-        move || drop({ writer }.write(&[0, 0]))
+    pub fn waker(&self) -> Waker {
+        Waker(self.writer)
     }
 
     /// The signals that have arrived since the last call.
@@ -104,6 +101,17 @@ impl SignalQueue {
             from_kernel: note[1] == 1,
         });
         arrivals.filter(|arrival| arrival.signal != 0).collect()
+    }
+}
+
+/// Lets another thread make the [`SignalQueue`] readable.
+#[derive(Clone, Copy)]
+pub struct Waker(&'static UnixStream);
+
+impl Waker {
+    pub fn wake(mut self) {
+        // A full socket is readable already.
+        let _ = self.0.write(&[0, 0]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
-use crate::os::{self, Pid, Process};
+use crate::os::{self, BelowHidden, Descendants, Pid, Process};
 
 /// A tree that forks as fast as it is stopped is left to the next sweep after this many passes.
 const MOST_PASSES: usize = 16;
@@ -17,7 +17,8 @@ pub struct Tree {
     /// Children that are not the command's, with all below them.
     spared: Vec<Pid>,
     /// The processes that we stopped. Those that were stopped already are not ours to continue.
-    suspended: HashSet<Pid>,
+    /// Parents come before their children.
+    suspended: Vec<Pid>,
     pinned: HashSet<Pid>,
     resuming: bool,
 }
@@ -41,39 +42,52 @@ impl Tree {
         self.command
     }
 
-    fn processes(&self) -> Vec<Process> {
-        let listed = os::descendants(&self.spared);
-        if listed.is_empty() {
-            self.command.map(Process::unlisted).into_iter().collect()
-        } else {
-            listed
+    /// Whether it has children that are not the command's.
+    pub fn spares_some(&self) -> bool {
+        !self.spared.is_empty()
+    }
+
+    fn walk(&self, below: BelowHidden, mut visit: impl FnMut(&Process)) -> Descendants {
+        let mut found = os::walk(&self.spared, below, &mut visit);
+        if found.processes.is_empty() {
+            found
+                .processes
+                .extend(self.command.map(Process::unlisted).inspect(visit));
         }
+        found
     }
 
     /// Stops every process. Parents go first, so that none sees its child stop, or forks another.
-    pub fn suspend(&mut self) {
+    ///
+    /// Returns false if some may be out of reach, below a hidden process.
+    pub fn suspend(&mut self) -> bool {
         self.resuming = false;
-        let mut signalled = HashSet::new();
+        let (mut signalled, mut in_order, mut complete) = (HashSet::new(), Vec::new(), true);
         for _ in 0..MOST_PASSES {
-            let before = signalled.len();
-            for process in self.processes() {
+            let before = in_order.len();
+            let found = self.walk(BelowHidden::Search, |process| {
                 if !process.stopped
                     && !self.pinned.contains(&process.pid)
                     && signalled.insert(process.pid)
                 {
                     os::kill(process.pid, SIGSTOP);
+                    in_order.push(process.pid);
                 }
-            }
-            if signalled.len() == before {
+            });
+            complete = !found.incomplete;
+            if in_order.len() == before {
                 break;
             }
         }
-        self.suspended.extend(signalled);
+        in_order.retain(|pid| !self.suspended.contains(pid));
+        self.suspended.extend(in_order);
+        complete
     }
 
     /// Makes the stopped threads deaf to SIGCONT, and returns whether that is all of them.
     pub fn pin(&mut self) -> bool {
-        let threads: Vec<_> = self.processes().iter().flat_map(os::threads).collect();
+        let processes = self.walk(BelowHidden::Skip, |_| ()).processes;
+        let threads: Vec<_> = processes.iter().flat_map(os::threads).collect();
         let mut all = !threads.is_empty();
         for thread in threads.iter().filter(|thread| !thread.dead) {
             if thread.stopped && os::pin(thread.pid) {
@@ -88,12 +102,9 @@ impl Tree {
     pub fn resume(&mut self) {
         self.resuming = true;
         self.finish_resuming();
-        for process in self.processes().iter().rev() {
-            if self.suspended.contains(&process.pid) {
-                os::kill(process.pid, SIGCONT);
-            }
+        for pid in self.suspended.drain(..).rev() {
+            os::kill(pid, SIGCONT);
         }
-        self.suspended.clear();
     }
 
     /// Lets go of the threads that were still on their way to their pin when the tree was resumed.
@@ -107,31 +118,33 @@ impl Tree {
     pub fn forget(&mut self, pid: Pid) {
         self.command.take_if(|command| *command == pid);
         self.spared.retain(|spared| *spared != pid);
-        self.suspended.remove(&pid);
+        self.suspended.retain(|suspended| *suspended != pid);
         self.pinned.remove(&pid);
     }
 
-    /// Asks every process to end, and lets the stopped ones hear it.
-    pub fn terminate(&self) {
-        for process in self.processes() {
+    /// Asks every process to end, lets the stopped ones hear it, and returns them.
+    pub fn terminate(&self) -> Vec<Process> {
+        // Listed first: the children of a parent that has ended are no longer found below it.
+        let processes = self.walk(BelowHidden::Skip, |_| ()).processes;
+        for process in &processes {
             os::kill(process.pid, SIGTERM);
-            if process.stopped {
+            if process.stopped || process.hidden {
                 os::kill(process.pid, SIGCONT);
             }
         }
+        processes
     }
 
-    /// Kills every process, and returns whether there was any, if only an unreaped one.
-    pub fn kill(&self) -> bool {
+    /// Kills every process, and returns them, with those that only wait to be reaped.
+    pub fn kill(&self) -> Vec<Process> {
         // A head start for the one that takes longest to die, unless its children would get away.
-        self.command
-            .filter(|_| os::ADOPTS_ORPHANS)
-            .into_iter()
-            .for_each(|command| os::kill(command, SIGKILL));
-        let processes = self.processes();
+        if let Some(command) = self.command.filter(|_| os::ADOPTS_ORPHANS) {
+            os::kill(command, SIGKILL);
+        }
+        let processes = self.walk(BelowHidden::Skip, |_| ()).processes;
+        for process in &processes {
+            os::kill(process.pid, SIGKILL);
+        }
         processes
-            .iter()
-            .for_each(|process| os::kill(process.pid, SIGKILL));
-        !processes.is_empty()
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL};
 use rustix::process::{getppid, kill_process_group, setpgid, setsid};
@@ -12,20 +13,25 @@ use tenure::internals::{Clock, SystemClock};
 use crate::channel::{self, Channel};
 use crate::health::Step;
 use crate::machine::{Action, Event, Limits, Machine};
-use crate::os::{self, Alarm, Forked, Pid, Reaped, SignalSet};
-use crate::protocol::{Environment, Exit, Order, Report};
+use crate::os::{self, Alarm, Forked, OneThread, Pid, Process, Reaped, SignalSet};
+use crate::protocol::{Environment, Exit, Order, Report, Tenure};
 use crate::signals::{Inherited, SignalQueue};
 use crate::tree::Tree;
-use crate::{Job, launcher};
+use crate::tree_socket::{self, TreeSocket};
+use crate::{Job, activation, launcher, leftovers};
+
+/// Below this TTL, a busy tree could keep the watchdog from the processor beyond the deadline.
+const SHORT_TTL: Duration = Duration::from_secs(10);
 
 /// The watchdog's work, from the fork on. Its exit code is the errno of a failure to set up.
 pub fn main(
+    one_thread: &OneThread,
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
     job: &Job,
     inherited: Inherited,
 ) -> i32 {
-    match Watchdog::set_up(wrapper_pid, wrapper, job, inherited) {
+    match Watchdog::set_up(one_thread, wrapper_pid, wrapper, job, inherited) {
         Ok(watchdog) => watchdog.run(),
         Err(error) => return error.raw_os_error().unwrap_or(libc::EIO),
     }
@@ -33,6 +39,7 @@ pub fn main(
 }
 
 struct Watchdog<'a> {
+    one_thread: &'a OneThread,
     job: &'a Job,
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
@@ -46,10 +53,21 @@ struct Watchdog<'a> {
     check: Option<Pid>,
     environment: Environment,
     witness: Option<OwnedFd>,
+    /// Until the launch.
+    tree_socket: Option<TreeSocket>,
+    launch_failure: Option<Exit>,
+    /// How the command ended, until what it left has been reported.
+    unreported_exit: Option<Exit>,
+    killed_tree: bool,
+    last_check: Option<Pid>,
+    has_short_ttl: bool,
+    /// The nice value that a health check must get back, once we run before other processes.
+    nice: Option<i32>,
 }
 
 impl<'a> Watchdog<'a> {
     fn set_up(
+        one_thread: &'a OneThread,
         wrapper_pid: Pid,
         wrapper: Channel<Report, Order>,
         job: &'a Job,
@@ -57,11 +75,15 @@ impl<'a> Watchdog<'a> {
     ) -> io::Result<Self> {
         os::adopt_orphans()?;
         let (launcher, launchers_end) = channel::pair()?;
-        let Forked::Parent(command) = os::fork()? else {
-            drop((wrapper, launcher));
-            os::run_and_exit(|| launcher::main(launchers_end, job, inherited));
+        let (tree_socket, commands_end) = tree_socket::pair()?;
+        let Forked::Parent(command) = os::fork(one_thread)? else {
+            drop((wrapper, launcher, tree_socket));
+            os::run_and_exit(|| {
+                launcher::main(wrapper_pid, launchers_end, commands_end, job, inherited)
+            });
         };
-        drop(launchers_end);
+        drop((launchers_end, commands_end));
+        activation::close_passed_descriptors(wrapper_pid);
         let group = os::process_group(command);
         // In a session of our own, no signal to the job or from its terminal reaches us, and the
         // kernel judges whether the job has a shell to return to as it would without us.
@@ -70,6 +92,7 @@ impl<'a> Watchdog<'a> {
         let (signal_queue, alarm) = (SignalQueue::open()?, Alarm::new()?);
         SignalSet::all().without(SIGCHLD).block_only();
         Ok(Self {
+            one_thread,
             job,
             wrapper_pid,
             wrapper,
@@ -81,6 +104,13 @@ impl<'a> Watchdog<'a> {
             check: None,
             environment: Environment::new(),
             witness: None,
+            tree_socket: Some(tree_socket),
+            launch_failure: None,
+            unreported_exit: None,
+            killed_tree: false,
+            last_check: None,
+            has_short_ttl: false,
+            nice: None,
         })
     }
 
@@ -117,19 +147,27 @@ impl<'a> Watchdog<'a> {
     fn stand_by(&mut self) -> Option<Machine> {
         // A pulse can overtake the start.
         let mut early = Vec::new();
-        let (deadline, ttl, environment) = loop {
+        let Tenure {
+            deadline,
+            ttl,
+            token,
+            environment,
+        } = loop {
             match self.wrapper.receive()? {
-                Order::Start {
-                    deadline,
-                    ttl,
-                    environment,
-                } => break (deadline, ttl, environment),
+                Order::Start(tenure) => break tenure,
                 order => early.extend(self.event_of(order)),
             }
         };
         (self.environment, self.witness) = (environment, self.wrapper.take_descriptor());
+        self.environment.extend(
+            self.tree_socket
+                .iter()
+                .map(|socket| socket.variable(&token)),
+        );
+        self.has_short_ttl = ttl < SHORT_TTL;
         let health = self.job.health.as_ref().map(|health| health.timing);
         let limits = Limits {
+            stop_signal: self.job.stop_signal,
             grace: self.job.grace,
             max_hold: self.job.max_hold,
             health,
@@ -160,6 +198,13 @@ impl<'a> Watchdog<'a> {
                 Reaped::NoChildren => break events.push(Event::TreeEmpty),
             }
         }
+        if self.job.health.is_some() && os::parent_is_stopped() {
+            // Before the result of a check, which a stopped job could not have passed.
+            let first_result = events
+                .iter()
+                .position(|event| matches!(event, Event::CheckEnded(_)));
+            events.insert(first_result.unwrap_or(events.len()), Event::JobStopped);
+        }
         self.tree.finish_resuming();
         while let Some(order) = self.wrapper.try_receive() {
             events.extend(self.event_of(order));
@@ -178,7 +223,7 @@ impl<'a> Watchdog<'a> {
             }
             Order::StepDown => Some(Event::StepDown),
             Order::Lost { successor } => Some(Event::Lost { successor }),
-            Order::Start { .. } => None,
+            Order::Start(_) => None,
         }
     }
 
@@ -192,9 +237,12 @@ impl<'a> Watchdog<'a> {
         };
         self.tree.forget(pid);
         if is_command {
-            Some(Event::CommandEnded(
-                self.launcher.try_receive().unwrap_or(exit),
-            ))
+            let exit = self
+                .launch_failure
+                .or_else(|| self.launcher.try_receive())
+                .unwrap_or(exit);
+            self.unreported_exit = (!self.killed_tree).then_some(exit);
+            Some(Event::CommandEnded(exit))
         } else if self.check == Some(pid) {
             self.kill_check();
             Some(Event::CheckEnded(exit))
@@ -206,25 +254,26 @@ impl<'a> Watchdog<'a> {
     fn act(&mut self, action: Action) -> Option<Event> {
         match action {
             Action::Launch => {
-                if self
-                    .launcher
-                    .sender
-                    .send(&self.environment, self.witness.as_ref().map(AsFd::as_fd))
-                    .is_err()
-                {
+                if let Err(error) = self.launch() {
+                    // EPIPE: the launcher is dead, and how it died says more.
+                    self.launch_failure = (error.kind() != io::ErrorKind::BrokenPipe)
+                        .then(|| Exit::not_executed(&error));
                     self.signal_command(SIGKILL);
                 }
             }
             Action::SignalCommand(signal) => self.signal_command(signal),
             Action::SuspendTree => {
-                self.tree.suspend();
+                if !self.tree.suspend() {
+                    return Some(Event::NotSuspendable);
+                }
                 // Whoever stopped the wrapper will continue its whole group, as `fg` does.
                 return (os::parent_is_stopped() && self.tree.pin()).then_some(Event::Pinned);
             }
             Action::ResumeTree => self.tree.resume(),
-            Action::TerminateTree => self.tree.terminate(),
+            Action::TerminateTree => self.report_leftovers(self.tree.terminate()),
             Action::KillTree => {
-                self.tree.kill();
+                self.killed_tree = true;
+                self.report_leftovers(self.tree.kill());
             }
             Action::Check(Step::Start) => {
                 let error = self.start_check().err()?;
@@ -242,6 +291,26 @@ impl<'a> Watchdog<'a> {
         None
     }
 
+    fn launch(&mut self) -> io::Result<()> {
+        if let Some(socket) = self.tree_socket.take() {
+            socket.fill(self.witness.as_ref().map(AsFd::as_fd))?;
+        }
+        self.launcher.sender.send(&self.environment, None)?;
+        if self.has_short_ttl {
+            self.nice = os::run_before_others();
+        }
+        Ok(())
+    }
+
+    fn report_leftovers(&mut self, processes: Vec<Process>) {
+        let check = self.last_check.map(Pid::as_raw_pid);
+        if let Some(exit) = self.unreported_exit.take()
+            && let Some(left) = leftovers::among(processes, exit, self.group, check)
+        {
+            self.wrapper.sender.offer(&Report::Leftovers(left));
+        }
+    }
+
     fn signal_command(&self, signal: os::Signal) {
         self.tree
             .command()
@@ -255,8 +324,11 @@ impl<'a> Watchdog<'a> {
             return Ok(());
         };
         // Not `spawn`: that waits for the `exec`, which can hang with the store.
-        let Forked::Parent(check) = os::fork()? else {
+        let Forked::Parent(check) = os::fork(self.one_thread)? else {
             os::run_and_exit(|| {
+                if let Some(nice) = self.nice {
+                    let _ = rustix::process::setpriority_process(None, nice);
+                }
                 let _ = setpgid(None, None);
                 os::die_with_parent();
                 SignalSet::none().block_only();
@@ -272,7 +344,7 @@ impl<'a> Watchdog<'a> {
         };
         // On both sides, so that the group exists whichever runs first.
         let _ = setpgid(Some(check), Some(check));
-        self.check = Some(check);
+        (self.check, self.last_check) = (Some(check), Some(check));
         Ok(())
     }
 

@@ -8,34 +8,37 @@ use std::time::Duration;
 
 use tenure::internals::{Clock, SystemClock};
 
-use crate::event_loop::EventLoop;
+use crate::event_loop::{EventLoop, STDERR_TIMEOUT};
 use crate::lease_thread::{Acquired, Request};
-use crate::protocol::{Cause, Exit, Order};
-use crate::{Ending, Notice, signals};
+use crate::protocol::{Exit, Order};
+use crate::{Ending, Notice, NoticePrinter, os, outcome, signals};
 
 /// How long to wait for the store when there is nothing else left to do; a TTL if that is less.
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often a tree without a watchdog is killed again.
 const SWEEP: Duration = Duration::from_millis(20);
 
-pub fn run<E>(mut events: EventLoop<E>) -> io::Result<Ending<E>> {
+pub fn run<E, T>(
+    mut events: EventLoop<E>,
+    conclude: impl FnOnce(Ending<E>, &NoticePrinter) -> T,
+) -> T {
     let ending = match stand_by(&mut events) {
         Some(Ok(acquired)) => use_tenure(&mut events, acquired),
-        Some(Err(error)) => reason_not_to_start(&events).unwrap_or(Ok(Ending::NotAcquired(error))),
-        None => reason_not_to_start(&events).unwrap_or(Ok(Ending::Unwatched)),
+        Some(Err(error)) => reason_not_to_start(&events).unwrap_or(Ending::NotAcquired(error)),
+        None => reason_not_to_start(&events).unwrap_or(Ending::Unwatched),
     };
     events.watchdog.hang_up();
     // Reaped here, because a container may have no init that would.
     events.run_until(Some(SystemClock.elapsed() + STORE_TIMEOUT), |progress| {
         progress.watchdog_ended.is_some()
     });
-    events.notices.finish();
-    if matches!(ending, Ok(Ending::Exited(Exit::Signal(libc::SIGINT))))
-        && events.relay.shares_interrupt()
-    {
+    let was_interrupted = matches!(ending, Ending::Exited(Exit::Signal(libc::SIGINT)));
+    let conclusion = conclude(ending, &events.printer);
+    events.finish_printing();
+    if was_interrupted && events.relay.shares_interrupt() {
         signals::take_default_action(libc::SIGINT);
     }
-    ending
+    conclusion
 }
 
 /// Waits for the result of the claim. There is none if it had to be called off and the store hangs.
@@ -47,7 +50,13 @@ fn stand_by<E>(events: &mut EventLoop<E>) -> Option<Result<Acquired, E>> {
     });
     if events.progress.claim.is_none() {
         events.stop.request();
-        events.run_until(Some(SystemClock.elapsed() + STORE_TIMEOUT), |progress| {
+        // The lease thread may be stuck in a message of its own.
+        let timeout = if os::stderr_is_full() {
+            STDERR_TIMEOUT
+        } else {
+            STORE_TIMEOUT
+        };
+        events.run_until(Some(SystemClock.elapsed() + timeout), |progress| {
             progress.claim.is_some()
         });
     }
@@ -57,16 +66,16 @@ fn stand_by<E>(events: &mut EventLoop<E>) -> Option<Result<Acquired, E>> {
 }
 
 /// The ending, if something keeps the command from being started.
-fn reason_not_to_start<E>(events: &EventLoop<E>) -> Option<io::Result<Ending<E>>> {
+fn reason_not_to_start<E>(events: &EventLoop<E>) -> Option<Ending<E>> {
     let stopped = events
         .progress
         .told_to_stop
-        .map(|signal| Ok(Ending::Exited(Exit::Signal(signal))));
+        .map(|signal| Ending::Exited(Exit::Signal(signal)));
     stopped.or_else(|| {
         events
             .progress
             .watchdog_ended
-            .map(|status| Err(early_death(status)))
+            .map(|status| Ending::NotStarted(early_death(status)))
     })
 }
 
@@ -77,72 +86,57 @@ fn early_death(watchdog: ExitStatus) -> io::Error {
     }
 }
 
-fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> io::Result<Ending<E>> {
-    let timeout = STORE_TIMEOUT.min(acquired.ttl);
-    let not_run = reason_not_to_start(events).or_else(|| hold(events, acquired).err().map(Err));
-    release(events, timeout);
-    not_run.unwrap_or_else(|| Ok(ending(events)))
+fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
+    let timeout = STORE_TIMEOUT.min(acquired.tenure.ttl);
+    let not_run = reason_not_to_start(events)
+        .or_else(|| hold(events, acquired).err().map(Ending::NotStarted));
+    // A terminal's Ctrl-C can end the command before the wrapper has read its own.
+    events.handle_signals();
+    let (summary, signalled) = (events.progress.finished, events.relay.was_asked_to_end());
+    let recorded = match summary {
+        Some(summary) => outcome::recorded(summary, signalled),
+        None if events.progress.told_to_stop.is_some() => tenure::Ending::Stopped,
+        None => tenure::Ending::Failed,
+    };
+    let exit_code = summary.map(|summary| summary.exit.shell_code());
+    release(events, Request::Release(recorded, exit_code), timeout);
+    let ran = summary.map(|summary| outcome::ending(summary, events.progress.loss.take()));
+    not_run.or(ran).unwrap_or(Ending::Unwatched)
 }
 
 /// Starts the command, and returns when its tree is gone.
-fn hold<E>(
-    events: &mut EventLoop<E>,
-    Acquired {
-        deadline,
-        ttl,
-        environment,
-        witness,
-    }: Acquired,
-) -> io::Result<()> {
+fn hold<E>(events: &mut EventLoop<E>, Acquired { tenure, witness }: Acquired) -> io::Result<()> {
     // Never closed: on a share, closing waits for the store.
     let witness = ManuallyDrop::new(witness?);
-    events.watchdog.sender.send(
-        &Order::Start {
-            deadline,
-            ttl,
-            environment,
-        },
-        witness.as_ref().map(AsFd::as_fd),
-    )?;
+    events
+        .watchdog
+        .sender
+        .send(&Order::Start(tenure), witness.as_ref().map(AsFd::as_fd))?;
     events.relay.command_started();
+    events.notify(Notice::Started);
     events.run_until(None, |progress| {
         progress.finished.is_some() || progress.watchdog_ended.is_some()
     });
-    // If the watchdog died, its children are ours now.
-    while events.progress.finished.is_none() && events.tree.kill() {
+    // If the watchdog died, its children are ours now, also those that cannot be listed.
+    while events.progress.finished.is_none()
+        && (!events.tree.kill().is_empty()
+            || (events.progress.has_children && !events.tree.spares_some()))
+    {
         events.wait(Some(SystemClock.elapsed() + SWEEP));
         events.handle_pending();
     }
     Ok(())
 }
 
-fn release<E>(events: &mut EventLoop<E>, timeout: Duration) {
+fn release<E>(events: &mut EventLoop<E>, request: Request, timeout: Duration) {
     // If the lease thread has panicked, it will not answer either.
-    let _ = events.lease_thread.send(Request::Release);
+    let _ = events.lease_thread.send(request);
     events.run_until(Some(SystemClock.elapsed() + timeout), |progress| {
         progress.released.is_some()
     });
     match events.progress.released.take() {
         Some(Ok(())) => {}
         _ if events.progress.loss.is_some() => {}
-        failure => events
-            .notices
-            .print(Notice::NotReleased(failure.and_then(Result::err))),
-    }
-}
-
-fn ending<E>(events: &mut EventLoop<E>) -> Ending<E> {
-    let Some((exit, cause)) = events.progress.finished else {
-        return Ending::Unwatched;
-    };
-    match (cause, events.progress.loss.take()) {
-        (Some(Cause::Lost | Cause::Unverified | Cause::Overdue), Some(error)) => {
-            Ending::Lost(error)
-        }
-        (Some(Cause::Lost | Cause::Unverified), None) => Ending::Unverified,
-        (Some(Cause::HeldTooLong), _) => Ending::HeldTooLong,
-        (Some(Cause::Unhealthy(failure)), _) => Ending::Unhealthy(failure),
-        (Some(Cause::SteppedDown), _) => Ending::SteppedDown(exit),
-        (Some(Cause::Overdue) | None, _) => Ending::Exited(exit),
+        failure => events.notify(Notice::NotReleased(failure.and_then(Result::err))),
     }
 }

@@ -107,6 +107,7 @@ impl Arena {
             .env("TENURE_STORE", self.path("store"));
         command
             .env_remove("TENURE_TOKEN")
+            .env_remove("NOTIFY_SOCKET")
             .env("TENURE", crate::built_path("tenure"));
         // The caller's own clusters are none of a test's business.
         let is_foreign = |name: &str| name.starts_with("ETCDCTL_") || name.starts_with("KUBE");
@@ -146,7 +147,7 @@ impl Arena {
     /// Starts a standby that will work as `B`, and waits until it stands by.
     #[track_caller]
     pub fn standby(&self) -> Run {
-        let run = self.start(&format!("{LONG} --wait"), "work B");
+        let run = self.start(&format!("{LONG} --wait --notify"), "work B");
         run.await_standing_by();
         run
     }

@@ -1,6 +1,8 @@
 //! Real processes: finding the binary, starting it, and waiting for what it does.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::thread::sleep;
@@ -86,12 +88,30 @@ pub fn signal(pid: Pid, signal: Signal) {
 pub struct Run {
     pub child: Child,
     stderr: NamedTempFile,
+    store: Option<PathBuf>,
+    /// Stands in for systemd, if the command has `--notify`.
+    notifications: Option<NamedTempFile<UnixDatagram>>,
 }
 
 impl Run {
     pub fn spawn(command: &mut Command) -> Self {
         let stderr = NamedTempFile::new().unwrap();
+        let notifies = command
+            .get_args()
+            .any(|word| word.to_string_lossy().contains("--notify"));
+        let notifications = notifies.then(|| {
+            let socket = tempfile::Builder::new()
+                .make(|path| UnixDatagram::bind(path))
+                .unwrap();
+            socket.as_file().set_nonblocking(true).unwrap();
+            fs::set_permissions(&socket, PermissionsExt::from_mode(0o777)).unwrap();
+            command.env("NOTIFY_SOCKET", socket.path());
+            socket
+        });
+        let store = command.get_envs().find(|(name, _)| *name == "TENURE_STORE");
         Self {
+            notifications,
+            store: store.and_then(|(_, path)| path).map(PathBuf::from),
             child: command.stderr(stderr.reopen().unwrap()).spawn().unwrap(),
             stderr,
         }
@@ -106,12 +126,31 @@ impl Run {
         signal(self.pid(), number);
     }
 
-    /// Waits until the wrapper has its second thread, which claims, and so has taken over its signals.
+    /// Waits for the next thing that it tells systemd.
+    #[track_caller]
+    pub fn notification(&self) -> String {
+        let socket = self.notifications.as_ref().expect("start it with --notify");
+        let (mut message, mut length) = ([0; 4096], None);
+        eventually("it notifies", || {
+            length = socket.as_file().recv(&mut message).ok();
+            length.is_some()
+        });
+        String::from_utf8_lossy(&message[..length.unwrap()]).into()
+    }
+
+    /// Waits until a run with `--notify` says that it stands by, or that it has won at once.
+    /// For any other, waits until a standby has made its directory in `TENURE_STORE`.
     #[track_caller]
     pub fn await_standing_by(&self) {
-        let threads =
-            || fs::read_dir(format!("/proc/{}/task", self.pid())).map_or(0, Iterator::count);
-        eventually("it stands by", || threads() > 1);
+        if self.notifications.is_some() {
+            return assert!(self.notification().starts_with("READY=1\n"));
+        }
+        eventually("it stands by", || {
+            let mut entries = fs::read_dir(self.store.as_ref().unwrap())
+                .unwrap()
+                .flatten();
+            entries.any(|entry| entry.path().extension().is_some_and(|it| it == "staging"))
+        });
     }
 
     #[track_caller]

@@ -13,7 +13,7 @@ pub use crate::daemon::pid_file::PidFile;
 pub use crate::daemon::receipt::write as write_receipt;
 use crate::error::Error;
 use crate::lease::held::Lease;
-pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, enclosing, may_enclose, variables};
+pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
 use crate::operate::status::Status;
 pub use crate::operate::{Repair, SteppedDown, repair, step_down};
 pub use crate::record::ending::Report;
@@ -28,6 +28,8 @@ pub use crate::store::interface::{
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::sys::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, RealFileSystem};
+#[cfg(target_os = "linux")]
+pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};
 pub use crate::sys::wakeup::Wakeup;
 pub use crate::sys::watch_thread::WatchThread;
@@ -60,6 +62,11 @@ pub fn hurried(mut claim: Claim) -> Claim {
 pub fn supervised(mut claim: Claim) -> Claim {
     claim.is_supervised = true;
     claim
+}
+
+/// The same as [`Fence::variables`](crate::Fence::variables).
+pub fn variables(store: &Store, tenure: &crate::Fence) -> Vec<(&'static str, std::ffi::OsString)> {
+    tenure.variables(store)
 }
 
 /// Finishes a [`hurried`] claim.

@@ -6,11 +6,15 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::duration;
-use tenure_supervisor::{HealthCheck, HealthTiming, Job};
+use tenure_supervisor::{HealthCheck, HealthTiming, Job, parse_stop_signal};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Ending the command")]
 pub struct LimitOptions {
+    /// What the command gets in place of TERM, such as QUIT for nginx: a name or a number
+    #[arg(long, value_name = "SIGNAL", default_value = "TERM", value_parser = parse_stop_signal)]
+    stop_signal: i32,
+
     /// From TERM to KILL when tenure ends the command; cut short where the lease would run out first
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::parse)]
     grace: Duration,
@@ -55,6 +59,7 @@ impl LimitOptions {
         };
         Job {
             command,
+            stop_signal: self.stop_signal,
             grace: self.grace,
             max_hold: self.max_hold,
             health: self.health.map(|command| HealthCheck { command, timing }),

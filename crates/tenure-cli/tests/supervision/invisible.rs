@@ -146,7 +146,8 @@ fn signals_are_forwarded() {
 fn a_standby_outlives_signals_that_are_ignored_or_meant_for_a_command() {
     let arena = Arena::new();
     let holder = arena.holder(LONG, "work A");
-    let standby = Run::spawn(&mut arena.command("env --ignore-signal=HUP", "--wait", "work B"));
+    let standby =
+        Run::spawn(&mut arena.command("env --ignore-signal=HUP", "--wait --notify", "work B"));
     standby.await_standing_by();
     for number in [Signal::HUP, Signal::USR1] {
         kill_process_group(standby.pid(), number).unwrap();

@@ -3,5 +3,8 @@
 
 mod endings;
 mod invisible;
+mod joining;
 mod never_two;
+mod reporting;
+mod service_manager;
 mod terminal;

@@ -162,7 +162,7 @@ fn a_standby_that_is_told_to_stop_as_the_role_comes_free_starts_nothing() {
         let arena = Arena::new();
         let (mut holder, mut standby) = (
             arena.holder(LONG, "work A"),
-            arena.start("--wait", "trap '' TERM; say B"),
+            arena.start("--wait --notify", "trap '' TERM; say B"),
         );
         standby.await_standing_by();
         standby.signal(Signal::STOP);
@@ -214,4 +214,16 @@ fn children_that_tenure_inherited_are_not_its_to_end() {
     signal(arena.pid("watchdog"), Signal::KILL);
     holder.assert_exit(137);
     arena.await_work("other");
+}
+
+#[test]
+fn nothing_that_the_command_does_to_its_descriptor_counts_as_its_death() {
+    for misuse in ["flock -u 100", "flock -s 100", "bash -c 'cat <&100'"] {
+        let arena = Arena::new();
+        let holder = arena.holder(LONG, &format!("{misuse}; work A"));
+        arena.start(LONG, "true").assert_exit(75);
+        let _standby = arena.standby();
+        holder.signal(Signal::KILL);
+        arena.assert_clean_takeover();
+    }
 }

@@ -1,7 +1,7 @@
 //! Ctrl-C, Ctrl-Z, `fg` and a hangup, on a real terminal.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -12,6 +12,8 @@ const CTRL_C: &str = "\x03";
 const CTRL_Z: &str = "\x1a";
 /// Starts the job as an interactive shell would, logs how it stopped, and brings it back when told.
 const JOB_CONTROL: &str = "set -m; $RUN; say stopped-$?; await fg; fg; say ended-$?";
+
+const NOTE_WRAPPER: &str = "cut -d ' ' -f 4 /proc/$PPID/stat > wrapper.pid";
 
 /// A shell that leads a session on a terminal of its own.
 struct Terminal {
@@ -43,6 +45,16 @@ impl Terminal {
         }
     }
 
+    /// The terminal echoes a key after it has sent that key's signal.
+    fn await_echo(&self, echo: &str) {
+        let mut screen = Vec::new();
+        while !screen.ends_with(echo.as_bytes()) {
+            let mut byte = [0];
+            (&self.keyboard).read_exact(&mut byte).unwrap();
+            screen.extend(byte);
+        }
+    }
+
     fn press(&self, keys: &str) {
         (&self.keyboard).write_all(keys.as_bytes()).unwrap();
     }
@@ -51,9 +63,9 @@ impl Terminal {
 #[test]
 fn ctrl_c_is_delivered_once() {
     let arena = Arena::new();
-    let script = "cut -d ' ' -f 4 /proc/$PPID/stat > wrapper.pid
-        trap 'say interrupted' INT; trap 'say marker' USR1; work A";
-    let terminal = Terminal::open(&arena, "trap : INT; $RUN", LONG, script);
+    let script =
+        format!("{NOTE_WRAPPER}; trap 'say interrupted' INT; trap 'say marker' USR1; work A");
+    let terminal = Terminal::open(&arena, "trap : INT; $RUN", LONG, &script);
     arena.await_word("A");
     // Held back, so that a second SIGINT could not merge with the first.
     let wrapper = arena.pid("wrapper");
@@ -112,12 +124,55 @@ fn ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_back() {
 fn ctrl_z_does_nothing_where_the_command_ignores_it_or_no_shell_could_continue_it() {
     for (session, trap) in [(JOB_CONTROL, "trap '' TSTP;"), ("exec $RUN", "")] {
         let arena = Arena::new();
-        let terminal = Terminal::open(&arena, session, LONG, &format!("{trap} work A"));
+        let script = format!("{trap} {NOTE_WRAPPER}; trap 'say marker' USR1; work A");
+        let terminal = Terminal::open(&arena, session, LONG, &script);
         arena.await_word("A");
         terminal.press(CTRL_Z);
+        terminal.await_echo("^Z");
+        // A stopped wrapper would not pass this on. Twice, as it may stop just after the first.
+        for count in 1..=2 {
+            signal(arena.pid("wrapper"), Signal::USR1);
+            eventually("the signal is passed on", || arena.count("marker") == count);
+        }
         arena.await_work("A");
         assert_eq!(arena.count("stopped-148"), 0);
     }
+}
+
+#[test]
+fn health_checks_pause_with_the_job() {
+    // `top` answers Ctrl-Z with SIGSTOP.
+    for trap in ["", "trap 'kill -STOP $$' TSTP;"] {
+        let arena = Arena::new();
+        let check = r#"'echo checked >> log; ! [ -e away ]'"#;
+        let options = format!("{LONG} --health {check} --health-interval 20ms --health-retries 2");
+        let script = format!("{trap} say A; until [ -e done ]; do read line; done; exit 6");
+        let terminal = Terminal::open(&arena, JOB_CONTROL, &options, &script);
+        arena.await_word("A");
+        terminal.press(CTRL_Z);
+        arena.await_word("stopped-148");
+        arena.touch("away");
+        // Time for many checks.
+        arena.expect_of(
+            0,
+            "for turn in $(seq 30); do sleep 0.02; done; rm away; touch fg",
+        );
+        arena.await_work("checked");
+        arena.touch("done");
+        terminal.press("\n");
+        arena.await_word("ended-6");
+    }
+}
+
+#[test]
+fn a_command_that_answers_ctrl_c_with_0_has_not_succeeded() {
+    let arena = Arena::new();
+    let session = "trap : INT; $RUN; say ended-$?";
+    let terminal = Terminal::open(&arena, session, LONG, "trap 'exit 0' INT; work A");
+    arena.await_word("A");
+    terminal.press(CTRL_C);
+    arena.await_word("ended-0");
+    assert_eq!(crate::reporting::recorded(&arena), "stopped 0");
 }
 
 /// Starts a job whose every moment of running shows in the log, and stops it with Ctrl-Z.

@@ -8,11 +8,11 @@ mod tests;
 
 use std::time::Duration;
 
-use libc::{SIGCONT, SIGTERM};
+use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::health::{Health, HealthTiming, Step};
 use crate::os::Signal;
-use crate::protocol::{Cause, Exit, Report};
+use crate::protocol::{Cause, Exit, Report, Summary};
 
 /// What the command leaves behind gets this long to finish unasked: a `tee` has output to flush.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -21,6 +21,7 @@ const FIRST_SWEEP: Duration = Duration::from_millis(1);
 /// The user's limits on the command.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    pub stop_signal: Signal,
     pub grace: Duration,
     pub max_hold: Option<Duration>,
     pub health: Option<HealthTiming>,
@@ -42,6 +43,10 @@ pub enum Event {
     CheckEnded(Exit),
     /// The wrapper is stopped, and nobody but us can make the suspended tree run.
     Pinned,
+    /// The wrapper is stopped along with the command, as after Ctrl-Z.
+    JobStopped,
+    /// Some processes may have escaped the suspension.
+    NotSuspendable,
     TreeEmpty,
 }
 
@@ -90,12 +95,17 @@ enum Tree {
 #[derive(Debug)]
 pub struct Machine {
     ttl: Duration,
+    stop_signal: Signal,
     grace: Duration,
     deadline: Duration,
     command: Command,
     tree: Tree,
     health: Option<Health>,
     cause: Option<Cause>,
+    killed: bool,
+    overdue: bool,
+    /// The user has stopped the job. A command that is stopped alone counts as hung instead.
+    job_stopped: bool,
     hold_until: Option<Duration>,
     terminate_tree_at: Option<Duration>,
     kill_at: Option<Duration>,
@@ -108,12 +118,16 @@ impl Machine {
     pub fn new(now: Duration, limits: Limits, ttl: Duration, deadline: Duration) -> Self {
         Self {
             ttl,
+            stop_signal: limits.stop_signal,
             grace: limits.grace,
             deadline,
             command: Command::Unlaunched,
             tree: Tree::Free,
             health: limits.health.map(|timing| Health::new(timing, now)),
             cause: None,
+            killed: false,
+            overdue: false,
+            job_stopped: false,
             hold_until: limits.max_hold.map(|longest| now.saturating_add(longest)),
             terminate_tree_at: None,
             kill_at: None,
@@ -126,6 +140,7 @@ impl Machine {
         match event {
             Event::Verified(deadline) => self.deadline = deadline,
             Event::Signal(SIGCONT) => self.wants_continue = self.command == Command::Stopped,
+            Event::Signal(SIGTERM) => self.actions.push(Action::SignalCommand(self.stop_signal)),
             Event::Signal(signal) => self.actions.push(Action::SignalCommand(signal)),
             Event::StepDown => self.end(now, Cause::SteppedDown),
             Event::Lost { successor } => self.lose(
@@ -137,9 +152,12 @@ impl Machine {
             Event::CommandStopped(signal) => {
                 if matches!((self.command, self.tree), (Command::Running, Tree::Free)) {
                     self.command = Command::Stopped;
+                    self.job_stopped = signal != SIGSTOP;
                     self.actions.push(Action::Report(Report::Stopped(signal)));
                 }
             }
+            Event::JobStopped => self.job_stopped = self.command == Command::Stopped,
+            Event::NotSuspendable => self.lose(now, Cause::NotSuspendable, now),
             Event::CommandContinued => {
                 self.become_unstopped(Command::Running);
                 if let Tree::Suspended { sweeps, .. } = &mut self.tree {
@@ -150,10 +168,11 @@ impl Machine {
                 }
             }
             Event::CommandEnded(exit) => {
+                self.killed = self.command != Command::Unlaunched
+                    && matches!(self.tree, Tree::Dying(_))
+                    && exit == Exit::Signal(SIGKILL);
+                self.overdue = self.deadline <= now;
                 self.become_unstopped(Command::Ended(exit));
-                if self.deadline <= now && matches!(self.cause, None | Some(Cause::SteppedDown)) {
-                    self.cause = Some(Cause::Overdue);
-                }
                 if let Tree::Dying(sweeps) = &mut self.tree {
                     // Its children are ours now, and the last sweep may have missed them on their way.
                     sweeps.next = now;
@@ -167,6 +186,7 @@ impl Machine {
                 // Stragglers never keep a successor waiting as long as a crash would.
                 self.kill_by((now + settle).saturating_add(self.grace.min(self.ttl / 2)));
             }
+            Event::CheckEnded(_) if self.job_stopped => {}
             Event::CheckEnded(exit) => self
                 .health
                 .iter_mut()
@@ -182,8 +202,12 @@ impl Machine {
             Event::TreeEmpty => {
                 if let Command::Ended(exit) = self.command {
                     self.tree = Tree::Empty;
-                    self.actions
-                        .push(Action::Report(Report::Finished(exit, self.cause)));
+                    self.actions.push(Action::Report(Report::Finished(Summary {
+                        exit,
+                        cause: self.cause,
+                        killed: self.killed,
+                        overdue: self.overdue,
+                    })));
                 }
             }
         }
@@ -220,7 +244,7 @@ impl Machine {
         if self.hold_until.take_if(|time| *time <= now).is_some() {
             self.end(now, Cause::HeldTooLong);
         }
-        let may_answer = now < self.deadline && self.kill_at.is_none();
+        let may_answer = now < self.deadline && self.kill_at.is_none() && !self.job_stopped;
         let Some(health) = &mut self.health else {
             return;
         };
@@ -307,7 +331,7 @@ impl Machine {
         if self.command == Command::Unlaunched {
             return self.kill_by(now);
         }
-        self.actions.push(Action::SignalCommand(SIGTERM));
+        self.actions.push(Action::SignalCommand(self.stop_signal));
         self.wants_continue = self.command == Command::Stopped;
         self.kill_by(now.saturating_add(self.grace));
     }
@@ -333,7 +357,7 @@ impl Machine {
                 .extend([Action::Report(Report::Continued), Action::ContinueWrapper]);
         }
         if self.command == Command::Stopped || next != Command::Running {
-            (self.command, self.wants_continue) = (next, false);
+            (self.command, self.wants_continue, self.job_stopped) = (next, false, false);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Scenarios, in milliseconds. The TTL is 10 s, so a pulse at 0 gives a deadline of 9 s.
 
-use libc::{SIGKILL, SIGSTOP, SIGTSTP, SIGUSR1};
+use libc::{SIGQUIT, SIGTSTP, SIGUSR1};
 
 use super::Action::*;
 use super::*;
 use crate::protocol::{CheckFailure, Report as Said};
 
 const LIMITS: Limits = Limits {
+    stop_signal: SIGTERM,
     grace: ms(3_000),
     max_hold: None,
     health: None,
@@ -69,13 +70,17 @@ impl Scenario {
         }
     }
 
-    /// Ends the tree, and returns the cause that is reported.
-    fn cause(mut self, time: u64) -> Option<Cause> {
+    fn cause(self, time: u64) -> Option<Cause> {
+        self.summary(time).cause
+    }
+
+    /// Ends the tree, and returns what is reported.
+    fn summary(mut self, time: u64) -> Summary {
         match self
             .at(time, &[Event::CommandEnded(KILLED), Event::TreeEmpty])
             .pop()
         {
-            Some(Report(Said::Finished(KILLED, cause))) => cause,
+            Some(Report(Said::Finished(summary))) => summary,
             other => panic!("not finished: {other:?}"),
         }
     }
@@ -218,7 +223,12 @@ fn what_is_left_behind_may_settle_is_asked_and_is_killed_within_half_a_ttl() {
         );
         assert_eq!(
             run.at(killed_at, &[Event::TreeEmpty]),
-            [Report(Said::Finished(Exit::Code(4), None))]
+            [Report(Said::Finished(Summary {
+                exit: Exit::Code(4),
+                cause: None,
+                killed: false,
+                overdue: false
+            }))]
         );
     }
 }
@@ -232,8 +242,8 @@ fn leftovers_of_a_suspended_tree_are_not_woken_to_be_asked() {
 
 #[test]
 fn a_command_that_ends_after_the_deadline_is_overdue() {
-    assert_eq!(Scenario::running(LIMITS).cause(8_999), None);
-    assert_eq!(Scenario::running(LIMITS).cause(9_000), Some(Cause::Overdue));
+    assert!(!Scenario::running(LIMITS).summary(8_999).overdue);
+    assert!(Scenario::running(LIMITS).summary(9_000).overdue);
 }
 
 #[test]
@@ -378,4 +388,44 @@ fn a_check_that_the_suspension_cut_off_does_not_count() {
         [ResumeTree, Report(Said::Resumed)]
     );
     assert_eq!(run.next(), (18_900, vec![Check(Step::Start)]));
+}
+
+#[test]
+fn no_check_runs_while_the_user_has_stopped_the_job_but_a_command_stopped_alone_is_checked() {
+    for (events, next_at) in [
+        (&[Event::CommandStopped(SIGTSTP)][..], 9_000),
+        (&[Event::CommandStopped(SIGSTOP), Event::JobStopped], 9_000),
+        (&[Event::CommandStopped(SIGSTOP)], 1_000),
+    ] {
+        let mut run = Scenario::running(Limits {
+            health: Some(HEALTH),
+            ..LIMITS
+        });
+        run.at(100, events);
+        assert_eq!(run.0.next_decision(), Some(ms(next_at)));
+        run.at(500, &[Event::CommandContinued]);
+        assert_eq!(run.next().1, [Check(Step::Start)]);
+    }
+}
+
+#[test]
+fn the_stop_signal_takes_the_place_of_term() {
+    for event in [
+        Event::StepDown,
+        Event::Signal(SIGTERM),
+        Event::Lost { successor: false },
+    ] {
+        let mut run = Scenario::running(Limits {
+            stop_signal: SIGQUIT,
+            ..LIMITS
+        });
+        assert_eq!(run.at(100, &[event]), [SignalCommand(SIGQUIT)]);
+    }
+}
+
+#[test]
+fn a_tree_that_cannot_be_suspended_is_killed() {
+    let mut run = Scenario::suspended();
+    assert_eq!(run.at(9_000, &[Event::NotSuspendable]), [KillTree]);
+    assert_eq!(run.cause(9_001), Some(Cause::NotSuspendable));
 }

@@ -2,22 +2,25 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod linux_listing;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[allow(unsafe_code)]
 mod raw;
 
-#[cfg(target_os = "linux")]
-pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 pub use raw::*;
+#[cfg(target_os = "linux")]
+pub use {linux::*, linux_listing::*};
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 pub use rustix::process::Pid;
 use rustix::process::{WaitOptions, wait};
@@ -26,7 +29,7 @@ use rustix::process::{WaitOptions, wait};
 pub type Signal = libc::c_int;
 
 /// A process or thread, as it was when it was listed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Process {
     /// The id by which this process signals it.
     pub pid: Pid,
@@ -35,6 +38,9 @@ pub struct Process {
     pub stopped: bool,
     /// It has ended, but is not reaped yet.
     pub dead: bool,
+    /// Only its id is known.
+    pub hidden: bool,
+    pub name: String,
 }
 
 impl Process {
@@ -42,41 +48,76 @@ impl Process {
     pub fn unlisted(pid: Pid) -> Self {
         Self {
             pid,
-            listed_as: 0,
+            listed_as: pid.as_raw_pid(),
             stopped: false,
             dead: false,
+            hidden: true,
+            name: String::new(),
         }
     }
 }
 
-/// Every process below this one, parents before their children, without the `spared` and theirs.
-pub fn descendants(spared: &[Pid]) -> Vec<Process> {
-    let Some((own_id, listing)) = Listing::open() else {
-        return Vec::new();
+/// How to find the children of a hidden process.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BelowHidden {
+    /// They come to light when their parent dies.
+    Skip,
+    /// This can take a second.
+    Search,
+}
+
+/// What [`walk`] found.
+#[derive(Default)]
+pub struct Descendants {
+    /// Parents before their children.
+    pub processes: Vec<Process>,
+    /// There may be more, below a hidden process.
+    pub incomplete: bool,
+}
+
+/// Finds every process below this one, without the `spared` and theirs. Each is shown to `visit`
+/// before its children are looked for.
+pub fn walk(spared: &[Pid], below: BelowHidden, mut visit: impl FnMut(&Process)) -> Descendants {
+    let Some((own_id, mut listing)) = Listing::open() else {
+        return Descendants::default();
     };
-    let mut found = Vec::<Process>::new();
-    let (mut parent, mut visited) = (own_id, 0);
-    loop {
-        found.extend(
-            listing
-                .children(parent)
-                .into_iter()
-                .filter(|child| !spared.contains(&child.pid)),
-        );
-        let Some(next) = found.get(visited) else {
-            return found;
-        };
-        (parent, visited) = (next.listed_as, visited + 1);
+    let (mut processes, mut seen) = (Vec::<Process>::new(), HashSet::new());
+    let mut descend = |listing: &mut Listing, processes: &mut Vec<Process>| {
+        let (mut parent, mut visited) = (Some(own_id), 0);
+        while let Some(id) = parent {
+            listing.children(id, |child| {
+                if !spared.contains(&child.pid) && seen.insert(child.pid) {
+                    visit(&child);
+                    processes.push(child);
+                }
+            });
+            (parent, visited) = (
+                processes.get(visited).map(|next| next.listed_as),
+                visited + 1,
+            );
+        }
+    };
+    descend(&mut listing, &mut processes);
+    let mut incomplete = processes.iter().any(|process| process.hidden);
+    if incomplete && below == BelowHidden::Search && listing.search_hidden() {
+        descend(&mut listing, &mut processes);
+        incomplete = false;
+    }
+    Descendants {
+        processes,
+        incomplete: incomplete || listing.missed_some,
     }
 }
 
-/// The ids of [`descendants`]. Having none, the usual case, is quick to find out.
+/// The ids of this process's descendants. Having none, the usual case, is quick to find out.
 pub fn present_descendants() -> Vec<Pid> {
     match reap() {
         Reaped::NoChildren => Vec::new(),
-        Reaped::Child(..) | Reaped::NoChange => {
-            descendants(&[]).iter().map(|process| process.pid).collect()
-        }
+        Reaped::Child(..) | Reaped::NoChange => walk(&[], BelowHidden::Skip, |_| ())
+            .processes
+            .iter()
+            .map(|process| process.pid)
+            .collect(),
     }
 }
 
@@ -107,4 +148,13 @@ pub fn give_up_stdio() {
         let _ = rustix::stdio::dup2_stdin(&null);
         let _ = rustix::stdio::dup2_stdout(&null);
     }
+}
+
+/// Whether a message to stderr would have to wait, as on a pipe that nobody reads.
+pub fn stderr_is_full() -> bool {
+    let mut stderr = [PollFd::from_borrowed_fd(
+        rustix::stdio::stderr(),
+        PollFlags::OUT,
+    )];
+    poll(&mut stderr, Some(&Timespec::default())) == Ok(0)
 }

@@ -31,6 +31,10 @@ pub fn further_signals() -> impl Iterator<Item = Signal> {
     std::iter::empty()
 }
 
+pub fn further_signal_names() -> impl Iterator<Item = (String, Signal)> {
+    std::iter::empty()
+}
+
 /// Waits for input or for a time on the clock that runs while the machine sleeps.
 pub struct Alarm;
 
@@ -62,12 +66,17 @@ impl Alarm {
 }
 
 /// The processes that `ps` shows.
-pub(super) struct Listing(ByParent);
+pub(super) struct Listing {
+    by_parent: ByParent,
+    pub(super) missed_some: bool,
+}
 
 impl Listing {
     /// This process's listed id, and the listing.
     pub(super) fn open() -> Option<(i32, Self)> {
-        let columns = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="];
+        let columns = [
+            "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat=", "-o", "comm=",
+        ];
         let ps = Command::new("/bin/ps")
             .args(columns)
             .stdout(Stdio::piped())
@@ -82,11 +91,22 @@ impl Listing {
                 by_parent.entry(parent).or_default().push(process);
             }
         }
-        Some((getpid().as_raw_pid(), Self(by_parent)))
+        Some((
+            getpid().as_raw_pid(),
+            Self {
+                by_parent,
+                missed_some: false,
+            },
+        ))
     }
 
-    pub(super) fn children(&self, parent: i32) -> Vec<Process> {
-        self.0.get(&parent).cloned().unwrap_or_default()
+    pub(super) fn children(&mut self, parent: i32, found: impl FnMut(Process)) {
+        let children = self.by_parent.remove(&parent).unwrap_or_default();
+        children.into_iter().for_each(found);
+    }
+
+    pub(super) fn search_hidden(&mut self) -> bool {
+        false
     }
 }
 
@@ -101,6 +121,8 @@ fn parse(line: &str) -> Option<(i32, Process)> {
             listed_as,
             stopped: state.starts_with('T'),
             dead: state.starts_with('Z'),
+            hidden: false,
+            name: Vec::from_iter(words).join(" "),
         },
     ))
 }
@@ -109,7 +131,6 @@ pub fn threads(_: &Process) -> Vec<Process> {
     Vec::new()
 }
 
-/// Only asked in order to pin the tree, which cannot be done here.
 pub fn parent_is_stopped() -> bool {
     false
 }
@@ -120,4 +141,16 @@ pub fn pin(_: Pid) -> bool {
 
 pub fn unpin(_: Pid) -> bool {
     true
+}
+
+pub fn unique_id(_: Pid) -> Option<u64> {
+    None
+}
+
+pub(super) fn thread_count() -> Option<i64> {
+    None
+}
+
+pub fn run_before_others() -> Option<i32> {
+    None
 }

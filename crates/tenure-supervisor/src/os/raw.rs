@@ -1,6 +1,7 @@
-//! The system calls that have no safe wrapper: fork, signal handling and ptrace.
+//! The system calls that have no safe wrapper: fork, signal handling, ptrace and a few more.
 
 use std::io;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
@@ -17,8 +18,21 @@ pub enum Forked {
     Child,
 }
 
-/// Forks. The caller must be its process's only thread, and the child must end in [`run_and_exit`].
-pub fn fork() -> io::Result<Forked> {
+/// Stands for the fact that this process has one thread, and so may fork.
+///
+/// Whatever forks borrows it, and whatever starts a thread takes it away.
+pub struct OneThread(PhantomData<*const ()>);
+
+impl OneThread {
+    /// Call this first in `main`, and nowhere else.
+    pub fn at_start_of_main() -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// Forks. The child must end in [`run_and_exit`].
+pub fn fork(_: &OneThread) -> io::Result<Forked> {
+    debug_assert!(matches!(super::thread_count(), None | Some(1)));
     // SAFETY: with one thread no lock is held in the child, so it may do all that the parent may.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
@@ -49,6 +63,43 @@ pub fn process_group(pid: Pid) -> i32 {
 pub fn leads_session() -> bool {
     // SAFETY: neither takes pointers.
     unsafe { libc::getsid(0) == libc::getpid() }
+}
+
+/// Closes a descriptor that this process was started with, and returns whether it was one.
+pub fn close_inherited(number: i32) -> bool {
+    // SAFETY: takes no pointers. Whatever Rust code owns is close-on-exec, and is left alone.
+    number > 2 && unsafe { libc::fcntl(number, libc::F_GETFD) == 0 && libc::close(number) == 0 }
+}
+
+/// The pid of a process's parent, whatever `/proc` shows. Nothing before Linux 6.13.
+#[cfg(target_os = "linux")]
+pub(super) fn parent_of(pid: Pid) -> Option<i32> {
+    let process = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()?;
+    // SAFETY: all zeroes are a valid `pidfd_info`, and the request names its size.
+    unsafe {
+        let mut info: libc::pidfd_info = std::mem::zeroed();
+        let answered = libc::ioctl(process.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) == 0;
+        answered.then_some(info.ppid.cast_signed())
+    }
+}
+
+/// Puts this process, but not its children, before all ordinary ones, where it has the right to.
+/// Returns the nice value that its children then lose.
+#[cfg(target_os = "linux")]
+pub fn run_before_others() -> Option<i32> {
+    // A system call filter may answer the attempt with SIGSYS.
+    // SAFETY: this request takes no pointers.
+    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } != 0 {
+        return None;
+    }
+    let nice = rustix::process::getpriority_process(None).ok()?;
+    // SAFETY: all zeroes are a valid `sched_param`, and the thread is our own.
+    unsafe {
+        let mut lowest: libc::sched_param = std::mem::zeroed();
+        lowest.sched_priority = 1;
+        let policy = libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK;
+        (libc::pthread_setschedparam(libc::pthread_self(), policy, &lowest) == 0).then_some(nice)
+    }
 }
 
 /// A set of signals.
@@ -147,7 +198,7 @@ extern "C" fn note(signal: Signal, info: &libc::siginfo_t, _context: *mut libc::
 
 /// A static glibc would load the machine's plugins for user and host names, which may not fit it.
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-pub fn keep_to_built_in_name_services() {
+pub fn keep_to_built_in_name_services(_: &OneThread) {
     unsafe extern "C" {
         fn __nss_configure_lookup(
             database: *const libc::c_char,

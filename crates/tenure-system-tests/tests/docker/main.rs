@@ -3,3 +3,4 @@
 mod compose;
 mod engine;
 mod planes;
+mod run_container;

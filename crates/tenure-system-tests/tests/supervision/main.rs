@@ -2,4 +2,6 @@
 #![cfg(target_os = "linux")]
 
 mod containers;
+mod hidden;
 mod hung_store;
+mod limits;

@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::record::role::Role;
 use crate::store::Store;
+use crate::sys::platform;
 
 /// Names the store.
 pub const STORE: &str = "TENURE_STORE";
@@ -18,40 +19,117 @@ const EPOCH: &str = "TENURE_EPOCH";
 /// The tenures further out, as words of the form `ROLE=TOKEN`. Without them, a run of A inside one
 /// of B inside one of A would wait for itself.
 const OUTER: &str = "TENURE_OUTER";
+/// The trees of `tenure run` around this process, as words of the form `TOKEN=INODE`. Each names
+/// the socket that the members of that tree inherit.
+const TREES: &str = "TENURE_TREES";
 
-/// What a child of this tenure finds in its environment.
-pub fn variables(store: &Store, tenure: &Fence) -> Vec<(&'static str, OsString)> {
-    let mut variables = vec![
-        (STORE, store.location().into()),
-        (ROLE, tenure.role().as_str().into()),
-        (TOKEN, tenure.token().into()),
-        (EPOCH, tenure.epoch().to_string().into()),
-    ];
-    let outer = inherited().filter(|(_, token)| token != tenure.token());
-    let outer = Vec::from_iter(outer.map(|(role, token)| format!("{role}={token}")));
-    variables.extend((!outer.is_empty()).then(|| (OUTER, outer.join(" ").into())));
-    variables
-}
-
-/// Whether this process was started inside a tenure of this role, in whatever store.
-pub fn may_enclose(role: &Role) -> bool {
-    inherited().any(|(outer, _)| outer == *role)
-}
-
-/// The tenure of this role inside which this process was started, if it is still current in this store.
-pub fn enclosing(store: &Store, role: &Role) -> Result<Option<Fence>, Error> {
-    for (_, token) in inherited().filter(|(outer, _)| outer == role) {
-        match store.fence(role, &token) {
-            // Its holder may be gone, and a rival may claim at any moment.
-            Ok(fence) if fence.is_overdue()? => {}
-            Err(Error::Lost { .. }) => {}
-            // The token is another store's, so a claim may wait for this one.
-            Err(Error::Unverified { .. })
-                if env::var_os(STORE).as_deref() != Some(store.location()) => {}
-            joined => return joined.map(Some),
-        }
+impl Fence {
+    /// The environment variables through which a child process inherits this tenure of `store`.
+    ///
+    /// ```
+    /// # use std::process::Command;
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+    /// let lease = store.claim(&role).acquire()?;
+    /// let mut child = Command::new("printenv");
+    /// child.arg("TENURE_ROLE").envs(lease.fence().variables(&store));
+    /// assert_eq!(child.output()?.stdout, b"backup\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn variables(&self, store: &Store) -> Vec<(&'static str, OsString)> {
+        let mut variables = vec![
+            (STORE, store.location().into()),
+            (ROLE, self.role().as_str().into()),
+            (TOKEN, self.token().into()),
+            (EPOCH, self.epoch().to_string().into()),
+        ];
+        let outer = inherited().filter(|(_, token)| token != self.token());
+        let outer = Vec::from_iter(outer.map(|(role, token)| format!("{role}={token}")));
+        variables.extend((!outer.is_empty()).then(|| (OUTER, outer.join(" ").into())));
+        variables
     }
-    Ok(None)
+}
+
+impl Role {
+    /// Whether the environment names a tenure of this role. It asks no store, and proves nothing:
+    /// it only tells whether to open one for [`Store::inherited_fence`].
+    ///
+    /// ```
+    /// # use tenure::Role;
+    /// if !Role::new("backup")?.may_be_inherited() {
+    ///     eprintln!("start this with `tenure run backup`");
+    /// }
+    /// # Ok::<(), tenure::Error>(())
+    /// ```
+    pub fn may_be_inherited(&self) -> bool {
+        inherited().any(|(outer, _)| outer == *self)
+    }
+}
+
+impl Store {
+    /// The tenure of `role` inside which this process was started, if it is still current in this
+    /// store. It is the one that a nested `tenure run` would join.
+    ///
+    /// The tenure of a `tenure run` passes only to the members of its process tree. Any other passes
+    /// to whoever has its [variables](Fence::variables).
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+    /// match store.inherited_fence(&role)? {
+    ///     Some(fence) => fence.write(directory.path().join("state"), &b"done"[..])?,
+    ///     None => eprintln!("start this with `tenure run backup`"),
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the store cannot say whether the tenure is current.
+    pub fn inherited_fence(&self, role: &Role) -> Result<Option<Fence>, Error> {
+        for (_, token) in inherited().filter(|(outer, _)| outer == role) {
+            match self.fence(role, &token) {
+                // An overdue holder may be gone, and a rival may claim at any moment.
+                Ok(fence) if !self.may_join(&fence)? || fence.is_overdue()? => {}
+                Err(Error::Lost { .. }) => {}
+                // The token is another store's, so a claim may wait for this one.
+                Err(Error::Unverified { .. })
+                    if env::var_os(STORE).as_deref() != Some(self.location()) => {}
+                joined => return joined.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
+    fn may_join(&self, tenure: &Fence) -> Result<bool, Error> {
+        let reading = self.backend.handle(tenure.role()).read()?;
+        let Some(record) = reading.record().filter(|it| it.is_current(tenure.token())) else {
+            return Ok(false);
+        };
+        let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
+            return Ok(true);
+        };
+        // The socket speaks for members that cannot see their ancestors.
+        Ok(self.environment.processes.is_ancestor(record.pid, mark)
+            || tree_socket(tenure.token()).is_some_and(platform::has_socket))
+    }
+}
+
+/// The variable that says which socket the members of this tenure's tree inherit.
+pub fn tree_variable(token: &str, inode: u64) -> (String, OsString) {
+    let outer = env::var(TREES).unwrap_or_default();
+    (
+        TREES.into(),
+        format!("{token}={inode} {outer}").trim_end().into(),
+    )
+}
+
+fn tree_socket(token: &str) -> Option<u64> {
+    let trees = env::var(TREES).ok()?;
+    let mut words = trees.split(' ').filter_map(|word| word.split_once('='));
+    words.find(|(of, _)| *of == token)?.1.parse().ok()
 }
 
 /// Innermost first.

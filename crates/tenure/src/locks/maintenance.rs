@@ -3,7 +3,6 @@ use std::process::Command;
 use crate::claim::builder::Claim;
 use crate::error::Error;
 use crate::lease::fence::Fence;
-use crate::lease::inheritance;
 use crate::lease::pulse_thread::PulseThread;
 use crate::store::Store;
 use crate::sys::stop::Stop;
@@ -43,7 +42,7 @@ impl Maintenance {
     /// As for [`Claim::acquire`].
     pub fn begin(claim: Claim, reason: impl Into<String>) -> Result<Self, Error> {
         let (store, stop) = (claim.store.clone(), claim.stop.clone());
-        let (fence, pulse_thread) = match inheritance::enclosing(&store, &claim.role)? {
+        let (fence, pulse_thread) = match store.inherited_fence(&claim.role)? {
             Some(fence) => (fence, None),
             None => {
                 let lease = claim.reason(reason).without_witness().acquire()?;
@@ -60,7 +59,7 @@ impl Maintenance {
 
     /// Gives a command the environment through which it inherits this tenure.
     pub fn share_with<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.envs(inheritance::variables(&self.store, &self.fence))
+        command.envs(self.fence.variables(&self.store))
     }
 
     /// Whether the tenure is an ancestor's.

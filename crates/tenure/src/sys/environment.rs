@@ -133,6 +133,11 @@ impl Processes for System {
         Probe::Running(platform::start_time(pid))
     }
 
+    fn is_ancestor(&self, pid: u32, mark: &ProcessMark) -> bool {
+        self.boot_id().as_ref() == Some(&mark.boot_id)
+            && platform::has_ancestor(pid, mark.start_time, &mark.namespace)
+    }
+
     fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool> {
         let is_neighbour = self.boot_id().as_ref() == Some(&mark.boot_id)
             && platform::pid_namespace().as_ref() == Some(&mark.namespace);

@@ -4,6 +4,8 @@ pub(crate) mod clock;
 pub(crate) mod environment;
 pub(crate) mod fs;
 pub(crate) mod platform;
+#[cfg(target_os = "linux")]
+pub mod procfs;
 pub(crate) mod stop;
 pub(crate) mod text;
 pub(crate) mod wakeup;

@@ -9,6 +9,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use rustix::time::ClockId;
 
+use crate::sys::procfs::{self, Entry};
+
 pub(crate) const CLOCK_COUNTING_SUSPEND: ClockId = ClockId::Boottime;
 
 pub(crate) fn boot_id() -> Option<String> {
@@ -16,23 +18,40 @@ pub(crate) fn boot_id() -> Option<String> {
     Some(id.trim().to_owned()).filter(|id| !id.is_empty())
 }
 
-/// Includes the time namespace, which shifts the start times that a process sees.
 pub(crate) fn pid_namespace() -> Option<String> {
-    let pids = fs::read_link("/proc/self/ns/pid").ok()?;
-    let time = fs::read_link("/proc/self/ns/time").unwrap_or_default();
-    Some(format!("{}{}", pids.display(), time.display()))
+    procfs::namespace("self")
 }
 
 pub(crate) fn own_start_time() -> Option<u64> {
-    ProcessStat::read("self").map(|stat| stat.start_time)
+    Entry::own().map(|process| process.start_time)
 }
 
 pub(crate) fn start_time(pid: u32) -> Option<u64> {
-    ProcessStat::of_neighbour(pid).map(|stat| stat.start_time)
+    Entry::of_neighbour(pid).map(|process| process.start_time)
 }
 
 pub(crate) fn has_exited(pid: u32) -> bool {
-    ProcessStat::of_neighbour(pid).is_some_and(|stat| stat.exited)
+    Entry::of_neighbour(pid).is_some_and(|process| process.has_exited())
+}
+
+/// Whether an ancestor that `/proc` shows started then, and has `pid` in its own `namespace`.
+pub(crate) fn has_ancestor(pid: u32, started: u64, namespace: &str) -> bool {
+    let is_it = |process: &Entry| {
+        let (theirs, ours) = (procfs::pids(process.id)?, procfs::pids("self")?);
+        // Another user's namespace cannot be read, but an ancestor at our own depth shares ours.
+        let found = procfs::namespace(process.id)
+            .or_else(|| pid_namespace().filter(|_| theirs.len() == ours.len()));
+        Some(theirs.last()?.cast_unsigned() == pid && found.is_none_or(|it| it == namespace))
+    };
+    std::iter::successors(Entry::own(), |process| Entry::of(process.parent))
+        .skip(1)
+        .any(|process| process.start_time == started && is_it(&process) == Some(true))
+}
+
+/// Whether this process has the socket with this inode number open.
+pub(crate) fn has_socket(inode: u64) -> bool {
+    let name = format!("socket:[{inode}]");
+    procfs::open_files().any(|file| file == Path::new(&name))
 }
 
 /// The descriptor is opened before the proof is read, so the pid cannot pass to another in between.
@@ -55,32 +74,6 @@ pub(crate) fn kill_if_started_at(pid: u32, started: u64) -> io::Result<bool> {
     };
     let _ = poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&a_second));
     Ok(true)
-}
-
-struct ProcessStat {
-    exited: bool,
-    start_time: u64,
-}
-
-impl ProcessStat {
-    fn of_neighbour(pid: u32) -> Option<Self> {
-        // A /proc mounted for another pid namespace describes other processes under these numbers.
-        let ours = fs::read_link("/proc/self").ok()? == Path::new(&std::process::id().to_string());
-        ours.then(|| Self::read(&pid.to_string()))?
-    }
-
-    fn read(entry: &str) -> Option<Self> {
-        let line = fs::read(format!("/proc/{entry}/stat")).ok()?;
-        let line = String::from_utf8_lossy(&line);
-        // The program's name may hold anything, so count from its end: field 3 comes first.
-        let fields: Vec<&str> = line.rsplit_once(')')?.1.split_whitespace().collect();
-        let (state, threads) = (*fields.first()?, *fields.get(17)?);
-        Some(Self {
-            // A main thread that has returned is a zombie while the other threads work on.
-            exited: state == "Z" && threads == "1",
-            start_time: fields.get(19)?.parse().ok()?,
-        })
-    }
 }
 
 /// From the mount table, because `statfs` on a share can report the server's file system.

@@ -34,6 +34,14 @@ pub(crate) fn has_exited(_pid: u32) -> bool {
     false
 }
 
+pub(crate) fn has_ancestor(_pid: u32, _started: u64, _namespace: &str) -> bool {
+    false
+}
+
+pub(crate) fn has_socket(_inode: u64) -> bool {
+    false
+}
+
 pub(crate) fn kill_if_started_at(_pid: u32, _started: u64) -> io::Result<bool> {
     Ok(false)
 }

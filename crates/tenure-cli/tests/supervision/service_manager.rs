@@ -1,0 +1,76 @@
+//! What systemd hands to a service, and what it is told.
+
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+use rustix::process::{PidfdFlags, Signal, pidfd_open};
+
+use tenure_testkit::{Arena, LONG, Run, eventually, expect};
+
+#[test]
+fn variables_that_name_the_wrapper_name_the_command_and_others_stay() {
+    let arena = Arena::new();
+    let before = "env LISTEN_PID=$$ WATCHDOG_PID=$$ SYSTEMD_EXEC_PID=1";
+    let script = r#"[ "$LISTEN_PID $WATCHDOG_PID $SYSTEMD_EXEC_PID" = "$$ $$ 1" ]"#;
+    Run::spawn(&mut arena.command(before, "", script)).assert_exit(0);
+}
+
+#[test]
+fn the_unique_id_of_the_listener_is_the_commands() {
+    let id = |pid| {
+        let process = pidfd_open(pid, PidfdFlags::empty()).unwrap();
+        rustix::fs::fstat(process).unwrap().st_ino.to_string()
+    };
+    let arena = Arena::new();
+    let before = "env LISTEN_PID=$$ LISTEN_PIDFDID=$(await id; cat id)";
+    let run =
+        Run::spawn(&mut arena.command(before, "", "say $LISTEN_PIDFDID; note_pids; await never"));
+    std::fs::write(arena.path("id.new"), id(run.pid())).unwrap();
+    std::fs::rename(arena.path("id.new"), arena.path("id")).unwrap();
+    assert_eq!(id(arena.pid("command")), arena.log()[0]);
+}
+
+#[test]
+fn a_passed_descriptor_closes_when_the_command_closes_it() {
+    let arena = Arena::new();
+    arena.expect_of(0, "mkfifo passed");
+    let mut reader = Run::spawn(&mut arena.shell("exec cat passed >> log"));
+    let before = "3> passed env LISTEN_PID=$$ LISTEN_FDS=9";
+    let _holder =
+        Run::spawn(&mut arena.command(before, LONG, "echo reached >&3; exec 3>&-; work A"));
+    reader.assert_exit(0);
+    arena.await_work("A");
+    assert_eq!(arena.count("reached"), 1);
+}
+
+#[test]
+fn a_standby_is_ready_and_says_what_it_waits_for_and_then_what_it_holds() {
+    let arena = Arena::new();
+    let holder = arena.holder(&format!("{LONG} --owner first"), "work A");
+    let standby = arena.start("--wait --notify", "work B");
+    let waiting = standby.notification();
+    let expected = "READY=1\nSTATUS=standing by: role 'job' is held by first";
+    assert!(
+        waiting.starts_with(expected) && waiting.lines().count() == 2,
+        "{waiting}"
+    );
+    holder.signal(Signal::TERM);
+    eventually("it says that it holds", || {
+        standby.notification() == "READY=1\nSTATUS=holding role 'job'\n"
+    });
+}
+
+#[test]
+fn only_notify_uses_the_socket_which_may_have_an_abstract_name() {
+    let arena = Arena::new();
+    let name = arena.path("notify").display().to_string();
+    let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    for (flag, is_told) in [("", false), ("--notify", true)] {
+        let mut run = arena.tenure(&format!("run job {flag} -- printenv NOTIFY_SOCKET"));
+        let ran = expect(0, run.env("NOTIFY_SOCKET", format!("@{name}")));
+        assert_eq!(ran.stdout, format!("@{name}\n"));
+        assert_eq!(socket.recv(&mut [0; 100]).is_ok(), is_told);
+    }
+    assert_eq!(arena.expect(0, "run job --notify -- true").stderr, "");
+}

@@ -1,0 +1,48 @@
+//! What the end of a tree means, for the record and for the caller. No I/O.
+
+use tenure::Ending as Recorded;
+
+use crate::Ending;
+use crate::lease_thread::Loss;
+use crate::protocol::{Cause, Exit, Summary};
+
+/// How the work ended, for the record. `signalled` is whether a signal asked the command to end.
+pub fn recorded(summary: Summary, signalled: bool) -> Recorded {
+    match summary.cause {
+        _ if matches!(summary.exit, Exit::NotExecuted(_)) => Recorded::Failed,
+        Some(Cause::SteppedDown) if summary.killed => Recorded::Killed,
+        Some(Cause::SteppedDown) => Recorded::Stopped,
+        None if signalled => Recorded::Stopped,
+        None if summary.exit == Exit::Code(0) => Recorded::Succeeded,
+        _ => Recorded::Failed,
+    }
+}
+
+/// How the run ended, for the caller.
+pub fn ending<E>(summary: Summary, loss: Option<Loss>) -> Ending<E> {
+    let Summary {
+        exit,
+        cause,
+        killed,
+        overdue,
+    } = summary;
+    let may_have_overlapped = |loss: &Loss| match cause {
+        Some(Cause::Lost | Cause::Unverified | Cause::NotSuspendable) => true,
+        _ if matches!(exit, Exit::NotExecuted(_)) => false,
+        None | Some(Cause::SteppedDown) => loss.before_deadline || overdue,
+        // A successor that waited for the deadline found this tree ended or suspended.
+        Some(Cause::HeldTooLong | Cause::Unhealthy(_)) => loss.before_deadline,
+    };
+    if let Some(loss) = loss.filter(may_have_overlapped) {
+        return Ending::Lost(loss.error);
+    }
+    match cause {
+        Some(Cause::Lost | Cause::Unverified) => Ending::Unverified,
+        Some(Cause::NotSuspendable) => Ending::NotSuspendable,
+        Some(Cause::HeldTooLong) => Ending::HeldTooLong,
+        Some(Cause::Unhealthy(failure)) => Ending::Unhealthy(failure),
+        Some(Cause::SteppedDown) if killed => Ending::KilledAfterGrace(exit),
+        Some(Cause::SteppedDown) => Ending::SteppedDown(exit),
+        None => Ending::Exited(exit),
+    }
+}

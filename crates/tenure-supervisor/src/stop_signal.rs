@@ -1,0 +1,45 @@
+//! Reads the signal that asks a command to end.
+
+use libc::{SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+use signal_hook::low_level::signal_name;
+
+use crate::os::{self, Signal};
+
+/// Reads a signal's name, with or without `SIG` and in any letter case, or its number.
+///
+/// ```
+/// assert_eq!(tenure_supervisor::parse_stop_signal("sigquit"), Ok(3));
+/// ```
+///
+/// # Errors
+/// If there is no such signal, or it is one of job control.
+pub fn parse_stop_signal(text: &str) -> Result<Signal, &'static str> {
+    let text = text.trim().to_ascii_uppercase();
+    let name = text.strip_prefix("SIG").unwrap_or(&text);
+    let named = (1..32).filter_map(|signal| Some((signal_name(signal)?[3..].to_owned(), signal)));
+    let mut known = named.chain(os::further_signal_names());
+    match known.find(|(known, signal)| known == name || signal.to_string() == name) {
+        Some((_, SIGCONT | SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU)) => Err(
+            "that signal pauses or continues a command: give one that ends it, such as INT or QUIT",
+        ),
+        Some((_, signal)) => Ok(signal),
+        None => Err("there is no such signal: give a name such as INT or QUIT, or its number"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_numbers_are_read_as_people_type_them() {
+        for text in ["INT", "int", "SIGINT", " SigInt ", "2"] {
+            assert_eq!(parse_stop_signal(text), Ok(libc::SIGINT), "{text}");
+        }
+        #[cfg(target_os = "linux")]
+        assert_eq!(parse_stop_signal("SIGRTMIN+3"), Ok(libc::SIGRTMIN() + 3));
+        for text in ["", "SIG", "0", "-2", "999", "INTERRUPT", "stop", "CONT"] {
+            assert!(parse_stop_signal(text).is_err(), "{text}");
+        }
+    }
+}

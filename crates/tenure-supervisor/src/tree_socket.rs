@@ -1,0 +1,57 @@
+//! The socket that the command inherits and passes on to its children.
+//!
+//! The witness waits in it unread. So it stays locked while any process of the tree lives, even
+//! with the wrapper and the watchdog both killed, and yet none of them has a descriptor of it to
+//! unlock. Having the socket also proves that a process is a member of the tree.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+
+use crate::channel;
+
+/// Where the command gets it: above the numbers that scripts use, or at least above 9.
+const NUMBERS: [i32; 2] = [100, 10];
+
+/// The watchdog's end.
+pub struct TreeSocket {
+    sender: UnixStream,
+    inode: u64,
+}
+
+/// The end that the command inherits.
+pub struct CommandEnd(OwnedFd);
+
+pub fn pair() -> io::Result<(TreeSocket, CommandEnd)> {
+    let (sender, receiver) = UnixStream::pair()?;
+    let inode = rustix::fs::fstat(&receiver)?.st_ino;
+    Ok((TreeSocket { sender, inode }, CommandEnd(receiver.into())))
+}
+
+impl TreeSocket {
+    /// The variable that names the socket to the members of the tree.
+    pub fn variable(&self, token: &str) -> (String, OsString) {
+        tenure::internals::tree_variable(token, self.inode)
+    }
+
+    /// Puts the witness in, and closes this end, so that a command that reads the socket does not hang.
+    pub fn fill(self, witness: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        if witness.is_some() {
+            channel::send_with(&self.sender, b"\n", witness)?;
+        }
+        Ok(())
+    }
+}
+
+impl CommandEnd {
+    /// Moves it to a descriptor that stays open across `exec`.
+    pub fn make_inheritable(self) -> io::Result<OwnedFd> {
+        let copy = |lowest| fcntl_dupfd_cloexec(self.0.as_fd(), lowest).ok();
+        let socket = NUMBERS.into_iter().find_map(copy).unwrap_or(self.0);
+        fcntl_setfd(&socket, FdFlags::empty())?;
+        Ok(socket)
+    }
+}
