@@ -1,7 +1,7 @@
 //! The API server's calls on Leases, each blocking and with a deadline.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -10,109 +10,80 @@ use kube::api::{Api, ListParams, Patch, WatchEvent, WatchParams};
 use serde_json::Value;
 use tenure::Error;
 use tenure::internals::{Span, WatchThread};
-use tokio::runtime::{Builder, Runtime};
 
-use crate::{connection, failure};
+use crate::connection::{Connection, Session};
+use crate::failure;
+use crate::worker::Worker;
 
 /// How long a call gets, where no TTL asks for less.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
-/// A credential plugin may have a login of its own to do.
-const PATIENCE_TO_CONNECT: Duration = Duration::from_secs(30);
+/// A file system that does not answer must not hold up a pulse.
+const PATIENCE_WITH_FILES: Duration = Duration::from_millis(200);
 const PAGE: u32 = 500;
 
 #[derive(Debug)]
 pub(crate) struct Client {
     pub(crate) url: String,
-    server: String,
-    leases: Api<Lease>,
+    connection: Arc<Connection>,
     worker: Worker,
-}
-
-/// A runtime of our own, so that the caller may have another or none.
-#[derive(Debug)]
-struct Worker(Option<Runtime>);
-
-impl Worker {
-    /// The wait is timed here as well, since a credential plugin blocks the runtime's thread.
-    fn finish<T: Send + 'static>(
-        &self,
-        patience: Duration,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> Option<T> {
-        let (sender, result) = mpsc::channel();
-        let work = async move { drop(sender.send(work.await)) };
-        let task = self.0.as_ref()?.spawn(work);
-        let result = result.recv_timeout(patience).ok();
-        task.abort();
-        result
-    }
-}
-
-/// Dropping a runtime plainly panics inside another.
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.0
-            .take()
-            .into_iter()
-            .for_each(Runtime::shutdown_background);
-    }
 }
 
 impl Client {
     pub(crate) fn connect(namespace: Option<String>, file: Option<&Path>) -> Result<Self, Error> {
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build();
-        let runtime = runtime.map_err(|why| Error::unverified(format!("no runtime: {why}")))?;
-        let (worker, file) = (Worker(Some(runtime)), file.map(Path::to_owned));
-        let connected = worker.finish(PATIENCE_TO_CONNECT, async {
-            let config = connection::configure(file).await?;
-            let host = config.cluster_url.host().unwrap_or_default();
-            let server = format!("the API server at {host}");
-            let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-            let client = config.try_into();
-            let client = client.map_err(|error| failure::explain(&error, &server))?;
-            Ok::<_, Error>((Api::namespaced(client, &namespace), namespace, server))
-        });
-        let stuck = || Error::unverified("the kubeconfig's credential plugin does not answer");
-        let (leases, namespace, server) = connected.ok_or_else(stuck)??;
+        let worker = Worker::start()?;
+        let connection = Connection::new(namespace, file, worker.handle.clone())?;
         Ok(Self {
-            url: format!("k8s://{namespace}"),
-            server,
-            leases,
+            url: format!("k8s://{}", connection.namespace),
+            connection: Arc::new(connection),
             worker,
         })
     }
 
     /// `None` if the Lease is not as the request assumed.
-    fn call<T: Send + 'static>(
+    fn call<T: Send + 'static, F: Future<Output = kube::Result<T>> + Send + 'static>(
         &self,
         patience: Duration,
-        request: impl Future<Output = kube::Result<T>> + Send + 'static,
+        request: impl Fn(Api<Lease>) -> F,
     ) -> Result<Option<T>, Error> {
-        let server = &self.server;
-        match self.worker.finish(patience, request) {
-            Some(Ok(reply)) => Ok(Some(reply)),
-            Some(Err(error)) if failure::is_conflict(&error) => Ok(None),
-            Some(Err(error)) => Err(failure::explain(&error, server)),
-            None => Err(Error::unverified(format!(
-                "{server} did not answer within {}",
-                Span(patience)
-            ))),
+        let connection = self.connection.clone();
+        let reload = async { tokio::task::spawn_blocking(move || connection.reload()).await };
+        self.worker.finish(PATIENCE_WITH_FILES, reload);
+        let mut may_log_in_again = true;
+        loop {
+            let session = self.connection.session(patience)?;
+            let error = match self
+                .worker
+                .finish(patience, request(session.leases.clone()))
+            {
+                Some(Ok(reply)) => return Ok(Some(reply)),
+                Some(Err(error)) if failure::is_conflict(&error) => return Ok(None),
+                Some(Err(error)) => error,
+                None => {
+                    self.connection.discard();
+                    let (peer, patience) = (&session.peer, Span(patience));
+                    let why = format!("{peer} did not answer within {patience}");
+                    return Err(Error::unverified(why));
+                }
+            };
+            let has_another = failure::is_unauthorized(&error) && session.forget_credential();
+            if !(has_another && std::mem::take(&mut may_log_in_again)) {
+                self.connection.discard();
+                return Err(session.peer.explain(&error));
+            }
         }
     }
 
     pub(crate) fn get(&self, name: &str, patience: Duration) -> Result<Option<Lease>, Error> {
-        let (leases, name) = (self.leases.clone(), name.to_owned());
-        self.call(patience, async move { leases.get(&name).await })
+        self.call(patience, |leases| {
+            let name = name.to_owned();
+            async move { leases.get(&name).await }
+        })
     }
 
     pub(crate) fn create(&self, lease: Value) -> Result<Option<Lease>, Error> {
-        let leases = self.leases.clone();
-        self.call(PATIENCE, async move {
-            let lease = serde_json::from_value(lease).map_err(kube::Error::SerdeError)?;
-            leases.create(&Default::default(), &lease).await
+        self.call(PATIENCE, |leases| {
+            let lease = serde_json::from_value(lease.clone()).map_err(kube::Error::SerdeError);
+            async move { leases.create(&Default::default(), &lease?).await }
         })
     }
 
@@ -124,19 +95,19 @@ impl Client {
         patience: Duration,
     ) -> Result<Option<Lease>, Error> {
         changes["metadata"]["resourceVersion"] = version.into();
-        let (leases, name) = (self.leases.clone(), name.to_owned());
-        self.call(patience, async move {
-            leases
-                .patch(&name, &Default::default(), &Patch::Merge(changes))
-                .await
+        self.call(patience, |leases| {
+            let (name, patch) = (name.to_owned(), Patch::Merge(changes.clone()));
+            async move { leases.patch(&name, &Default::default(), &patch).await }
         })
     }
 
     pub(crate) fn list(&self) -> Result<Vec<Lease>, Error> {
         let (mut all, mut next) = (Vec::new(), ListParams::default().limit(PAGE));
         loop {
-            let (leases, page) = (self.leases.clone(), next.clone());
-            let page = self.call(PATIENCE, async move { leases.list(&page).await })?;
+            let page = self.call(PATIENCE, |leases| {
+                let page = next.clone();
+                async move { leases.list(&page).await }
+            })?;
             let page = page.ok_or_else(|| Error::unverified("the Leases could not be listed"))?;
             all.extend(page.items);
             next.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -152,7 +123,9 @@ impl Client {
         (name, version): (&str, String),
         is_news: impl Fn(&Lease) -> bool + Send + 'static,
     ) -> bool {
-        let leases = self.leases.clone();
+        let Ok(Session { leases, .. }) = self.connection.session(PATIENCE) else {
+            return false;
+        };
         let only = WatchParams::default().fields(&format!("metadata.name={name}"));
         let watch = async move {
             let mut events = Box::pin(leases.watch(&only, &version).await?);
@@ -164,8 +137,11 @@ impl Client {
                     _ => return Ok(true),
                 }
             }
-            Ok(false)
+            Ok::<_, kube::Error>(false)
         };
-        matches!(self.call(WatchThread::LONGEST, watch), Ok(Some(true)))
+        matches!(
+            self.worker.finish(WatchThread::LONGEST, watch),
+            Some(Ok(true))
+        )
     }
 }

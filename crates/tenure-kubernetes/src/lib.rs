@@ -17,8 +17,12 @@ mod connection;
 mod failure;
 mod handle;
 mod held;
+mod kubeconfig;
 mod names;
 mod object;
+mod plugin;
+mod proxy;
+mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -29,7 +33,8 @@ use tenure::{Error, Store};
 /// Opens the store at `k8s://[NAMESPACE]`. No server is asked yet.
 ///
 /// The cluster is that of `$KUBECONFIG` if that is set, else the one in whose pod this runs, else
-/// that of `~/.kube/config`. The default namespace is the context's or the pod's.
+/// that of `~/.kube/config`. The default namespace is the context's or the pod's. Tokens, certificates
+/// and authorities that are replaced on disk later are taken up, but the server stays the same.
 ///
 /// # Errors
 /// [`Error::Invalid`] for a wrong URL, and [`Error::Denied`] for a configuration that cannot be used.

@@ -1,0 +1,123 @@
+//! Runs a credential plugin once.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsString};
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeWriter, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, thread};
+
+use jiff::Timestamp;
+use kube::config::{ExecConfig, ExecInteractiveMode};
+use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use serde::Deserialize;
+use serde_json::json;
+
+/// It may have a login of its own to do.
+pub(super) const LONGEST_RUN: Duration = Duration::from_secs(60);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+/// What a plugin gave. It has no `Debug`, since it is secret.
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Credential {
+    pub(crate) token: Option<String>,
+    pub(crate) client_certificate_data: Option<String>,
+    pub(crate) client_key_data: Option<String>,
+    pub(super) expiration_timestamp: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    status: Credential,
+}
+
+/// The credential, or else a clause that says why there is none. That never quotes the output.
+///
+/// The output alone decides. The exit status may be gone: a supervisor reaps all its children.
+pub(super) fn run(plugin: &ExecConfig) -> Result<Credential, String> {
+    let cannot_start = |why| match &plugin.install_hint {
+        Some(hint) => format!("cannot be started ({why}). {hint}"),
+        None => format!("cannot be started ({why})"),
+    };
+    let (reader, writer) = io::pipe().map_err(cannot_start)?;
+    let (sender, output) = mpsc::channel();
+    let read = move || {
+        let mut output = Vec::new();
+        let read = reader.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
+        sender.send(read.map(|_| output))
+    };
+    thread::Builder::new().spawn(read).map_err(cannot_start)?;
+    let pid = spawn(plugin, writer).map_err(cannot_start)?;
+    let Ok(Ok(output)) = output.recv_timeout(LONGEST_RUN) else {
+        if waitpid(pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
+            let _ = kill(pid, Signal::SIGKILL).and_then(|()| waitpid(pid, None));
+        }
+        return Err("did not finish within a minute".into());
+    };
+    let _ = waitpid(pid, None);
+    match serde_saphyr::from_slice(&output) {
+        Ok(Output { status }) if status.token.is_some() || status.client_key_data.is_some() => {
+            Ok(status)
+        }
+        _ => Err("gave no credential".into()),
+    }
+}
+
+/// `Command` would pass on this thread's blocked signals, with which a script's `wait` or `timeout` hangs.
+fn spawn(plugin: &ExecConfig, stdout: PipeWriter) -> io::Result<Pid> {
+    let is_quiet = plugin.interactive_mode == Some(ExecInteractiveMode::Never);
+    // Other input is meant for the program, not for its plugin.
+    let is_interactive = !is_quiet && io::stdin().is_terminal();
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let mut files = PosixSpawnFileActions::init()?;
+    files.add_dup2(stdout.as_raw_fd(), 1)?;
+    if !is_interactive {
+        files.add_dup2(null.as_raw_fd(), 0)?;
+    }
+    if is_quiet {
+        files.add_dup2(null.as_raw_fd(), 2)?;
+    }
+    let mut signals = PosixSpawnAttr::init()?;
+    signals.set_sigmask(&SigSet::empty())?;
+    signals.set_sigdefault(&Signal::SIGPIPE.into())?;
+    signals.set_flags(
+        PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
+    )?;
+    let program = CString::new(plugin.command.clone().unwrap_or_default())?;
+    let mut arguments = vec![program.clone()];
+    for argument in plugin.args.iter().flatten() {
+        arguments.push(CString::new(argument.clone())?);
+    }
+    let variables = variables(plugin, is_interactive)?;
+    Ok(posix_spawnp(
+        &program, &files, &signals, &arguments, &variables,
+    )?)
+}
+
+fn variables(plugin: &ExecConfig, is_interactive: bool) -> io::Result<Vec<CString>> {
+    let mut request = json!({
+        "apiVersion": plugin.api_version,
+        "kind": "ExecCredential",
+        "spec": {"interactive": is_interactive},
+    });
+    if let Some(cluster) = &plugin.cluster {
+        request["spec"]["cluster"] = json!(cluster);
+    }
+    let own = plugin.env.iter().flatten();
+    let own = own.filter_map(|it| Some((it.get("name")?.into(), it.get("value")?.into())));
+    let mut all: BTreeMap<OsString, OsString> = env::vars_os().chain(own).collect();
+    all.insert("KUBERNETES_EXEC_INFO".into(), request.to_string().into());
+    let join = |(name, value): (OsString, OsString)| {
+        Ok(CString::new(
+            [name.into_vec(), value.into_vec()].join(&b'='),
+        )?)
+    };
+    all.into_iter().map(join).collect()
+}
