@@ -18,7 +18,6 @@ fn every_link_leads_somewhere() {
 fn every_test_that_a_guarantee_cites_exists() {
     let sources = Vec::from_iter(contents(&project("crates")).into_values()).concat();
     let sources = String::from_utf8_lossy(&sources);
-    // A test that a macro makes for each store is a plain function in the source.
     let functions = HashSet::<&str>::from_iter(captures(r"\bfn (\w+)[(<]", &sources));
     let page = fs::read_to_string(project("docs/guarantees.md")).unwrap();
     let cited = captures(r"`([a-z]+_\w+)`", &page);

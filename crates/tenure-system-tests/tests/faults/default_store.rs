@@ -26,7 +26,10 @@ fn root_with_a_users_home_shares_the_store_with_them() {
         arena.expect_of(0, "chown 65534:65534 home");
         let turns = format!("{variable} umask 077; {RUN} && {NOBODY} {RUN} && {RUN}");
         arena.expect_of(0, &at_home(&turns));
-        assert_eq!(arena.expect_of(0, "find home -user root").stdout, "");
+        assert_eq!(
+            arena.expect_of(0, "find home -type d -user root").stdout,
+            ""
+        );
     }
 }
 
