@@ -92,7 +92,10 @@ fn a_standby_follows_a_neo_drainer_that_dies() {
     let spool = locked_by_neo(neo.child.id(), LONG_AGO, None);
     let neo = std::sync::Mutex::new(Some(neo));
     let claim = drain(&spool).unwrap().wait_for(Duration::from_secs(60));
-    let claim = claim.on_wait(move |_| drop(neo.lock().unwrap().take()));
+    let claim = claim.on_wait(move |obstacle| {
+        assert!(matches!(obstacle, Error::Held(refusal) if refusal.frees_in.is_none()));
+        drop(neo.lock().unwrap().take());
+    });
     claim.acquire().unwrap().release().unwrap();
 }
 
