@@ -12,8 +12,9 @@ const HIDEPID: &str =
     r#"unshare --mount sh -c 'mount -t proc -o hidepid=2 proc /proc && exec "$@"' sh"#;
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 /// A shell that may be executed but not read is not dumpable, and so is hidden, as are its forks.
-const HIDDEN_TREE: &str =
-    "./hidden-sh -c '. ./prelude; work A & echo $! > grandchild.pid; wait' & wait";
+/// The worker can be caught in `vfork`, where it never shows as stopped, so it has an idle sibling.
+const HIDDEN_TREE: &str = "mkfifo idle; ./hidden-sh -c '. ./prelude
+    read line <> idle & echo $! > grandchild.pid; work A & wait' & wait";
 
 /// An arena that any user can work in.
 pub fn open_arena() -> Arena {

@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use procfs_core::FromRead;
@@ -49,7 +50,9 @@ impl Entry {
     }
 
     fn read(entry: impl Display) -> Option<Self> {
-        let stat = Stat::from_read(File::open(format!("/proc/{entry}/stat")).ok()?).ok()?;
+        let file = File::open(format!("/proc/{entry}/stat")).ok()?;
+        // Through `take`, which saves the two calls that would ask for a size.
+        let stat = Stat::from_read(file.take(4096)).ok()?;
         Some(Self {
             id: stat.pid,
             parent: stat.ppid,
