@@ -9,7 +9,9 @@ use crate::checker::Promise;
 use crate::disk::ROOT;
 use crate::host::Host;
 use crate::scheduler::{give_way, spawn};
-use crate::world::{self, DATA, PULSE, TTL, World};
+use crate::setting::{DATA, PULSE, TTL};
+use crate::shortcut::Activity;
+use crate::world::{self, World};
 
 const STORM: Duration = TTL.saturating_mul(4);
 /// How soon after the last fault somebody must hold the role.
@@ -63,6 +65,14 @@ fn a_while(most: Duration) -> Duration {
     }
 }
 
+fn during<T>(activity: Activity, call: impl FnOnce() -> T) -> T {
+    let set = |activity| world::with(|world| world.tasks[world.running].activity = activity);
+    set(activity);
+    let answer = call();
+    set(Activity::Other);
+    answer
+}
+
 fn role() -> Role {
     Role::new("job").unwrap()
 }
@@ -100,7 +110,7 @@ fn contend(machine: usize, wait: Option<Duration>) {
         };
         let began = host.elapsed();
         host.if_alive(|world| world.checker.claiming(world.running, began));
-        match claim.acquire() {
+        match during(Activity::Claiming, || claim.acquire()) {
             Ok(lease) => hold(host, lease, began),
             Err(error) => drop(host.if_alive(|world| report_failed_claim(world, &error))),
         }
@@ -138,7 +148,7 @@ fn hold(host: Host, mut lease: Lease, claimed_at: Duration) {
         let stalls = |world: &mut World| !world.is_calm && world.random.u8(..6) == 0;
         host.spend(|world| stalls(world).then_some((TTL * 2, true)));
         let began = host.elapsed();
-        match lease.pulse() {
+        match during(Activity::Pulsing, || lease.pulse()) {
             Pulse::Held => report_held("pulses held", began, &lease),
             Pulse::Contended(why) => {
                 host.if_alive(|world| world.note("pulses contended", || why.to_string()))
@@ -153,7 +163,7 @@ fn hold(host: Host, mut lease: Lease, claimed_at: Duration) {
         }
     }
     host.if_alive(|world| world.checker.releasing(&token));
-    if lease.release().is_ok() {
+    if during(Activity::Releasing, || lease.release()).is_ok() {
         host.if_alive(|world| {
             world.note("releases", || token.clone());
             world.checker.released(&token);

@@ -1,58 +1,54 @@
 //! A simulated process's file system calls. Each takes time, may meet a fault, and is shown to the checker.
 
 use std::ffi::OsString;
-use std::fmt::Debug;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{File, FileSystem, Metadata, Open};
+use tenure::internals::{Environment, File, FileSystem, Metadata, Open};
 
-use crate::disk::Disk;
-use crate::host::Host;
+use crate::disk::{Disk, ROOT};
+use crate::host::{Host, Kind};
 use crate::locks::Descriptor;
 use crate::open_file::OpenFile;
-use crate::world::{self, DATA, RECORD, World};
+use crate::plan::Mount;
+use crate::setting::{DATA, EPOCH_NOTES, GUARD, RECORD};
+use crate::shortcut::Shortcut;
+use crate::world::{self, Opening, World};
 
-pub const SLOWEST_CALL: Duration = Duration::from_micros(500);
+fn takes(shortcut: Shortcut) -> bool {
+    world::with(|world| world.takes(shortcut))
+}
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Looks,
-    Removes,
-    Adds,
-    Renames,
+/// Whether a shortcut makes the guard look empty.
+fn hides(path: &Path) -> bool {
+    path == GUARD && (takes(Shortcut::PulseSkipsGuard) || takes(Shortcut::ReleaseKeepsWriters))
 }
 
 impl Host {
-    pub fn call<T: Debug>(
+    fn machine(self) -> usize {
+        world::with(|world| world.processes[self.0].machine)
+    }
+
+    /// A call that changes one name.
+    fn change(
         self,
         kind: Kind,
-        what: impl Debug,
-        effect: impl FnOnce(&mut World) -> Result<T>,
-    ) -> io::Result<T> {
-        self.spend(|world| match world.pause(kind == Kind::Renames) {
-            Some(pause) => Some((pause, true)),
-            None => Some((world.any_length(SLOWEST_CALL), false)),
-        });
-        self.if_alive(|world| world.befall(self.0));
-        let result = self.if_alive(|world| {
-            if kind != Kind::Looks {
-                world.checker.mutated(world.running);
-            }
-            let error = world.error(matches!(kind, Kind::Adds | Kind::Renames));
-            let result = error.map_or_else(|| effect(world), Err);
-            world.say(|| format!("{what:?} -> {result:?}").replace("/store/", ""));
-            result
-        });
-        // A pause can also come between a call and the next look at a clock.
-        self.spend(|world| {
-            let asleep = world.maybe_suspend(self.0);
-            let pause = world.pause(false).map(|pause| (pause, true));
-            pause.or(asleep.then_some((Duration::ZERO, false)))
-        });
-        Ok(result.unwrap_or(Err(Errno::IO))?)
+        (call, path): (&str, &Path),
+        change: impl FnOnce(&mut World) -> Result<()>,
+    ) -> io::Result<()> {
+        if hides(path) {
+            return Ok(());
+        }
+        if path == GUARD && takes(Shortcut::TrustedListing) {
+            let is_empty = self.list(path).map_or(true, |names| names.is_empty());
+            return is_empty.then_some(()).ok_or(Errno::NOTEMPTY.into());
+        }
+        let machine = self.machine();
+        self.call(kind, (call, path), |world| {
+            change(world).map(|()| world.forget(path, machine))
+        })
     }
 
     /// A call that gives a file the name `to`.
@@ -61,13 +57,27 @@ impl Host {
         (call, from, to): (&str, &Path, &Path),
         change: impl FnOnce(&mut Disk) -> Result<()>,
     ) -> io::Result<()> {
+        let machine = self.machine();
         self.call(Kind::Renames, (call, from, to), |world| {
+            if from == ROOT && world.takes(Shortcut::TrustedName) {
+                return Err(Errno::EXIST);
+            }
+            world.forget(to, machine);
+            world.find(from)?;
+            if call != "link" {
+                world.may_rename(from, to)?;
+            }
             change(&mut world.disk)?;
-            if to.as_os_str() == RECORD {
-                let record = World::file_at(&world.disk, RECORD).unwrap();
-                let (task, now) = (world.running, world.now);
-                world.checker.committed(task, now, record);
-            } else if to.as_os_str() == DATA {
+            world.forget(from, machine);
+            let (task, now) = (world.running, world.now);
+            if from == RECORD {
+                world.checker.displaced(task, now);
+            } else if to == RECORD {
+                let file = world.disk.find(to).unwrap();
+                world
+                    .checker
+                    .committed(task, now, file, &world.disk.inodes[file]);
+            } else if to == DATA {
                 let (_, bytes) = World::file_at(&world.disk, DATA).unwrap();
                 world.checker.landed(bytes);
             }
@@ -77,6 +87,20 @@ impl Host {
                 (true, true) => Err(Errno::NOENT),
                 (true, false) => Err(Errno::IO),
             }
+        })
+    }
+
+    /// NFS and SMB take an open destination away first, whatever becomes of the rename.
+    fn clear_open_destination(self, to: &Path) -> io::Result<()> {
+        let machine = self.machine();
+        if !world::with(|world| world.is_in_use(to, machine)) {
+            return Ok(());
+        }
+        self.call(Kind::Renames, ("take away", to), |world| {
+            if world.unlink(to, machine).is_ok() && to == RECORD {
+                world.checker.displaced(world.running, world.now);
+            }
+            Ok(())
         })
     }
 
@@ -101,6 +125,16 @@ impl Host {
             }
         }
     }
+
+    pub fn environment(self) -> Environment {
+        let host = Arc::new(self);
+        Environment {
+            clock: host.clone(),
+            tokens: host.clone(),
+            processes: host.clone(),
+            fs: host,
+        }
+    }
 }
 
 impl FileSystem for Host {
@@ -110,18 +144,34 @@ impl FileSystem for Host {
     }
 
     fn type_name(&self, _: &Path) -> Option<String> {
-        let is_shared = world::with(|world| world.plan.is_shared);
-        Some(if is_shared { "nfs" } else { "ext4" }.into())
+        let name = match world::with(|world| world.plan.mount) {
+            Mount::Local => "ext4",
+            Mount::Nfs if !takes(Shortcut::RenameOverRecord) => "nfs",
+            Mount::Smb => "cifs",
+            Mount::Nfs | Mount::OtherShare => "9p",
+        };
+        Some(name.into())
     }
 
     fn stat(&self, path: &Path) -> io::Result<Metadata> {
+        if hides(path) {
+            return Err(Errno::NOENT.into());
+        }
         self.call(Kind::Looks, ("stat", path), |world| {
             let found = world.disk.find(path).map(|file| world.disk.metadata(file));
+            let early = world
+                .tasks
+                .get_mut(world.running)
+                .filter(|_| path == RECORD);
+            let found = early.and_then(|it| it.early_look.take()).unwrap_or(found);
             self.cached(world, |machine| &mut machine.attributes, path, found)
         })
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        if hides(path) || (path == EPOCH_NOTES && takes(Shortcut::NoEpochNote)) {
+            return Ok(Vec::new());
+        }
         self.call(Kind::Looks, ("list", path), |world| {
             let entries = world.disk.find(path).and_then(|it| world.disk.entries(it));
             let names = entries.map(|entries| entries.keys().cloned().collect());
@@ -130,13 +180,15 @@ impl FileSystem for Host {
     }
 
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        let by_path = how == Open::Rewrite && takes(Shortcut::PulseByPath);
+        let (path, machine) = (if by_path { RECORD.as_ref() } else { path }, self.machine());
         let (creates, is_record) = (matches!(how, Open::Create(_)), path.as_os_str() == RECORD);
         let kind = if creates { Kind::Adds } else { Kind::Looks };
         let mut descriptor = None;
         self.call(kind, ("open", how, path), |world| {
             let found = match how {
                 Open::Create(mode) => world.disk.make(path, false, mode),
-                _ => world.disk.find(path),
+                _ => world.look_up(path, machine),
             };
             if is_record && found.is_err() {
                 world.checker.read(world.running, None);
@@ -145,12 +197,19 @@ impl FileSystem for Host {
             if how == Open::Directory {
                 world.disk.entries(file)?;
             }
-            descriptor = Some(Descriptor {
-                number: world.unique(),
-                file,
-                machine: world.processes[self.0].machine,
-                process: self.0,
-            });
+            let number = world.unique();
+            let opening = Opening {
+                descriptor: Descriptor {
+                    number,
+                    file,
+                    machine,
+                    process: self.0,
+                },
+                path: path.into(),
+                is_forgotten: false,
+            };
+            descriptor = Some(opening.descriptor);
+            world.open_files.insert(number, opening);
             Ok(file)
         })?;
         Ok(Box::new(OpenFile {
@@ -162,20 +221,29 @@ impl FileSystem for Host {
 
     fn make_dir(&self, path: &Path) -> io::Result<()> {
         let make = |world: &mut World| world.disk.make(path, true, 0o755).map(drop);
-        self.call(Kind::Adds, ("mkdir", path), make)
+        self.change(Kind::Adds, ("mkdir", path), make)
     }
 
     fn remove_dir(&self, path: &Path) -> io::Result<()> {
         let remove = |world: &mut World| world.disk.remove(path, true);
-        self.call(Kind::Removes, ("rmdir", path), remove)
+        self.change(Kind::Removes, ("rmdir", path), remove)
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {
-        let remove = |world: &mut World| world.disk.remove(path, false);
-        self.call(Kind::Removes, ("unlink", path), remove)
+        let machine = self.machine();
+        let remove = |world: &mut World| world.unlink(path, machine);
+        self.change(Kind::Removes, ("unlink", path), remove)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        if from.starts_with(GUARD) && to == RECORD && takes(Shortcut::CheckThenRename) {
+            let copy = Path::new(ROOT).join(from.file_name().unwrap());
+            self.link(from, &copy)?;
+            return self
+                .rename(&copy, to)
+                .map(|()| drop(self.remove_file(from)));
+        }
+        self.clear_open_destination(to)?;
         self.name(("rename", from, to), |disk| disk.rename(from, to, true))
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tenure::internals::Record;
 
-use crate::disk::{Content, FileId};
-use crate::world::PULSE;
+use crate::disk::{Content, FileId, Inode};
+use crate::setting::{ORIGIN, PULSE};
 
 /// The promises of `docs/guarantees.md`. That identity is a token is held by all of them, since every
 /// simulated process has the same pid and name.
@@ -74,7 +74,13 @@ pub struct Checker {
     /// The tenure that a deletion ended, until it has a successor.
     deleted: Option<FileId>,
     claimants: BTreeMap<usize, Claimant>,
+    /// The task that took the record away, until there is another.
+    set_aside_by: Option<usize>,
     highest_epoch: u64,
+    /// A power cut may have left a standby's ceiling, so that epochs run ahead of the clocks.
+    has_rebooted: bool,
+    /// The record was deleted while epochs and clocks disagreed.
+    has_lost_order: bool,
     /// The contents that fenced writes have landed, and how many of them must survive a power cut.
     landed: Vec<Vec<u8>>,
     acknowledged: usize,
@@ -138,27 +144,46 @@ impl Checker {
         self.require(is_quiet, Promise::QuietRefusal, "a refused claim wrote");
     }
 
-    /// A file, of which these bytes are synced, got the record's name.
-    pub fn committed(&mut self, task: usize, now: Duration, (file, bytes): (FileId, &[u8])) {
-        let Some(Record { token, epoch, .. }) = self.decode(bytes) else {
+    /// A task took the record's name from the current file.
+    pub fn displaced(&mut self, task: usize, now: Duration) {
+        let Some(replaced) = self.current.take() else {
             return;
         };
+        self.set_aside_by = Some(task);
         let judged = self.claimants.entry(task).or_default().last_read;
-        let mut floor = self.highest_epoch;
-        if let Some(replaced) = self.current {
-            let seen = judged.filter(|(seen, _)| *seen == replaced);
-            let old = self.tenures.entry(replaced).or_default();
-            (old.judged, old.ended_at) = (seen.map(|(_, version)| version), Some(now));
-            let saw_pulse = old.judged >= Some(old.verified);
-            floor = floor.max(old.epoch);
-            let why = "a claim replaced a record that it had not judged";
-            self.require(seen.is_some(), Promise::OneHolder, why);
-            let why = "a claim replaced a record without seeing a pulse that was held";
-            self.require(saw_pulse, Promise::VerifiedPulse, why);
-        }
+        let seen = judged.filter(|(seen, _)| *seen == replaced);
+        let old = self.tenures.entry(replaced).or_default();
+        (old.judged, old.ended_at) = (seen.map(|(_, version)| version), Some(now));
+        let saw_pulse = old.judged >= Some(old.verified);
+        let why = "a claim replaced a record that it had not judged";
+        self.require(seen.is_some(), Promise::OneHolder, why);
+        let why = "a claim replaced a record without seeing a pulse that was held";
+        self.require(saw_pulse, Promise::VerifiedPulse, why);
+    }
+
+    /// A file got the record's name. A power cut would leave either of its two contents.
+    pub fn committed(&mut self, task: usize, now: Duration, file: FileId, inode: &Inode) {
+        let contents = (
+            self.decode(&inode.written.bytes),
+            self.decode(&inode.synced.bytes),
+        );
+        let (Some(Record { token, epoch, .. }), Some(synced)) = contents else {
+            return;
+        };
+        let why = "a power cut could leave a lower epoch than was published";
+        self.require(synced.epoch >= epoch, Promise::EpochsGrow, why);
         let marks_place = epoch == 0 && self.current.is_none();
+        let replaced = self.current.map_or(0, |it| self.tenures[&it].epoch);
+        self.displaced(task, now);
+        let why = "a claim filled a vacancy that it had not made";
+        let is_own = self.set_aside_by.take() == Some(task) || self.deleted.is_some();
+        self.require(marks_place || is_own, Promise::OneHolder, why);
+        if marks_place && self.has_lost_order {
+            self.highest_epoch = 0;
+        }
         let why = "an epoch is not above an earlier one";
-        self.require(marks_place || epoch > floor, Promise::EpochsGrow, why);
+        let grows = marks_place || epoch > self.highest_epoch.max(replaced);
+        self.require(grows, Promise::EpochsGrow, why);
         let tenure = self.tenures.entry(file).or_default();
         (tenure.token, tenure.epoch) = (token, epoch);
         (self.current, self.deleted) = (Some(file), None);
@@ -176,8 +201,10 @@ impl Checker {
             (tenure.was_deleted, tenure.ended_at) = (true, Some(now));
             self.deleted = self.current.take();
         }
-        if self.is_skewed {
-            self.highest_epoch = 0;
+        let clock = (ORIGIN + now).as_micros() as u64;
+        let is_ahead = self.tenures.values().any(|it| it.epoch > clock);
+        if self.is_skewed || (self.has_rebooted && is_ahead) {
+            (self.highest_epoch, self.has_lost_order) = (0, true);
         }
     }
 
@@ -189,7 +216,12 @@ impl Checker {
 
     pub fn rebooted(&mut self, record: Option<(FileId, &[u8])>, data: Option<(FileId, &[u8])>) {
         self.current = record.map(|(file, _)| file);
-        record.map(|(_, bytes)| self.decode(bytes));
+        self.has_rebooted = true;
+        if let Some((file, bytes)) = record
+            && let Some(survivor) = self.decode(bytes)
+        {
+            self.tenures.entry(file).or_default().epoch = survivor.epoch;
+        }
         // Nobody is left who was told of a pulse.
         self.tenures.values_mut().for_each(|it| it.verified = 0);
         let is_there = |landed: &Vec<u8>| data.is_some_and(|(_, bytes)| bytes == landed);

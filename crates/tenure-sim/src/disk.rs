@@ -60,6 +60,17 @@ impl Disk {
         })
     }
 
+    pub fn has_name(&self, file: FileId) -> bool {
+        self.is_at_or_below(file, 0, 4)
+    }
+
+    /// A power cut can leave a circle of directories, so the depth is limited.
+    fn is_at_or_below(&self, file: FileId, directory: FileId, depth: u8) -> bool {
+        let mut entries = self.inodes[directory].entries.values();
+        file == directory
+            || (depth > 0 && entries.any(|it| self.is_at_or_below(file, *it, depth - 1)))
+    }
+
     pub fn entries(&self, directory: FileId) -> Result<&BTreeMap<OsString, FileId>> {
         let inode = &self.inodes[directory];
         let entries = inode.is_directory.then_some(&inode.entries);

@@ -1,32 +1,58 @@
-//! A simulated process's clocks, tokens and identity.
+//! A simulated process's clocks, tokens and identity, and what befalls each of its calls.
 
+use std::fmt::Debug;
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tenure::internals::{
-    Clock, Environment, Identity, Probe, ProcessMark, Processes, Tokens, Wakeup,
-};
+use rustix::io::{Errno, Result};
+use tenure::internals::{Clock, Identity, Probe, ProcessMark, Processes, Tokens, Wakeup};
 
 use crate::scheduler::give_way;
+use crate::setting::{ORIGIN, SLOWEST_CALL};
 use crate::world::{self, World};
 
-const ORIGIN: SignedDuration = SignedDuration::from_secs(1_800_000_000);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Looks,
+    Removes,
+    Adds,
+    Renames,
+}
 
 /// The world, as the process with this number sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Host(pub usize);
 
 impl Host {
-    pub fn environment(self) -> Environment {
-        let host = Arc::new(self);
-        Environment {
-            clock: host.clone(),
-            tokens: host.clone(),
-            processes: host.clone(),
-            fs: host,
-        }
+    /// A file system call. It takes time, and may meet a fault.
+    pub fn call<T: Debug>(
+        self,
+        kind: Kind,
+        what: impl Debug,
+        effect: impl FnOnce(&mut World) -> Result<T>,
+    ) -> io::Result<T> {
+        self.spend(|world| match world.pause(kind == Kind::Renames) {
+            Some(pause) => Some((pause, true)),
+            None => Some((world.any_length(SLOWEST_CALL), false)),
+        });
+        self.if_alive(|world| world.befall(self.0));
+        let result = self.if_alive(|world| {
+            if kind != Kind::Looks {
+                world.checker.mutated(world.running);
+            }
+            let error = world.error(matches!(kind, Kind::Adds | Kind::Renames));
+            let result = error.map_or_else(|| effect(world), Err);
+            world.say(|| format!("{what:?} -> {result:?}").replace("/store/", ""));
+            result
+        });
+        // A pause can also come between a call and the next look at a clock.
+        self.spend(|world| {
+            let asleep = world.maybe_suspend(self.0);
+            let pause = world.pause(false).map(|pause| (pause, true));
+            pause.or(asleep.then_some((Duration::ZERO, false)))
+        });
+        Ok(result.unwrap_or(Err(Errno::IO))?)
     }
 
     /// Acts on the world, unless this process has died.
@@ -46,7 +72,7 @@ impl Host {
 impl Clock for Host {
     fn wall(&self) -> Timestamp {
         let (now, skew) = world::with(|world| (world.now, world.processes[self.0].skew));
-        Timestamp::from_duration(ORIGIN + skew + SignedDuration::try_from(now).unwrap()).unwrap()
+        Timestamp::from_duration(skew + SignedDuration::try_from(ORIGIN + now).unwrap()).unwrap()
     }
 
     fn elapsed(&self) -> Duration {

@@ -8,16 +8,23 @@ mod calls;
 mod checker;
 mod disk;
 mod faults;
+mod file_server;
 mod host;
 mod locks;
 mod open_file;
+mod plan;
 mod scheduler;
+mod setting;
+mod shortcut;
 mod world;
 
 use tenure::internals::FileSystem;
 
 pub use checker::{Promise, Violation};
 pub use disk::ROOT;
+use plan::Plan;
+pub use shortcut::Shortcut;
+pub use world::Counts;
 use world::World;
 
 /// What came of one seed.
@@ -31,12 +38,14 @@ pub struct Outcome {
     pub trace: Vec<String>,
 }
 
-/// Numbers by name.
-pub type Counts = std::collections::BTreeMap<&'static str, u64>;
-
 /// Runs one seed. The same seed always has the same outcome.
 pub fn simulate(seed: u64, traced: bool) -> Outcome {
-    world::install(World::new(seed, faults::Plan::draw(seed), traced));
+    simulate_taking(None, seed, traced)
+}
+
+/// Runs one seed as if the library took a shortcut.
+pub fn simulate_taking(shortcut: Option<Shortcut>, seed: u64, traced: bool) -> Outcome {
+    world::install(World::new(seed, Plan::draw(seed, shortcut), traced));
     scheduler::run(actors::direct);
     world::with(|world| Outcome {
         violation: world.checker.violation.take(),
@@ -47,6 +56,6 @@ pub fn simulate(seed: u64, traced: bool) -> Outcome {
 
 /// An empty simulated file system at [`ROOT`], without faults, for this thread.
 pub fn file_system() -> impl FileSystem {
-    world::install(World::new(0, faults::Plan::default(), false));
+    world::install(World::new(0, Plan::default(), false));
     host::Host(world::with(|world| world.start_process(0)))
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use clap::Parser;
-use tenure_sim::{Counts, Promise, simulate};
+use tenure_sim::{Counts, Promise, Shortcut, simulate_taking};
 
 #[derive(Parser)]
 #[command(about)]
@@ -20,6 +20,9 @@ struct Arguments {
     /// Print every step of this one seed
     #[arg(long, value_name = "SEED")]
     replay: Option<u64>,
+    /// Leave a step of the protocol out, to see a promise break
+    #[arg(long)]
+    shortcut: Option<Shortcut>,
 }
 
 #[derive(Default)]
@@ -32,7 +35,7 @@ struct Tally {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     if let Some(seed) = arguments.replay {
-        let outcome = simulate(seed, true);
+        let outcome = simulate_taking(arguments.shortcut, seed, true);
         println!("{}", outcome.trace.join("\n"));
         return u8::from(outcome.violation.is_some()).into();
     }
@@ -40,7 +43,8 @@ fn main() -> ExitCode {
     let seeds = Mutex::new(arguments.from..arguments.from.saturating_add(arguments.seeds));
     let tally = Mutex::new(Tally::default());
     let next_seed = || seeds.lock().unwrap().next();
-    let work = || std::iter::from_fn(next_seed).for_each(|seed| run(seed, &tally));
+    let work =
+        || std::iter::from_fn(next_seed).for_each(|seed| run(arguments.shortcut, seed, &tally));
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(work);
@@ -60,8 +64,8 @@ fn main() -> ExitCode {
     u8::from(!broken.is_empty()).into()
 }
 
-fn run(seed: u64, tally: &Mutex<Tally>) {
-    let outcome = simulate(seed, false);
+fn run(shortcut: Option<Shortcut>, seed: u64, tally: &Mutex<Tally>) {
+    let outcome = simulate_taking(shortcut, seed, false);
     let mut tally = tally.lock().unwrap();
     for (name, count) in outcome.counts {
         *tally.counts.entry(name).or_default() += count;

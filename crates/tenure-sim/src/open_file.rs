@@ -7,10 +7,12 @@ use std::os::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
 use tenure::internals::{File, Lock, Metadata, Open, Place, Wakeup};
 
-use crate::calls::{Kind, SLOWEST_CALL};
-use crate::disk::Content;
-use crate::host::Host;
+use crate::checker::Promise;
+use crate::disk::{Content, FileId};
+use crate::host::{Host, Kind};
 use crate::locks::Descriptor;
+use crate::setting::{RECORD, SLOWEST_CALL};
+use crate::shortcut::Shortcut;
 use crate::world::{self, World};
 
 #[derive(Debug)]
@@ -30,20 +32,29 @@ impl OpenFile {
         &self,
         kind: Kind,
         name: impl Debug,
-        effect: impl FnOnce(&mut World) -> Result<T>,
+        effect: impl FnOnce(&mut World, FileId) -> Result<T>,
     ) -> io::Result<T> {
-        self.host().call(kind, (name, self.descriptor.file), effect)
+        self.host()
+            .call(kind, (name, self.descriptor.file), |world| {
+                let file = world.reach(self.descriptor.number)?;
+                effect(world, file)
+            })
     }
 
     /// Changes what others see, which a reader may catch half done.
     fn show(
         &self,
         name: &str,
-        change: impl FnOnce(&mut World) -> Option<Content>,
+        change: impl FnOnce(&mut World, FileId) -> Option<Content>,
     ) -> io::Result<()> {
-        let (file, mut tears) = (self.descriptor.file, false);
-        self.call(Kind::Adds, name, |world| {
-            let before = change(world);
+        let mut tears = false;
+        self.call(Kind::Adds, name, |world, file| {
+            if file != self.descriptor.file && name == "write" {
+                world
+                    .checker
+                    .fail(Promise::OneHolder, "a late write reached another's record");
+            }
+            let before = change(world, file);
             world
                 .checker
                 .written(file, &world.disk.inodes[file].written);
@@ -57,10 +68,10 @@ impl OpenFile {
     }
 
     /// On a share, other machines see only what was synced, and cached reads not even that.
-    fn visible(&self, world: &mut World) -> Content {
+    fn visible(&self, world: &mut World, file: FileId) -> Content {
         let may_be_cached = self.how == Open::Read;
         let is_stale = may_be_cached && world.strikes("fault: stale cache", world.plan.stale_cache);
-        let inode = &world.disk.inodes[self.descriptor.file];
+        let inode = &world.disk.inodes[file];
         let is_remote = world.plan.is_shared && inode.writer != self.descriptor.machine;
         let mut content = match is_remote {
             true if is_stale => inode.outdated.clone(),
@@ -79,7 +90,7 @@ impl OpenFile {
     }
 
     fn wait(&self, lock: Lock, wakeup: &Wakeup) -> io::Result<()> {
-        self.call(Kind::Looks, ("wait for", lock), |world| {
+        self.call(Kind::Looks, ("wait for", lock), |world, _| {
             world.locks.wait(self.descriptor, lock, wakeup);
             world.grant_locks();
             Ok(())
@@ -103,18 +114,18 @@ fn tear(old: &Content, new: &Content, split: usize) -> Option<Content> {
 
 impl File for OpenFile {
     fn metadata(&self) -> io::Result<Metadata> {
-        let describe = |world: &mut World| Ok(world.disk.metadata(self.descriptor.file));
+        let describe = |world: &mut World, file| Ok(world.disk.metadata(file));
         self.call(Kind::Looks, "fstat", describe)
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.call(Kind::Looks, "read", |world| {
-            if world.disk.entries(self.descriptor.file).is_ok() {
+        self.call(Kind::Looks, "read", |world, file| {
+            if world.disk.entries(file).is_ok() {
                 return Err(Errno::ISDIR);
             }
-            let Content { bytes, version } = self.visible(world);
+            let Content { bytes, version } = self.visible(world, file);
             if self.is_record {
-                let seen = Some((self.descriptor.file, version));
+                let seen = Some((file, version));
                 world.checker.read(world.running, seen);
             }
             let rest = bytes.get(offset as usize..).unwrap_or_default();
@@ -125,11 +136,16 @@ impl File for OpenFile {
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        if !matches!(self.how, Open::Create(_)) {
+        if !matches!(self.how, Open::Create(_) | Open::Rewrite) {
             return Err(Errno::BADF.into());
         }
-        self.show("write", |world| {
-            let inode = &mut world.disk.inodes[self.descriptor.file];
+        self.show("write", |world, file| {
+            if world.takes(Shortcut::PathBeforeGuard) {
+                let found = world.disk.find(RECORD.as_ref());
+                world.tasks[world.running].early_look =
+                    Some(found.map(|it| world.disk.metadata(it)));
+            }
+            let inode = &mut world.disk.inodes[file];
             let before = (!world.plan.is_shared).then(|| inode.written.clone());
             inode.write(bytes, offset as usize);
             inode.writer = self.descriptor.machine;
@@ -138,8 +154,16 @@ impl File for OpenFile {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.show("sync", |world| {
-            let inode = &mut world.disk.inodes[self.descriptor.file];
+        self.show("sync", |world, file| {
+            let skipped = match self.how {
+                Open::Directory => Shortcut::UnsyncedDirectory,
+                _ if world.disk.inodes[file].synced.version == 0 => Shortcut::UnsyncedRecord,
+                _ => Shortcut::UnsyncedRaise,
+            };
+            if world.takes(skipped) {
+                return None;
+            }
+            let inode = &mut world.disk.inodes[file];
             inode.outdated = std::mem::take(&mut inode.synced);
             inode.sync();
             world.plan.is_shared.then(|| inode.outdated.clone())
@@ -147,8 +171,8 @@ impl File for OpenFile {
     }
 
     fn set_mode(&self, mode: u32) -> io::Result<()> {
-        self.call(Kind::Removes, "chmod", |world| {
-            world.disk.inodes[self.descriptor.file].mode = mode;
+        self.call(Kind::Removes, "chmod", |world, file| {
+            world.disk.inodes[file].mode = mode;
             Ok(())
         })
     }
@@ -158,12 +182,12 @@ impl File for OpenFile {
     }
 
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {
-        let take = |world: &mut World| Ok(world.locks.try_lock(self.descriptor, lock));
+        let take = |world: &mut World, _| Ok(world.locks.try_lock(self.descriptor, lock));
         self.call(Kind::Looks, ("flock", lock), take)
     }
 
     fn unlock(&self) -> io::Result<()> {
-        self.call(Kind::Looks, "unlock", |world| {
+        self.call(Kind::Looks, "unlock", |world, _| {
             self.release(world);
             Ok(())
         })
@@ -191,6 +215,10 @@ impl Place for OpenFile {
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        world::with(|world| self.release(world));
+        world::with(|world| {
+            self.release(world);
+            world.open_files.remove(&self.descriptor.number);
+            world.finish_deletions();
+        });
     }
 }

@@ -11,17 +11,15 @@ use jiff::SignedDuration;
 use rustix::io::Result;
 use tenure::internals::{Metadata, Wakeup};
 
-use crate::Counts;
 use crate::checker::{Checker, Promise};
 use crate::disk::{Disk, FileId};
-use crate::faults::Plan;
-use crate::locks::Locks;
+use crate::locks::{Descriptor, Locks};
+use crate::plan::Plan;
+use crate::setting::{DATA, RECORD, TTL};
+use crate::shortcut::{Activity, Shortcut};
 
-pub const RECORD: &str = "/store/.authority-lease-job";
-/// What fenced writes replace.
-pub const DATA: &str = "/store/data";
-pub const TTL: Duration = Duration::from_secs(1);
-pub const PULSE: Duration = Duration::from_millis(200);
+/// Numbers by name.
+pub type Counts = BTreeMap<&'static str, u64>;
 
 const MACHINES: usize = 3;
 const MOST_TURNS: u64 = 100_000;
@@ -47,6 +45,12 @@ pub struct World {
     pub is_calm: bool,
     pub disk: Disk,
     pub locks: Locks,
+    /// By the number of their descriptor.
+    pub open_files: BTreeMap<u64, Opening>,
+    /// On SMB, names that go at the last close of their file.
+    pub pending_deletions: Vec<PathBuf>,
+    /// On NFS, files without a name that live while this machine has them open.
+    pub hidden_files: Vec<(FileId, usize)>,
     pub checker: Checker,
     pub machines: [Machine; MACHINES],
     pub processes: Vec<Process>,
@@ -59,6 +63,13 @@ pub struct World {
     turns: u64,
 }
 
+pub struct Opening {
+    pub descriptor: Descriptor,
+    pub path: PathBuf,
+    /// The server no longer knows it.
+    pub is_forgotten: bool,
+}
+
 #[derive(Default)]
 pub struct Machine {
     pub slept: Duration,
@@ -66,6 +77,7 @@ pub struct Machine {
     /// What a share last answered, and may answer again.
     pub listings: BTreeMap<PathBuf, Result<Vec<OsString>>>,
     pub attributes: BTreeMap<PathBuf, Result<Metadata>>,
+    pub record_name: Option<FileId>,
 }
 
 pub struct Process {
@@ -80,6 +92,9 @@ pub struct Task {
     pub process: Option<usize>,
     pub is_paused: bool,
     pub wakeup: Option<Wakeup>,
+    pub activity: Activity,
+    /// For [`Shortcut::PathBeforeGuard`].
+    pub early_look: Option<Result<Metadata>>,
 }
 
 impl World {
@@ -91,6 +106,9 @@ impl World {
             is_calm: false,
             disk: Disk::new(),
             locks: Locks::default(),
+            open_files: BTreeMap::new(),
+            pending_deletions: Vec::new(),
+            hidden_files: Vec::new(),
             checker: Checker::new(plan.is_skewed, plan.ignores_clock),
             machines: Default::default(),
             processes: Vec::new(),
@@ -107,6 +125,17 @@ impl World {
     pub fn unique(&mut self) -> u64 {
         self.serial += 1;
         self.serial
+    }
+
+    /// Whether the running task is to take this shortcut now.
+    pub fn takes(&self, shortcut: Shortcut) -> bool {
+        self.plan.shortcut == Some(shortcut)
+            && shortcut.applies_to(self.tasks[self.running].activity)
+    }
+
+    pub fn any_skew(&mut self) -> SignedDuration {
+        let most = [1, 3, 3600][self.random.usize(..3)] * TTL.as_millis() as i64;
+        SignedDuration::from_millis(self.random.i64(-most..=most))
     }
 
     /// Counts an event, and traces it.
@@ -131,6 +160,8 @@ impl World {
             process,
             is_paused: false,
             wakeup: None,
+            activity: Activity::Other,
+            early_look: None,
         });
     }
 
@@ -226,6 +257,9 @@ impl World {
     pub fn end_process(&mut self, process: usize) {
         if std::mem::take(&mut self.processes[process].is_alive) {
             self.locks.release(|open| open.process == process);
+            self.open_files
+                .retain(|_, open| open.descriptor.process != process);
+            self.finish_deletions();
             self.grant_locks();
             self.wake(|task| task.process == Some(process));
             self.checker.died(process);
@@ -245,6 +279,9 @@ impl World {
     pub fn cut_power(&mut self) {
         (0..self.processes.len()).for_each(|process| self.end_process(process));
         self.boots += 1;
+        self.machines
+            .iter_mut()
+            .for_each(|it| it.record_name = None);
         self.disk.cut_power(&mut self.random);
         let survivor = |path| Self::file_at(&self.disk, path);
         self.checker.rebooted(survivor(RECORD), survivor(DATA));

@@ -148,6 +148,9 @@ impl File for HookedFile {
     fn sync(&self) -> io::Result<()> {
         self.before("sync")?.sync()
     }
+    fn overwrite_in_place(&self) -> io::Result<()> {
+        self.before("overwrite_in_place")?.overwrite_in_place()
+    }
     fn set_mode(&self, mode: u32) -> io::Result<()> {
         self.before("set_mode")?.set_mode(mode)
     }

@@ -7,7 +7,7 @@ use super::guard::GuardMonitor;
 use super::held::{HeldFile, Leftovers};
 use super::paths::RecordPaths;
 use super::staged_file::Entry;
-use super::staged_record::StagedRecord;
+use super::staged_record::{StagedRecord, content};
 use super::{epoch_notes, read, set_aside};
 use crate::error::Error;
 use crate::record::Record;
@@ -81,7 +81,7 @@ impl FileAttempt {
         let swapped = if paths.mount.sharing.has_file_server() {
             set_aside::replace(paths, seen.record().map_or(0, |it| it.epoch), staged)?
         } else {
-            let is_ours = |now: Reading| now.version == staged.record.encode();
+            let is_ours = |now: Reading| now.version == content(paths, &staged.record);
             let has_landed = || read::patiently(paths).is_ok_and(is_ours);
             staged.staged_file.publish(&paths.record, has_landed)?
         };

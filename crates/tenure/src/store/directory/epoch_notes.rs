@@ -11,7 +11,7 @@ use super::mount::Sharing;
 use super::names;
 use super::paths::RecordPaths;
 use crate::error::{Context, Error};
-use crate::sys::fs::Open;
+use crate::sys::fs::{Open, is_unsupported};
 
 /// Notes `epoch` durably. On SMB the note is a hard link to `staged` if it can be, and is returned.
 pub(super) fn add(
@@ -22,7 +22,10 @@ pub(super) fn add(
     let (fs, note) = (paths.fs(), name_for(paths, epoch));
     let made = paths.ensure_dir(&paths.epochs, &paths.mount.metadata()?);
     made.context("make", &paths.epochs)?;
-    let is_link = paths.mount.sharing == Sharing::Smb && fs.link(staged, &note).is_ok();
+    let is_link = match (paths.mount.sharing == Sharing::Smb).then(|| fs.link(staged, &note)) {
+        Some(Err(error)) if !is_unsupported(&error) => return Err(Error::io("make", &note, error)),
+        linked => matches!(linked, Some(Ok(()))),
+    };
     if !is_link {
         fs.open(&note, Open::Create(0o644)).context("make", &note)?;
     }
@@ -66,6 +69,10 @@ pub(super) fn sweep(paths: &RecordPaths, epoch: u64, keep: Option<&Path>) {
     let Ok(names) = fs.list(&paths.epochs) else {
         return;
     };
+    // The record itself must survive a power cut first.
+    if paths.mount.sync_directory(&paths.mount.path).is_err() {
+        return;
+    }
     for name in names {
         let note = paths.epochs.join(&name);
         if epoch_of(&name).is_some_and(|noted| noted < epoch) && keep != Some(&note) {

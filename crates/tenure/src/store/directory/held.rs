@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::guard::GuardMonitor;
 use super::mount::Sharing;
 use super::paths::RecordPaths;
-use super::staged_record::StagedRecord;
+use super::staged_record::{StagedRecord, content};
 use super::{epoch_notes, read, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
@@ -57,7 +57,7 @@ impl HeldFile {
     ) -> Self {
         Self {
             paths: paths.clone(),
-            bytes: published.record.encode(),
+            bytes: content(paths, &published.record),
             guard: GuardMonitor::new(paths, &published.record),
             file: published.staged_file.file().ok().cloned(),
             own_name: published.own_name,

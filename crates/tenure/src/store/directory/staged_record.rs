@@ -16,6 +16,9 @@ use crate::sys::fs::{File, Lock, Metadata, Open, set_mode_if_able};
 /// Whoever may enter the store must be able to judge its records, whatever the holder's umask.
 pub(super) const READABLE_BY_ALL: u32 = 0o644;
 
+/// Btrfs keeps a smaller file among its metadata, which is always copied on write.
+const WHOLE_BLOCK: usize = 4096;
+
 #[derive(Debug)]
 pub(super) struct StagedRecord {
     pub(super) staged_file: StagedFile,
@@ -64,12 +67,11 @@ impl StagedRecord {
         if take_witness && lock.is_some() {
             record.witness = Some(evidence::witness_of(&paths.mount, &metadata));
         }
-        let bytes = record.encode();
         if paths.mount.copies_on_write && record.liveness != Liveness::Process {
             // Without it, pulses only need free space.
-            let _ = file.overwrite_in_place(bytes.len() as u64);
+            let _ = file.overwrite_in_place();
         }
-        file.write_at(&bytes, 0)?;
+        file.write_at(&content(paths, &record), 0)?;
         if paths.durable || !paths.mount.local {
             file.sync()?;
         }
@@ -120,6 +122,15 @@ impl StagedRecord {
             self.record.last_pulse,
         )
     }
+}
+
+/// What the file of `record` holds.
+pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
+    let mut bytes = record.encode();
+    if paths.mount.copies_on_write {
+        bytes.resize(bytes.len().max(WHOLE_BLOCK), b' ');
+    }
+    bytes
 }
 
 /// The lock is taken even where it is no witness: it still wakes standbys, and shows that its owner lives.

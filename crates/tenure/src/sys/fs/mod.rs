@@ -48,8 +48,8 @@ pub trait File: Debug + Send + Sync {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// `fsync`.
     fn sync(&self) -> io::Result<()>;
-    /// Asks a file system that copies on write to overwrite this empty file's first bytes in place.
-    fn overwrite_in_place(&self, _length: u64) -> io::Result<()> {
+    /// Asks a file system that copies on write to overwrite this file, still empty, in place.
+    fn overwrite_in_place(&self) -> io::Result<()> {
         Ok(())
     }
     /// `fchmod`.

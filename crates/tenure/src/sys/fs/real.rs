@@ -155,8 +155,8 @@ impl File for RealFile {
         self.file.sync_all()
     }
 
-    fn overwrite_in_place(&self, length: u64) -> io::Result<()> {
-        platform::overwrite_in_place(&self.file, length)
+    fn overwrite_in_place(&self) -> io::Result<()> {
+        platform::overwrite_in_place(&self.file)
     }
 
     fn set_mode(&self, mode: u32) -> io::Result<()> {

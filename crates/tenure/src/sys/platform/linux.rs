@@ -110,12 +110,10 @@ pub(crate) fn open_uncached(
     Ok(file)
 }
 
-pub(crate) fn overwrite_in_place(file: &File, length: u64) -> io::Result<()> {
-    use rustix::fs::{FallocateFlags, IFlags, fallocate, ioctl_getflags, ioctl_setflags};
+pub(crate) fn overwrite_in_place(file: &File) -> io::Result<()> {
+    use rustix::fs::{IFlags, ioctl_getflags, ioctl_setflags};
     let inherited = ioctl_getflags(file)? - IFlags::COMPRESSED;
-    ioctl_setflags(file, inherited | IFlags::NOCOW)?;
-    // Without a block of its own, a small file is kept among the metadata, which is always copied.
-    Ok(fallocate(file, FallocateFlags::KEEP_SIZE, 0, length)?)
+    Ok(ioctl_setflags(file, inherited | IFlags::NOCOW)?)
 }
 
 pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {

@@ -69,7 +69,7 @@ pub(crate) fn open_uncached(
     Ok(file)
 }
 
-pub(crate) fn overwrite_in_place(_file: &File, _length: u64) -> io::Result<()> {
+pub(crate) fn overwrite_in_place(_file: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
