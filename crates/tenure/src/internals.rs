@@ -20,7 +20,6 @@ pub use crate::record::ending::Report;
 use crate::record::role::Role;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 use crate::store::Store;
-pub use crate::store::directory::{is_local, may_lock};
 pub use crate::store::interface::{
     Backend, ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal,
     Standby, Wake,

@@ -43,6 +43,7 @@ pub use error::Error;
 pub use error::refusal::{Refusal, Requester};
 pub use lease::fence::Fence;
 pub use lease::held::{Lease, Pulse};
+pub use operate::doctor;
 pub use operate::status::{State, Status};
 pub use record::ending::Ending;
 pub use record::holder::Holder;

@@ -53,7 +53,7 @@ impl StoreOption {
             None => Store::user_default()?,
         };
         reporter.about_store(&store);
-        if self.store.is_none() && is_in_container() {
+        if self.store.is_none() && tenure::doctor::is_in_container() {
             let message = "warning: the default store is private to this container, so it keeps \
                            out nothing outside it. Name a shared one with --store or TENURE_STORE";
             reporter.note("warning", message);
@@ -76,15 +76,4 @@ impl StoreOption {
             enclosing.is_ok_and(|run| run.location == *named && run.role != *role)
         })
     }
-}
-
-pub fn is_in_container() -> bool {
-    let is_set = |name| std::env::var_os(name).is_some();
-    let exists = |path| Path::new(path).exists();
-    ["container", "KUBERNETES_SERVICE_HOST"]
-        .into_iter()
-        .any(is_set)
-        || ["/.dockerenv", "/run/.containerenv"]
-            .into_iter()
-            .any(exists)
 }

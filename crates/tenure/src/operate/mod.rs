@@ -1,5 +1,6 @@
 //! What an operator does to another's role.
 
+pub mod doctor;
 mod repair;
 pub(crate) mod status;
 mod step_down;

@@ -35,7 +35,6 @@ use crate::sys::environment::Environment;
 use guard::GuardMonitor;
 use mount::Mount;
 pub(crate) use mount::Sharing;
-pub use mount::{is_local, may_lock};
 use paths::{ROLE_PREFIX, RecordPaths};
 
 #[derive(Debug)]

@@ -49,16 +49,6 @@ impl Sharing {
     }
 }
 
-/// Whether all who use a file system of this type share one kernel's caches and locks.
-pub fn is_local(type_name: &str) -> bool {
-    Sharing::of(type_name) == Sharing::Local
-}
-
-/// Whether a record can be locked on a file system of this type.
-pub fn may_lock(type_name: &str) -> bool {
-    !Sharing::of(type_name).has_file_server()
-}
-
 #[derive(Debug)]
 pub(super) struct Mount {
     pub(super) environment: Environment,

@@ -4,11 +4,31 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
-use tenure::internals::{FileSystem, Printable, RealFileSystem, is_local, may_lock};
 
+use super::finding::{Finding, Level};
 use super::trials::Abilities;
-use super::{Finding, Level};
-use crate::options::store::is_in_container;
+use crate::store::directory::Sharing;
+use crate::sys::fs::{FileSystem, RealFileSystem};
+use crate::sys::text::Printable;
+
+/// Whether this process shows the usual signs of running in a container, where the default store
+/// keeps out nothing outside it.
+///
+/// ```
+/// if tenure::doctor::is_in_container() {
+///     eprintln!("name a store on a volume that all contenders share");
+/// }
+/// ```
+pub fn is_in_container() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some();
+    let exists = |path| Path::new(path).exists();
+    ["container", "KUBERNETES_SERVICE_HOST"]
+        .into_iter()
+        .any(is_set)
+        || ["/.dockerenv", "/run/.containerenv"]
+            .into_iter()
+            .any(exists)
+}
 
 /// systemd-tmpfiles, logind and macOS clear these out.
 const SWEPT: [&str; 6] = [
@@ -23,6 +43,7 @@ const SWEPT: [&str; 6] = [
 pub struct Place {
     path: PathBuf,
     file_system: String,
+    pub sharing: Sharing,
     mode: u32,
     is_writable: bool,
     is_private_to_container: bool,
@@ -31,9 +52,11 @@ pub struct Place {
 impl Place {
     pub fn of(path: &Path) -> Self {
         let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();
+        let file_system = RealFileSystem.type_name(path).unwrap_or("unknown".into());
         Self {
             path: path.to_owned(),
-            file_system: RealFileSystem.type_name(path).unwrap_or("unknown".into()),
+            sharing: Sharing::of(&file_system),
+            file_system,
             mode: path.metadata().map_or(0, |it| it.mode()),
             is_writable: access(path, Access::WRITE_OK | Access::EXEC_OK).is_ok(),
             is_private_to_container: is_in_container() && device(path) == device(Path::new("/")),
@@ -42,7 +65,7 @@ impl Place {
 }
 
 pub fn on_place(place: &Place) -> Vec<Finding> {
-    let kind = match is_local(&place.file_system) {
+    let kind = match place.sharing == Sharing::Local {
         true => "local to this kernel",
         false => "a share, so every pulse is synced and no cache is trusted",
     };
@@ -51,6 +74,7 @@ pub fn on_place(place: &Place) -> Vec<Finding> {
         Level::Ok.on("file system", format!("{file_system}, {kind}")),
         on_permissions(place),
     ];
+    findings.extend(on_full_disk(&place.file_system));
     if place.is_private_to_container {
         let message = "it is private to this container, and keeps out nothing outside it. \
                        Put it on a bind mount or a volume that all contenders share";
@@ -64,6 +88,22 @@ pub fn on_place(place: &Place) -> Vec<Finding> {
         findings.push(Level::Warn.on("temp cleaner", message));
     }
     findings
+}
+
+/// A pulse overwrites the record, which needs no free space on most file systems.
+fn on_full_disk(file_system: &str) -> Option<Finding> {
+    let (level, message) = match file_system {
+        "btrfs" | "xfs" => (
+            Level::Ok,
+            "it unseats a holder only if a snapshot or a reflink has just been made of its record",
+        ),
+        "apfs" | "bcachefs" | "zfs" => (
+            Level::Warn,
+            "every write needs space here, so a full disk unseats a holder. Keep some in reserve",
+        ),
+        _ => return None,
+    };
+    Some(level.on("full disk", message))
 }
 
 fn on_permissions(place: &Place) -> Finding {
@@ -98,19 +138,35 @@ pub fn on_abilities(place: &Place, abilities: &Abilities) -> Vec<Finding> {
                        Choose another store";
         return vec![Level::Fail.on("promises", message)];
     }
-    let has_witness = abilities.locks && may_lock(&place.file_system);
-    let takeover = match (has_witness, is_local(&place.file_system)) {
+    let takeover = match (abilities.locks, place.sharing == Sharing::Local) {
         (true, true) => "at once after a crash on this kernel, and a TTL after one across a share",
         (true, false) => "two pulses after a crash on this mount, and a TTL after any other",
-        (false, _) => "a TTL after a crash, since locks cannot be used here",
+        (false, _) => "a TTL after a crash, since locks are not used here",
     };
-    let promises = match abilities.replaces_in_two_steps {
-        false => Level::Ok.on("promises", "all hold"),
-        true => Level::Warn.on(
-            "promises",
+    let exception = match place.sharing {
+        Sharing::Smb => Some(
+            "all hold, but a fenced write cannot replace a file that a program has open, and SMB \
+             then deletes that file at its last close. Keep such files closed",
+        ),
+        Sharing::Nfs => Some(
+            "all hold, but NFS replaces a file that this machine has open in two steps, so a fenced \
+             write that comes too late can take its destination away. Keep such files closed",
+        ),
+        _ if abilities.replaces_in_two_steps => Some(
             "this mount replaces an open file in two steps, so a fenced write that comes too late \
              can take its destination away. Mount FUSE with -o hard_remove, or keep such files closed",
         ),
+        _ => None,
     };
-    vec![Level::Ok.on("takeover", takeover), promises]
+    let promises = exception.map_or(Level::Ok.on("promises", "all hold"), |exception| {
+        Level::Warn.on("promises", exception)
+    });
+    let mut findings = vec![Level::Ok.on("takeover", takeover), promises];
+    if place.sharing == Sharing::Smb && !abilities.links {
+        let message = "this server has none. A pulse that a broken connection holds up for a TTL \
+                       can overwrite a successor's record, and a file that a fenced write fails to \
+                       replace is not kept. Prefer a server with hard links";
+        findings.push(Level::Warn.on("hard links", message));
+    }
+    findings
 }

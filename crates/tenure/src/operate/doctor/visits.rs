@@ -11,10 +11,13 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use tenure::Error;
-use tenure::internals::{Environment, MAX_RECORD_BYTES, Open, Printable, Span};
 
-use super::{Finding, Level};
+use super::finding::{Finding, Level};
+use crate::error::Error;
+use crate::record::MAX_RECORD_BYTES;
+use crate::sys::environment::Environment;
+use crate::sys::fs::{Open, read_beyond};
+use crate::sys::text::{Printable, Span};
 
 const NAME: &str = ".tenure-doctor";
 const MOST_VISITS: usize = 8;
@@ -39,7 +42,7 @@ struct Side {
     clock_ahead_ms: i64,
 }
 
-pub fn pay(store: &Path, scratch: &Path) -> Result<Visits, Error> {
+pub fn record(store: &Path, scratch: &Path) -> Result<Visits, Error> {
     let path = store.join(NAME);
     let paid = add_ours(&path, &scratch.join(NAME), store);
     paid.map_err(|cause| Error::io("leave a note in", &path, cause))
@@ -65,18 +68,15 @@ fn add_ours(path: &Path, draft: &Path, store: &Path) -> io::Result<Visits> {
     visits.sides.truncate(MOST_VISITS);
     serde_json::to_writer(&file, &visits)?;
     let _ = file.set_permissions(PermissionsExt::from_mode(0o644));
+    // A share may not have the content until the file is closed.
+    drop(file);
     fs::rename(draft, path)?;
     Ok(visits)
 }
 
 fn read(machine: &Environment, path: &Path) -> Option<Visits> {
-    let mut bytes = vec![0; MAX_RECORD_BYTES];
-    let length = machine
-        .fs
-        .open(path, Open::Read)
-        .ok()?
-        .read_at(&mut bytes, 0);
-    serde_json::from_slice(&bytes[..length.ok()?]).ok()
+    let file = machine.fs.open(path, Open::ReadFresh).ok()?;
+    serde_json::from_slice(&read_beyond(&*file, MAX_RECORD_BYTES).ok()?).ok()
 }
 
 impl Side {

@@ -6,15 +6,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tenure::internals::{FileSystem, RealFileSystem};
-use tenure::{Error, Pulse, Role, Store};
+
+use crate::error::Error;
+use crate::lease::held::Pulse;
+use crate::record::role::Role;
+use crate::store::Store;
+use crate::store::directory::Sharing;
+use crate::sys::fs::{FileSystem, RealFileSystem};
 
 /// What a file system was seen to do.
 #[derive(Debug)]
 pub struct Abilities {
     /// A rename onto a directory fails while that has a file in it.
     pub guards: bool,
+    /// A lock keeps a rival out. This is not tried where the store takes none.
     pub locks: bool,
+    pub links: bool,
     pub replaces_in_two_steps: bool,
 }
 
@@ -23,17 +30,26 @@ pub fn scratch(store: &Path) -> Result<TempDir, Error> {
         .map_err(|cause| Error::io("write to", store, cause.kind().into()))
 }
 
-pub fn abilities(scratch: &Path) -> Result<Abilities, Error> {
-    try_all(scratch).map_err(|cause| Error::io("work in", scratch, cause))
+pub fn abilities(scratch: &Path, sharing: Sharing) -> Result<Abilities, Error> {
+    try_all(scratch, sharing).map_err(|cause| Error::io("work in", scratch, cause))
 }
 
-fn try_all(scratch: &Path) -> io::Result<Abilities> {
+fn try_all(scratch: &Path, sharing: Sharing) -> io::Result<Abilities> {
     let at = |name| scratch.join(name);
     for name in ["guard", "entrant"] {
         fs::create_dir(at(name))?;
         File::create(at(name).join("file"))?;
     }
     let guards = fs::rename(at("entrant"), at("guard")).is_err();
+    let links = fs::hard_link(at("guard/file"), at("link")).is_ok();
+    if sharing.has_file_server() {
+        return Ok(Abilities {
+            guards,
+            locks: false,
+            links,
+            replaces_in_two_steps: true,
+        });
+    }
     let (holder, rival) = (File::open(at("guard/file"))?, File::open(at("guard/file"))?);
     let locks = holder.try_lock().is_ok() && rival.try_lock_shared().is_err();
     // The first of two steps moves the open file aside, where it then shows.
@@ -42,6 +58,7 @@ fn try_all(scratch: &Path) -> io::Result<Abilities> {
     Ok(Abilities {
         guards,
         locks,
+        links,
         replaces_in_two_steps: RealFileSystem.list(&at("guard"))?.len() > 1,
     })
 }
