@@ -147,6 +147,7 @@ impl FileSystem for Host {
         let name = match world::with(|world| world.plan.mount) {
             Mount::Local => "ext4",
             Mount::Nfs if !takes(Shortcut::RenameOverRecord) => "nfs",
+            Mount::Smb if takes(Shortcut::WholePulse) => "nfs",
             Mount::Smb => "cifs",
             Mount::Nfs | Mount::OtherShare => "9p",
         };
@@ -180,8 +181,7 @@ impl FileSystem for Host {
     }
 
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let by_path = how == Open::Rewrite && takes(Shortcut::PulseByPath);
-        let (path, machine) = (if by_path { RECORD.as_ref() } else { path }, self.machine());
+        let machine = self.machine();
         let (creates, is_record) = (matches!(how, Open::Create(_)), path.as_os_str() == RECORD);
         let kind = if creates { Kind::Adds } else { Kind::Looks };
         let mut descriptor = None;

@@ -182,7 +182,8 @@ impl Checker {
             self.highest_epoch = 0;
         }
         let why = "an epoch is not above an earlier one";
-        let grows = marks_place || epoch > self.highest_epoch.max(replaced);
+        let is_release = synced.released && self.named(&token).is_some_and(|it| it.epoch == epoch);
+        let grows = marks_place || is_release || epoch > self.highest_epoch.max(replaced);
         self.require(grows, Promise::EpochsGrow, why);
         let tenure = self.tenures.entry(file).or_default();
         (tenure.token, tenure.epoch) = (token, epoch);
@@ -194,6 +195,19 @@ impl Checker {
         if self.current == Some(file) {
             self.decode(&content.bytes);
         }
+    }
+
+    /// A write reached a successor's file. A date only misleads as a wrong clock does.
+    pub fn written_late(&mut self, bytes: &[u8]) {
+        let is_date = String::from_utf8_lossy(bytes)
+            .parse::<jiff::Timestamp>()
+            .is_ok();
+        self.require(
+            is_date,
+            Promise::OneHolder,
+            "a late write replaced another's record",
+        );
+        self.is_skewed = true;
     }
 
     pub fn deleted(&mut self, now: Duration) {

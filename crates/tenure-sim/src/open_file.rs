@@ -7,7 +7,6 @@ use std::os::fd::BorrowedFd;
 use rustix::io::{Errno, Result};
 use tenure::internals::{File, Lock, Metadata, Open, Place, Wakeup};
 
-use crate::checker::Promise;
 use crate::disk::{Content, FileId};
 use crate::host::{Host, Kind};
 use crate::locks::Descriptor;
@@ -49,11 +48,6 @@ impl OpenFile {
     ) -> io::Result<()> {
         let mut tears = false;
         self.call(Kind::Adds, name, |world, file| {
-            if file != self.descriptor.file && name == "write" {
-                world
-                    .checker
-                    .fail(Promise::OneHolder, "a late write reached another's record");
-            }
             let before = change(world, file);
             world
                 .checker
@@ -148,6 +142,10 @@ impl File for OpenFile {
             let inode = &mut world.disk.inodes[file];
             let before = (!world.plan.is_shared).then(|| inode.written.clone());
             inode.write(bytes, offset as usize);
+            if file != self.descriptor.file {
+                inode.written.version -= 1;
+                world.checker.written_late(bytes);
+            }
             inode.writer = self.descriptor.machine;
             before
         })

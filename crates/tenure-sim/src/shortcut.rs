@@ -28,8 +28,8 @@ pub enum Shortcut {
     RenameOverRecord,
     /// The epoch of a record that was set aside is forgotten.
     NoEpochNote,
-    /// A pulse on SMB opens the record by its path.
-    PulseByPath,
+    /// A pulse on SMB writes the whole record, as on NFS.
+    WholePulse,
 }
 
 /// What a task has called the library for.
@@ -49,7 +49,7 @@ impl Shortcut {
             PulseSkipsGuard | PathBeforeGuard | TrustedListing => activity == Activity::Pulsing,
             ReleaseKeepsWriters => activity == Activity::Releasing,
             UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory => activity == Activity::Claiming,
-            CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | PulseByPath => true,
+            CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | WholePulse => true,
         }
     }
 }

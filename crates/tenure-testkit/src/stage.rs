@@ -14,6 +14,8 @@ use crate::{HookedFs, ManualClock};
 /// What a local mount and a shared one are called in the mount table.
 pub const LOCAL: &str = "ext4";
 pub const SHARED: &str = "9p";
+pub const NFS: &str = "nfs4";
+pub const SMB: &str = "cifs";
 
 pub fn role() -> Role {
     Role::new("job").unwrap()

@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::mpsc::channel;
 
 use tenure::{Error, Lease};
-use tenure_testkit::{LOCAL, SHARED, Stage, role};
+use tenure_testkit::{LOCAL, NFS, SHARED, SMB, Stage, role};
 
 fn no_late_write_lands(end_tenure: fn(&Stage, Lease) -> Vec<Lease>) {
-    for mount in [LOCAL, SHARED] {
+    for mount in [LOCAL, SHARED, NFS, SMB] {
         let mut outcomes = [0, 0];
         for pause in 0.. {
             let stage = Stage::on(mount);
@@ -47,7 +47,10 @@ fn no_late_write_lands(end_tenure: fn(&Stage, Lease) -> Vec<Lease>) {
 
 #[test]
 fn across_a_takeover() {
-    no_late_write_lands(|stage, old| vec![stage.take_over(), old]);
+    no_late_write_lands(|stage, old| {
+        stage.clock.advance(std::time::Duration::from_secs(60));
+        vec![stage.take_over(), old]
+    });
 }
 
 #[test]

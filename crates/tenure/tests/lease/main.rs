@@ -2,6 +2,8 @@
 
 mod claiming;
 mod damage;
+mod epochs;
+mod file_servers;
 mod formats;
 mod holding;
 mod judging;

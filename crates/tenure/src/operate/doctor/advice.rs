@@ -163,9 +163,8 @@ pub fn on_abilities(place: &Place, abilities: &Abilities) -> Vec<Finding> {
     });
     let mut findings = vec![Level::Ok.on("takeover", takeover), promises];
     if place.sharing == Sharing::Smb && !abilities.links {
-        let message = "this server has none. A pulse that a broken connection holds up for a TTL \
-                       can overwrite a successor's record, and a file that a fenced write fails to \
-                       replace is not kept. Prefer a server with hard links";
+        let message =
+            "this server has none, so the content of a file that is deleted in that way is lost";
         findings.push(Level::Warn.on("hard links", message));
     }
     findings

@@ -79,7 +79,11 @@ impl FileAttempt {
         }
         staged.redate(paths, record)?;
         let swapped = if paths.mount.sharing.has_file_server() {
-            set_aside::replace(paths, seen.record().map_or(0, |it| it.epoch), staged)?
+            let epoch = seen.record().map_or(0, |it| it.epoch);
+            matches!(
+                set_aside::replace(paths, epoch, staged)?,
+                set_aside::Progress::Replaced(_)
+            )
         } else {
             let is_ours = |now: Reading| now.version == content(paths, &staged.record);
             let has_landed = || read::patiently(paths).is_ok_and(is_ours);

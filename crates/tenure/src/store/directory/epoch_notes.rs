@@ -1,37 +1,25 @@
 //! Keeps epochs growing when a claimant dies between setting a record aside and replacing it.
 //!
-//! It first leaves a note named `EPOCH-RANDOM`, with the old record's epoch. Whoever claims a
+//! It first leaves a note, an empty directory named `EPOCH-RANDOM`, with the old record's epoch. Whoever claims a
 //! placeholder goes above every note, and a holder removes the notes below its own epoch.
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::mount::Sharing;
 use super::names;
 use super::paths::RecordPaths;
 use crate::error::{Context, Error};
-use crate::sys::fs::{Open, is_unsupported};
 
-/// Notes `epoch` durably. On SMB the note is a hard link to `staged` if it can be, and is returned.
-pub(super) fn add(
-    paths: &RecordPaths,
-    epoch: u64,
-    staged: &Path,
-) -> Result<Option<PathBuf>, Error> {
-    let (fs, note) = (paths.fs(), name_for(paths, epoch));
+/// Notes `epoch` durably, and says where.
+pub(super) fn add(paths: &RecordPaths, epoch: u64) -> Result<PathBuf, Error> {
+    let note = name_for(paths, epoch);
     let made = paths.ensure_dir(&paths.epochs, &paths.mount.metadata()?);
     made.context("make", &paths.epochs)?;
-    let is_link = match (paths.mount.sharing == Sharing::Smb).then(|| fs.link(staged, &note)) {
-        Some(Err(error)) if !is_unsupported(&error) => return Err(Error::io("make", &note, error)),
-        linked => matches!(linked, Some(Ok(()))),
-    };
-    if !is_link {
-        fs.open(&note, Open::Create(0o644)).context("make", &note)?;
-    }
+    paths.fs().make_dir(&note).context("make", &note)?;
     paths.mount.sync_directory(&paths.epochs)?;
     paths.mount.sync_directory(&paths.mount.path)?;
-    Ok(is_link.then_some(note))
+    Ok(note)
 }
 
 /// The highest epoch that is noted, or 0.
@@ -64,7 +52,7 @@ pub(super) fn highest(paths: &RecordPaths) -> Result<u64, Error> {
 }
 
 /// Removes what the published record with `epoch` has made needless.
-pub(super) fn sweep(paths: &RecordPaths, epoch: u64, keep: Option<&Path>) {
+pub(super) fn sweep(paths: &RecordPaths, epoch: u64) {
     let fs = paths.fs();
     let Ok(names) = fs.list(&paths.epochs) else {
         return;
@@ -75,8 +63,8 @@ pub(super) fn sweep(paths: &RecordPaths, epoch: u64, keep: Option<&Path>) {
     }
     for name in names {
         let note = paths.epochs.join(&name);
-        if epoch_of(&name).is_some_and(|noted| noted < epoch) && keep != Some(&note) {
-            let _ = fs.remove_file(&note).or_else(|_| fs.remove_dir(&note));
+        if epoch_of(&name).is_some_and(|noted| noted < epoch) {
+            let _ = fs.remove_dir(&note).or_else(|_| fs.remove_file(&note));
         }
     }
     let _ = fs.remove_dir(&paths.epochs);

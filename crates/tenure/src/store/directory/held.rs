@@ -1,11 +1,10 @@
 //! A holder's side of the directory store: pulse and release, both in place.
 //!
 //! They write through the descriptor of the file that was published. A successor has another file,
-//! so neither can touch it, however late it comes.
+//! so neither can touch it, however late it comes. SMB differs: see [`smb`].
 
 use std::io::ErrorKind;
 use std::os::fd::BorrowedFd;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -14,7 +13,7 @@ use super::guard::GuardMonitor;
 use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::staged_record::{StagedRecord, content};
-use super::{epoch_notes, read, sweep, write};
+use super::{epoch_notes, read, smb, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
@@ -41,7 +40,6 @@ pub(super) struct HeldFile {
     bytes: Vec<u8>,
     /// On NFS it is opened anew after a failure, and on SMB for each write.
     file: Option<Arc<dyn File>>,
-    own_name: Option<PathBuf>,
     metadata: Metadata,
     lock: Option<Box<dyn File>>,
     guard: GuardMonitor,
@@ -60,7 +58,6 @@ impl HeldFile {
             bytes: content(paths, &published.record),
             guard: GuardMonitor::new(paths, &published.record),
             file: published.staged_file.file().ok().cloned(),
-            own_name: published.own_name,
             record: published.record,
             metadata: published.metadata,
             lock: published.lock,
@@ -78,9 +75,19 @@ impl HeldFile {
     }
 
     fn rewrite(&mut self, now: Timestamp, released: bool) -> Result<(), Error> {
-        let length = self.length_if_ours()?;
-        self.record.beat = self.record.beat.wrapping_add(1);
-        self.record.last_pulse = now;
+        let is_smb = self.paths.mount.sharing == Sharing::Smb;
+        if is_smb && released {
+            (self.record.last_pulse, self.record.released) = (now, true);
+            return smb::release(&self.paths, &mut self.guard, &self.record);
+        }
+        // On SMB, opening the file for each write looks at it.
+        let length = if is_smb { 0 } else { self.length_if_ours()? };
+        if is_smb {
+            self.record.last_pulse = smb::next_date(self.record.last_pulse, now);
+        } else {
+            self.record.beat = self.record.beat.wrapping_add(1);
+            self.record.last_pulse = now;
+        }
         self.record.released = released;
         self.bytes[..HEAD_BYTES].copy_from_slice(&self.record.encode_head());
         self.bytes.resize(length.max(self.bytes.len()), b' ');
@@ -93,7 +100,11 @@ impl HeldFile {
 
     fn write(&mut self) -> Result<(), Error> {
         let file = self.file.take().map_or_else(|| self.reopen(), Ok)?;
-        let mut written = file.write_at(&self.bytes, 0);
+        let changed = match self.paths.mount.sharing {
+            Sharing::Smb => smb::date_in(&self.bytes),
+            _ => 0..self.bytes.len(),
+        };
+        let mut written = file.write_at(&self.bytes[changed.clone()], changed.start as u64);
         if !self.paths.mount.local {
             written = written.and_then(|()| file.sync());
         }
@@ -107,16 +118,10 @@ impl HeldFile {
         written.context("write", &self.paths.record)
     }
 
-    /// After a broken connection, SMB opens a descriptor again by its path. By the record's path, a
-    /// late write could then reach a successor's file, so the file's own name comes first.
+    /// The file at the record's path, if it is ours.
     fn reopen(&self) -> Result<Arc<dyn File>, Error> {
         let paths = &*self.paths;
-        let open = |path| paths.fs().open(path, Open::Rewrite);
-        let file = match self.own_name.as_deref().map(open) {
-            Some(Err(error)) if RecordPaths::is_gone(&error) => open(&paths.record),
-            Some(opened) => opened,
-            None => open(&paths.record),
-        };
+        let file = paths.fs().open(&paths.record, Open::Rewrite);
         let file = file.context("open", &paths.record)?;
         let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
         match Record::decode(&bytes) {
@@ -206,7 +211,7 @@ impl HeldRecord for HeldFile {
                 &self.record,
                 request != Some(false),
             );
-            epoch_notes::sweep(&self.paths, self.record.epoch, self.own_name.as_deref());
+            epoch_notes::sweep(&self.paths, self.record.epoch);
         }
         self.held_pulses += 1;
         Ok(Renewal {
@@ -236,7 +241,7 @@ impl HeldRecord for HeldFile {
         self.file = None;
         if was_current {
             sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
-            epoch_notes::sweep(&self.paths, self.record.epoch, None);
+            epoch_notes::sweep(&self.paths, self.record.epoch);
         }
         match (marked, looked) {
             (Err(lost @ Error::Lost { .. }), _)

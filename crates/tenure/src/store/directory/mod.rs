@@ -17,6 +17,7 @@ pub(crate) mod neo_drain;
 mod paths;
 mod read;
 mod set_aside;
+mod smb;
 mod staged_file;
 mod staged_record;
 mod sweep;

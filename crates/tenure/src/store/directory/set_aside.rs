@@ -10,38 +10,48 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::paths::RecordPaths;
-use super::staged_record::StagedRecord;
+use super::staged_record::{StagedRecord, content};
 use super::{epoch_notes, read};
 use crate::error::Error;
 
 const SUFFIX: &str = ".aside";
 const OLD_RECORD: &str = "record";
 
-/// From inside the guard, replaces the record that has `epoch`, and says whether that worked.
+/// How far a replacement got.
+pub(super) enum Progress {
+    Untouched,
+    /// The old record has gone, but the new one is not there, or no longer.
+    Vacated,
+    /// With the note of the old record's epoch.
+    Replaced(PathBuf),
+}
+
+/// From inside the guard, replaces the record that has `epoch`.
 pub(super) fn replace(
     paths: &RecordPaths,
     epoch: u64,
     staged: &mut StagedRecord,
-) -> Result<bool, Error> {
-    let file = staged.staged_file.guarded_path();
+) -> Result<Progress, Error> {
     if staged.staged_file.is_evicted() {
-        return Ok(false);
+        return Ok(Progress::Untouched);
     }
-    match epoch_notes::add(paths, epoch, &file) {
-        Ok(own_name) => staged.own_name = own_name,
-        Err(Error::Io { cause, .. }) if RecordPaths::is_gone(&cause) => return Ok(false),
-        Err(error) => return Err(error),
-    }
-    match paths
-        .fs()
-        .rename(&paths.record, &directory_of(&file).join(OLD_RECORD))
-    {
+    let note = match epoch_notes::add(paths, epoch) {
+        Err(Error::Io { cause, .. }) if RecordPaths::is_gone(&cause) => {
+            return Ok(Progress::Untouched);
+        }
+        noted => noted?,
+    };
+    let aside = directory_of(&staged.staged_file.guarded_path()).join(OLD_RECORD);
+    match paths.fs().rename(&paths.record, &aside) {
         Ok(()) => staged.staged_file.publish_new(&paths.record)?,
-        Err(error) if RecordPaths::is_gone(&error) => return Ok(false),
+        Err(error) if RecordPaths::is_gone(&error) => return Ok(Progress::Untouched),
         Err(error) => return Err(paths.cannot_replace(&paths.record, error)),
     }
     paths.forget_cached_name()?;
-    Ok(read::patiently(paths)?.version == staged.record.encode())
+    match read::patiently(paths)?.version == content(paths, &staged.record) {
+        true => Ok(Progress::Replaced(note)),
+        false => Ok(Progress::Vacated),
+    }
 }
 
 /// The directory that goes with a staged file.

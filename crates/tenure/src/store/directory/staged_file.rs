@@ -288,6 +288,8 @@ pub(super) fn unstage(paths: &RecordPaths, name: &Path) {
         .is_err_and(|error| !RecordPaths::is_gone(&error))
     {
         let _ = set_aside::remove_directory(paths, &set_aside::directory_of(&file));
-        let _ = fs.remove_dir(&directory);
+        let _ = fs
+            .remove_dir(&directory)
+            .or_else(|_| fs.remove_file(&directory));
     }
 }

@@ -1,7 +1,6 @@
 //! A record that is written, locked and synced, but not yet published.
 
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,7 +9,7 @@ use super::paths::RecordPaths;
 use super::staged_file::StagedFile;
 use super::{evidence, names};
 use crate::error::{Context, Error};
-use crate::record::{Liveness, Record};
+use crate::record::{HEAD_BYTES, Liveness, Record};
 use crate::sys::fs::{File, Lock, Metadata, Open, set_mode_if_able};
 
 /// Whoever may enter the store must be able to judge its records, whatever the holder's umask.
@@ -19,6 +18,9 @@ pub(super) const READABLE_BY_ALL: u32 = 0o644;
 /// Btrfs keeps a smaller file among its metadata, which is always copied on write.
 const WHOLE_BLOCK: usize = 4096;
 
+/// Of the Unix time in microseconds, until the year 2286.
+const EPOCH_DIGITS: usize = 16;
+
 #[derive(Debug)]
 pub(super) struct StagedRecord {
     pub(super) staged_file: StagedFile,
@@ -26,8 +28,6 @@ pub(super) struct StagedRecord {
     pub(super) metadata: Metadata,
     /// A second descriptor, read-only because it is lent to the holder's children.
     pub(super) lock: Option<Box<dyn File>>,
-    /// On SMB, a second name for the file, which no successor's can have.
-    pub(super) own_name: Option<PathBuf>,
 }
 
 impl StagedRecord {
@@ -80,7 +80,6 @@ impl StagedRecord {
             record,
             metadata,
             lock,
-            own_name: None,
         })
     }
 
@@ -127,6 +126,10 @@ impl StagedRecord {
 /// What the file of `record` holds.
 pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
     let mut bytes = record.encode();
+    if record.epoch == 0 && paths.mount.sharing.has_file_server() {
+        // A late pulse on SMB writes where a record with an epoch of the usual width has its date.
+        bytes[1..HEAD_BYTES - 1].rotate_right(EPOCH_DIGITS - 1);
+    }
     if paths.mount.copies_on_write {
         bytes.resize(bytes.len().max(WHOLE_BLOCK), b' ');
     }

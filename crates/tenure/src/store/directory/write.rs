@@ -41,32 +41,38 @@ pub(super) fn fenced(
 ) -> Result<(), Error> {
     let inspected = || inspect(paths, path).context("write", path);
     let target = paths.mount.despite_races(inspected)?;
-    let backup = back_up(paths, &target);
-    let published = publish(paths, tenure, &target, content);
+    let first = stage_first(paths, tenure, &target, content)?;
+    let backup = back_up(paths, tenure, &target);
+    let published = publish(paths, tenure, &target, first);
     let Some(backup) = backup else {
         return published;
     };
-    if published.is_ok() || read::open(paths, &target.path).is_ok() {
-        let _ = paths.fs().remove_file(&backup);
-        return published;
-    }
-    let kept = format!(
+    let is_gone = || read::open(paths, &target.path).is_err_and(|it| RecordPaths::is_gone(&it));
+    let kept = target
+        .directory
+        .join(format!(".tenure-kept-{}", names::random(&paths.mount)));
+    let is_kept = published.is_err() && is_gone() && paths.fs().rename(&backup, &kept).is_ok();
+    let _ = paths.fs().remove_file(&backup);
+    paths.remove_staging();
+    let why_gone = format!(
         "SMB deletes a file that is replaced while a program has it open. Its content is kept as {}",
-        Printable(backup.display())
+        Printable(kept.display())
     );
     published.map_err(|error| match error {
-        Error::Lost { role, why } => Error::lost(&role, format!("{why}. {kept}")),
-        _ => Error::io("replace", path, io::Error::other(kept)),
+        _ if !is_kept => error,
+        Error::Lost { role, why } => Error::lost(&role, format!("{why}. {why_gone}")),
+        _ => Error::io("replace", path, io::Error::other(why_gone)),
     })
 }
 
 /// On SMB a failed replacement can delete its destination, so that gets a second name meanwhile.
-fn back_up(paths: &RecordPaths, target: &Target) -> Option<PathBuf> {
+fn back_up(paths: &RecordPaths, tenure: &Record, target: &Target) -> Option<PathBuf> {
     if paths.mount.sharing != Sharing::Smb || !matches!(target.access, Access::Like(_)) {
         return None;
     }
-    let name = format!(".tenure-kept-{}", names::random(&paths.mount));
-    let backup = target.directory.join(name);
+    let backup = paths
+        .staging
+        .join(names::for_write(&paths.mount, &tenure.token));
     paths
         .fs()
         .link(&target.path, &backup)
@@ -94,7 +100,8 @@ fn in_store(
         path: path.into(),
         access: Access::ReadableByAll,
     };
-    publish(paths, tenure, &target, &mut content)
+    let first = stage_first(paths, tenure, &target, &mut content)?;
+    publish(paths, tenure, &target, first)
 }
 
 /// Finds out, before any content is consumed, whether the write can work.
@@ -132,22 +139,32 @@ fn inspect(paths: &RecordPaths, path: &Path) -> io::Result<Target> {
     })
 }
 
-fn publish(
+fn is_current(paths: &RecordPaths, tenure: &Record) -> Result<(), Error> {
+    let reading = read::patiently(paths)?;
+    reading.current(&paths.role, &tenure.token).map(drop)
+}
+
+fn stage_first(
     paths: &Arc<RecordPaths>,
     tenure: &Record,
     target: &Target,
     content: &mut dyn Read,
-) -> Result<(), Error> {
-    let is_current = || {
-        let reading = read::patiently(paths)?;
-        reading.current(&paths.role, &tenure.token).map(drop)
-    };
-    let mut guard = GuardMonitor::new(paths, tenure);
+) -> Result<StagedFile, Error> {
     // A successor's sweep makes a staged file stale.
-    let first = stage(paths, tenure, target, content).map_err(|error| match is_current() {
+    stage(paths, tenure, target, content).map_err(|error| match is_current(paths, tenure) {
         Err(lost @ Error::Lost { .. }) => lost,
         _ => error,
-    })?;
+    })
+}
+
+fn publish(
+    paths: &Arc<RecordPaths>,
+    tenure: &Record,
+    target: &Target,
+    first: StagedFile,
+) -> Result<(), Error> {
+    let is_current = || is_current(paths, tenure);
+    let mut guard = GuardMonitor::new(paths, tenure);
     let opened = first.file().cloned();
     // A file server keeps no evicted file for us, so there the first copy stays out of the guard.
     let (mut next, _kept) = match paths.mount.sharing.has_file_server() {
