@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod etcd;
+pub mod guest;
 pub mod kubernetes;
 pub mod proxy;
 pub mod server;

@@ -1,6 +1,6 @@
 //! Stores that are read-only or full, and local file systems other than the temporary directory's.
 
-use tenure_system_tests::need_root;
+use tenure_system_tests::{need_program, need_root};
 use tenure_testkit::{Arena, Ran};
 
 /// Runs a script in a mount namespace of its own, so that its mounts go with it.
@@ -43,6 +43,38 @@ fn a_full_disk_does_not_unseat_a_holder() {
         "$TENURE" status"#,
     );
     assert!(ran.stdout.contains("released"));
+}
+
+/// A holder on a new file system pulses on while it is filled, after `before` has run.
+fn holder_outlasts_filling(kind: &str, before: &str) {
+    need_program(&format!("mkfs.{kind}"));
+    let script = format!(
+        r#"truncate -s 300M image; mkfs.{kind} -q image; mount -o loop image store
+        record=store/.authority-lease-job
+        pulses() {{ for _ in 1 2 3; do
+            seen=$(cat $record); while [ "$(cat $record)" = "$seen" ]; do kill -0 $holder; sleep 0.02; done
+        done; }}
+        "$TENURE" run job --ttl 20s --pulse 50ms -- sh -c '. ./prelude; touch started; await done' &
+        holder=$!; await started; sync -f store; {before}
+        fallocate -l 150M store/bulk
+        for size in 1M 4k 4k; do ! dd if=/dev/zero bs=$size >> store/fill; sync -f store; pulses; done
+        touch done; wait $holder; "$TENURE" status"#
+    );
+    let ran = with_mounts(0, &script);
+    assert!(
+        ran.stderr.contains("No space left") && ran.stdout.contains("released"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_full_btrfs_does_not_unseat_a_holder() {
+    holder_outlasts_filling("btrfs", "true");
+}
+
+#[test]
+fn a_full_xfs_does_not_unseat_a_holder_that_has_pulsed_since_a_reflink() {
+    holder_outlasts_filling("xfs", "cp --reflink=always $record store/copy; pulses");
 }
 
 #[test]
