@@ -1,11 +1,15 @@
 //! The top of the command line. Each command's own arguments are beside its code.
 
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, doctor, hold, manuals, repair, run, status, stop, watch, write};
+use crate::commands::{
+    check, doctor, forget, history, hold, manuals, pause, prune, repair, run, status, stop, watch,
+    write,
+};
 use crate::exit::{self, Failure};
 use crate::report::Reporter;
+use crate::slips;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,12 +27,16 @@ pub struct Cli {
     /// Print JSON: reports on stdout, and tenure's own messages on stderr, one object a line
     #[arg(long, global = true, display_order = 900)]
     pub json: bool,
+
+    /// Tell each step on stderr
+    #[arg(short, long, global = true, display_order = 901)]
+    pub verbose: bool,
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a command as the role's only holder
-    #[command(after_help = run::EXAMPLES)]
+    #[command(after_help = run::SHORT_EXAMPLE, after_long_help = run::EXAMPLES)]
     #[command(override_usage = "tenure run <ROLE> [OPTIONS] -- <COMMAND> [ARG]...")]
     Run(Box<run::Args>),
     /// Show who holds what; never writes
@@ -49,6 +57,21 @@ pub enum Command {
     /// Ask the holder to step down, and wait until it has
     #[command(after_help = stop::EXAMPLES)]
     Stop(stop::Args),
+    /// Let no new tenure of a role begin
+    #[command(after_help = pause::PAUSE_EXAMPLES)]
+    Pause(pause::PauseArgs),
+    /// End a pause
+    #[command(after_help = pause::RESUME_EXAMPLES)]
+    Resume(pause::ResumeArgs),
+    /// Show a role's recent tenures, and how each ended
+    #[command(after_help = history::EXAMPLES)]
+    History(history::Args),
+    /// Let a key from --once run again
+    #[command(after_help = forget::EXAMPLES)]
+    Forget(forget::Args),
+    /// Remove roles that have been free for long
+    #[command(after_help = prune::EXAMPLES)]
+    Prune(prune::Args),
     /// Replace an unjudgeable record, keeping a copy
     #[command(after_help = repair::EXAMPLES)]
     Repair(repair::Args),
@@ -67,18 +90,27 @@ impl Cli {
     /// Parses the arguments, or prints help or a usage error and gives the exit code.
     pub fn read() -> Result<Self, u8> {
         Self::try_parse().map_err(|mut error| {
+            let words = slips::own_words();
+            let unknown = error
+                .get(ContextKind::InvalidArg)
+                .or(error.get(ContextKind::InvalidSubcommand));
+            let is_unknown = matches!(
+                error.kind(),
+                ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
+            );
+            let is_typo = error.get(ContextKind::SuggestedArg).is_some();
+            let tip = unknown
+                .filter(|_| is_unknown)
+                .and_then(|it| slips::tip(&words, &it.to_string()));
             // clap would advise a `--` before the unknown flag, which makes that the command.
-            if error.remove(ContextKind::Suggested).is_some()
-                && std::env::args_os().any(|word| word == "run")
-            {
-                let tip = "the command, with its own flags, goes after `--`";
+            error.remove(ContextKind::Suggested);
+            if let Some(tip) = tip.filter(|tip| !is_typo || !tip.contains("`--`")) {
                 error.insert(
                     ContextKind::Suggested,
                     ContextValue::StyledStrs(vec![tip.into()]),
                 );
             }
-            let mut own_arguments = std::env::args_os().take_while(|word| word != "--");
-            if error.use_stderr() && own_arguments.any(|word| word == "--json") {
+            if error.use_stderr() && words.iter().any(|word| word == "--json") {
                 let message = error.render().to_string();
                 return Reporter::new(true).fail(&Failure::usage(message.trim()));
             }

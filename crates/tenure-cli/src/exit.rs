@@ -3,9 +3,7 @@
 use std::fmt::Display;
 
 use serde_json::{Map, Value};
-use tenure::Error;
-
-use crate::json;
+use tenure::{Cause, Error};
 
 pub const USAGE: u8 = 2;
 pub const NOT_HELD: u8 = 3;
@@ -52,6 +50,13 @@ impl Failure {
         self
     }
 
+    /// As a JSON object.
+    pub fn fields(&self) -> Value {
+        let mut fields = Value::Object(self.details.clone());
+        (fields["error"], fields["message"]) = (self.kind.into(), self.message.as_str().into());
+        fields
+    }
+
     pub fn usage(message: impl Display) -> Self {
         Self::new("usage", USAGE, message)
     }
@@ -64,10 +69,18 @@ impl Failure {
 impl From<&Error> for Failure {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Held(refusal) => Self::new("held", HELD, error)
-                .with("holder", json::holder(&refusal.holder))
-                .with("requester", json::requester(&refusal.requester))
-                .with("freesInMs", refusal.frees_in.map(json::millis)),
+            Error::Held(refusal) => {
+                let kind = match refusal.cause {
+                    Cause::Paused => "paused",
+                    Cause::Attempts => "attempts",
+                    _ => "held",
+                };
+                let details = serde_json::to_value(refusal).and_then(serde_json::from_value);
+                Self {
+                    details: details.unwrap_or_default(),
+                    ..Self::new(kind, HELD, error)
+                }
+            }
             Error::Unjudgeable { .. } => Self::new("unjudgeable", UNJUDGEABLE, error),
             Error::Lost { .. } => Self::new("lost", LOST, error),
             Error::Unverified { .. } | Error::Stopped => Self::new("unverified", UNVERIFIED, error),

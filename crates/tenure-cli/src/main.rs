@@ -7,7 +7,9 @@ mod inherited;
 mod json;
 mod options;
 mod report;
+mod slips;
 mod table;
+mod verbose;
 
 use std::process::ExitCode;
 
@@ -26,12 +28,26 @@ fn main() -> ExitCode {
         Err(code) => return code.into(),
     };
     let mut reporter = Reporter::new(cli.json);
+    if cli.verbose {
+        verbose::start(&reporter);
+    }
     let outcome = match cli.command {
-        Command::Run(args) => commands::run::run(one_thread, args, &mut reporter),
+        Command::Run(mut args) => args
+            .claim
+            .settle(&mut reporter)
+            .and_then(|()| commands::run::run(one_thread, args, &mut reporter)),
         Command::Status(args) => commands::status::run(&args, &mut reporter),
         Command::Check(args) => commands::check::run(&args, &mut reporter),
         Command::Write(args) => commands::write::run(&args, &mut reporter),
-        Command::Hold(args) => commands::hold::run(&args, &mut reporter),
+        Command::Hold(mut args) => args
+            .claim
+            .settle(&mut reporter)
+            .and_then(|()| commands::hold::run(&args, &mut reporter)),
+        Command::Pause(args) => commands::pause::pause(&args, &mut reporter),
+        Command::Resume(args) => commands::pause::resume(&args, &mut reporter),
+        Command::History(args) => commands::history::run(&args, &mut reporter),
+        Command::Forget(args) => commands::forget::run(&args, &mut reporter),
+        Command::Prune(args) => commands::prune::run(&args, &mut reporter),
         Command::Watch(args) => commands::watch::run(&args, &mut reporter),
         Command::Stop(args) => commands::stop::run(&args, &mut reporter),
         Command::Repair(args) => commands::repair::run(&args, &mut reporter),

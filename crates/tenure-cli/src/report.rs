@@ -32,7 +32,7 @@ impl Reporter {
 
     /// The role that the command is about, if it is about one.
     pub fn role(&self) -> Option<Role> {
-        Role::new(self.role.as_ref()?).ok()
+        Role::named(self.role.as_ref()?).ok()
     }
 
     /// Names the store in later JSON messages.
@@ -47,9 +47,7 @@ impl Reporter {
 
     /// Says why the command failed, and gives its exit code.
     pub fn fail(&self, failure: &Failure) -> u8 {
-        let mut fields = Value::Object(failure.details.clone());
-        fields["error"] = failure.kind.into();
-        self.emit(fields, &failure.message);
+        self.emit(failure.fields(), &failure.message);
         failure.code
     }
 

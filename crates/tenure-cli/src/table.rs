@@ -1,42 +1,112 @@
-//! Statuses as people read them. The colours come off where stdout is no terminal.
+//! Tables as people read them. The colours come off where stdout is no terminal.
 
 use std::io::Write;
 use std::time::SystemTime;
 
 use anstyle::{AnsiColor, Style};
 use tabwriter::TabWriter;
-use tenure::internals::{Clock, Printable, Span, SystemClock};
-use tenure::{Holder, State, Status};
+use tenure::text::{Printable, Span};
+use tenure::{Holder, Pause, State, Status};
 
-pub fn of(statuses: &[Status]) -> String {
-    let now = SystemClock.wall().try_into();
-    let now = now.unwrap_or(SystemTime::UNIX_EPOCH);
+type Row = [Option<String>; 7];
+
+pub fn aligned(head: [&str; 7], rows: impl Iterator<Item = Row>) -> String {
     let mut table = TabWriter::new(Vec::new()).ansi(true);
     let bold = Style::new().bold();
-    let head = format!("{bold}ROLE\tSTATE\tHOLDER\tSINCE\tLAST PULSE\tFREES IN\tWHY{bold:#}");
-    let rows = Vec::from_iter(statuses.iter().map(|status| row(status, now)));
+    let head = format!("{bold}{}{bold:#}", head.join("\t"));
+    let rows = rows.map(|cells| cells.map(|cell| cell.unwrap_or("-".into())).join("\t"));
     // Writing to memory cannot fail.
-    let _ = table.write_all([vec![head], rows].concat().join("\n").as_bytes());
+    let _ = table.write_all(
+        Vec::from_iter([head].into_iter().chain(rows))
+            .join("\n")
+            .as_bytes(),
+    );
     String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into()
 }
 
-fn row(status: &Status, now: SystemTime) -> String {
-    let ago = |then| match now.duration_since(then) {
+pub fn of(statuses: &[Status]) -> String {
+    let (head, now) = (
+        [
+            "ROLE",
+            "STATE",
+            "HOLDER",
+            "SINCE",
+            "LAST PULSE",
+            "FREES IN",
+            "WHY",
+        ],
+        SystemTime::now(),
+    );
+    aligned(head, statuses.iter().flat_map(|status| rows(status, now)))
+}
+
+pub fn ago(then: SystemTime, now: SystemTime) -> String {
+    match now.duration_since(then) {
         Ok(age) => format!("{} ago", Span(age)),
         Err(ahead) => format!("{} ahead", Span(ahead.duration())),
-    };
+    }
+}
+
+/// The role's own row, and below it one for each further holder, its pause, and each standby.
+fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
+    let ago = |then| Some(ago(then, now));
     let holder = status.holder.as_ref();
     let released_at = status.released_by.as_ref().map(|last| last.last_pulse);
-    let cells = [
+    let mut rows = vec![[
         Some(status.role.to_string()),
         Some(state(status.state)),
         holder.map(Holder::to_string),
-        holder.map(|it| it.started_at).or(released_at).map(ago),
-        holder.map(|holder| ago(holder.last_pulse)),
+        holder.map(|it| it.started_at).or(released_at).and_then(ago),
+        holder.and_then(|holder| ago(holder.last_pulse)),
         status.frees_in.map(|left| Span(left).to_string()),
         Some(why(status)),
-    ];
-    cells.map(|cell| cell.unwrap_or("-".into())).join("\t")
+    ]];
+    let below = |state: &str, who: String, since, pulse, why| {
+        [
+            Some(String::new()),
+            Some(state.into()),
+            Some(who),
+            ago(since),
+            pulse,
+            None,
+            Some(why),
+        ]
+    };
+    for it in status.holders.iter().skip(1) {
+        rows.push(below(
+            &state(State::Held),
+            it.to_string(),
+            it.started_at,
+            ago(it.last_pulse),
+            format!("slot {}", it.slot),
+        ));
+    }
+    if let Some(pause) = &status.paused {
+        rows.push(below(
+            "paused",
+            Printable(&pause.owner).to_string(),
+            pause.since,
+            None,
+            about(pause, now),
+        ));
+    }
+    for (index, it) in status.standbys.iter().enumerate() {
+        let why = format!(
+            "number {} in the queue, with priority {}",
+            index + 1,
+            it.priority
+        );
+        rows.push(below("waiting", it.to_string(), it.since, None, why));
+    }
+    rows
+}
+
+pub fn about(pause: &Pause, now: SystemTime) -> String {
+    let reason = Printable(pause.reason.as_deref().unwrap_or("no reason given"));
+    match pause.until.and_then(|until| until.duration_since(now).ok()) {
+        Some(left) => format!("{reason}; it ends in {}", Span(left)),
+        None => reason.to_string(),
+    }
 }
 
 pub fn state(state: State) -> String {
@@ -51,10 +121,19 @@ pub fn state(state: State) -> String {
 
 pub fn why(status: &Status) -> String {
     let reason = status.holder.as_ref().and_then(|it| it.reason.as_ref());
-    let why = Printable(&status.why);
+    let slot = status
+        .holder
+        .as_ref()
+        .filter(|it| it.slot > 0 || status.holders.len() > 1);
+    let why = format!(
+        "{}{}",
+        slot.map(|it| format!("slot {}: ", it.slot))
+            .unwrap_or_default(),
+        Printable(&status.why)
+    );
     match (&status.released_by, reason) {
         (Some(last), _) => format!("{last} released it"),
         (None, Some(reason)) => format!("{why}; its reason: {}", Printable(reason)),
-        (None, None) => why.to_string(),
+        (None, None) => why,
     }
 }

@@ -1,5 +1,6 @@
 //! etcd's calls, in the gateway's JSON: bytes are base64, numbers are strings, and zero is left out.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use tenure::internals::MAX_RECORD_BYTES;
 use crate::address::Address;
 use crate::failover::{Cluster, Patience};
 use crate::failure::{Failure, not_etcd};
+use crate::layout::under;
 
 const PAGE: u32 = 500;
 
@@ -97,11 +99,8 @@ pub(crate) fn delete(key: &str) -> Value {
     json!({"request_delete_range": {"key": Bytes(key.as_bytes())}})
 }
 
-/// The keys that begin with `prefix`, which ends in an ASCII separator.
-fn keys_under(prefix: &str) -> Value {
-    let mut end = prefix.as_bytes().to_vec();
-    end.last_mut().into_iter().for_each(|last| *last += 1);
-    json!({"key": Bytes(prefix.as_bytes()), "range_end": Bytes(&end)})
+fn keys_in(range: &Range<Vec<u8>>) -> Value {
+    json!({"key": Bytes(&range.start), "range_end": Bytes(&range.end)})
 }
 
 /// What the server says of a lease. Both are whole seconds, and what is left is rounded down.
@@ -157,7 +156,17 @@ impl Gateway {
 
     /// All the keys under a prefix as they were at one revision, and that revision.
     pub(crate) fn range(&self, prefix: &str) -> Result<(Vec<Entry>, Revision), Failure> {
-        let mut request = keys_under(prefix);
+        self.range_of(&under(prefix), true)
+    }
+
+    /// The same, for any range.
+    pub(crate) fn range_of(
+        &self,
+        range: &Range<Vec<u8>>,
+        with_values: bool,
+    ) -> Result<(Vec<Entry>, Revision), Failure> {
+        let mut request = keys_in(range);
+        request["keys_only"] = (!with_values).into();
         request["limit"] = PAGE.into();
         let (mut entries, mut first) = (Vec::new(), None);
         loop {
@@ -208,6 +217,20 @@ impl Gateway {
         let _ = self.call("lease/revoke", &json!({"ID": lease.to_string()}));
     }
 
+    /// Calls `tell` once the watch stands, and then for each change under `prefix`, until it answers `false`.
+    pub(crate) fn follow(&self, prefix: &str, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+        let request = json!({"create_request": keys_in(&under(prefix))});
+        let messages = self
+            .cluster
+            .client
+            .stream(self.endpoint(), "watch", &request, limit);
+        messages
+            .into_iter()
+            .flatten()
+            .take_while(is_open)
+            .all(|_| tell());
+    }
+
     /// Blocks until keys under `prefix` change after `revision`, and gives those that were written.
     /// `None` if the watch ends first.
     pub(crate) fn await_change(
@@ -216,14 +239,13 @@ impl Gateway {
         revision: Revision,
         limit: Duration,
     ) -> Option<Vec<Entry>> {
-        let mut watch = keys_under(prefix);
+        let mut watch = keys_in(&under(prefix));
         watch["start_revision"] = revision.saturating_add(1).to_string().into();
         let request = json!({"create_request": watch});
         let messages = self
             .cluster
             .client
             .stream(self.endpoint(), "watch", &request, limit)?;
-        let is_open = |it: &Value| it["result"].is_object() && it["result"]["canceled"] != true;
         messages.take_while(is_open).find_map(|message| {
             let events = message["result"]["events"].as_array()?.iter();
             let written = events.filter(|event| event["type"] != "DELETE");
@@ -234,4 +256,8 @@ impl Gateway {
             )
         })
     }
+}
+
+fn is_open(watch_message: &Value) -> bool {
+    watch_message["result"].is_object() && watch_message["result"]["canceled"] != true
 }

@@ -1,13 +1,10 @@
-//! Reading and listing roles, and an operator's writes.
+//! Reading one record, and an operator's writes.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tenure::internals::{
-    Backend, ClaimAttempt, Clock, Content, Liveness, Reading, Record, RecordHandle, SystemClock,
-    WatchThread,
+    ClaimAttempt, Clock, Content, Liveness, Reading, Record, RecordHandle, SystemClock, WatchThread,
 };
 use tenure::{Error, Role, Timing};
 
@@ -16,55 +13,12 @@ use crate::gateway::{Entry, Gateway, Revision, as_read, holds, put};
 use crate::keys::{Found, Keys, Version};
 
 #[derive(Debug)]
-pub(crate) struct Etcd(pub(crate) Gateway);
-
-#[derive(Debug)]
 pub(crate) struct EtcdRecord {
     pub(crate) gateway: Gateway,
     pub(crate) role: Role,
     pub(crate) keys: Keys,
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,
-}
-
-impl Etcd {
-    fn record_of(&self, role: &Role) -> EtcdRecord {
-        EtcdRecord {
-            gateway: self.0.clone(),
-            role: role.clone(),
-            keys: Keys::of(&self.0.address().prefix, role),
-            read_at: AtomicI64::new(0),
-        }
-    }
-}
-
-impl Backend for Etcd {
-    fn location(&self) -> &OsStr {
-        self.0.address().url.as_ref()
-    }
-
-    fn handle(&self, role: &Role) -> Arc<dyn RecordHandle> {
-        Arc::new(self.record_of(role))
-    }
-
-    fn list(&self) -> Result<Vec<(Role, Reading)>, Error> {
-        let prefix = &self.0.address().prefix;
-        let mut by_role = BTreeMap::<Role, Vec<Entry>>::new();
-        for entry in self.0.range(&format!("{prefix}/"))?.0 {
-            if let Some(role) = Keys::role_of(prefix, &entry.key) {
-                by_role.entry(role).or_default().push(entry);
-            }
-        }
-        let mut readings = Vec::new();
-        for (role, entries) in by_role {
-            let handle = self.record_of(&role);
-            let found = handle.keys.pick(&entries);
-            if found.record.is_some() {
-                readings.push((role, handle.dated(&found)?));
-            }
-        }
-        Ok(readings)
-    }
 }
 
 impl EtcdRecord {
@@ -84,7 +38,7 @@ impl EtcdRecord {
 
     /// Completes the record with what only the server knows: the TTL that it granted, and a time
     /// at or after which the holder has pulsed. A pulse does not rewrite the record.
-    fn dated(&self, found: &Found) -> Result<Reading, Error> {
+    pub(crate) fn dated(&self, found: &Found) -> Result<Reading, Error> {
         let (mut reading, asked_at) = (found.reading(), SystemClock.wall());
         let (Content::Record(record), Some(live)) = (&mut reading.content, &found.live) else {
             return Ok(reading);

@@ -5,7 +5,6 @@
 //! `.term`, on the same lease, is the last Raft term in which the holder is known to have pulsed.
 
 use serde::{Deserialize, Serialize};
-use tenure::Role;
 use tenure::internals::{Content, Evidence, Reading, Record};
 
 use crate::gateway::Entry;
@@ -37,8 +36,7 @@ pub(crate) struct Version {
 }
 
 impl Keys {
-    pub(crate) fn of(prefix: &str, role: &Role) -> Self {
-        let stem = format!("{prefix}/{role}.");
+    pub(crate) fn of(stem: String) -> Self {
         Self {
             record: format!("{stem}record"),
             live: format!("{stem}live"),
@@ -46,13 +44,6 @@ impl Keys {
             term: format!("{stem}term"),
             stem,
         }
-    }
-
-    /// The role that a key belongs to, if any.
-    pub(crate) fn role_of(prefix: &str, key: &[u8]) -> Option<Role> {
-        let name = str::from_utf8(key).ok()?.strip_prefix(prefix)?;
-        let (name, _) = name.strip_prefix('/')?.split_once('.')?;
-        Role::new(name).ok().filter(|role| role.as_str() == name)
     }
 
     pub(crate) fn pick(&self, entries: &[Entry]) -> Found {

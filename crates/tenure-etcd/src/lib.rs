@@ -22,9 +22,13 @@ mod gateway;
 mod handle;
 mod held;
 mod keys;
+mod layout;
 mod lock;
 mod resolver;
+mod role;
 mod rollback;
+mod store;
+mod tickets;
 
 use std::sync::Arc;
 
@@ -41,6 +45,6 @@ pub use credentials::Credentials;
 /// cannot be used.
 pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
     let client = client::Client::new(url.parse()?, credentials)?;
-    let etcd = handle::Etcd(gateway::Gateway::new(failover::Cluster::new(client)));
+    let etcd = store::Etcd(gateway::Gateway::new(failover::Cluster::new(client)));
     Ok(store_over(Environment::default(), Arc::new(etcd)))
 }

@@ -8,8 +8,8 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use serde_json::Value;
 use tenure::internals::{
-    Backend, ClaimAttempt, Content, HeldRecord, Reading, Record, RecordHandle, Standby, Wake,
-    WatchThread,
+    Backend, ClaimAttempt, Content, Document, HeldRecord, Listed, Pace, Part, Reading, Record,
+    RecordHandle, RoleHandle, Standby, Stem, Tickets, Wake, WatchThread,
 };
 use tenure::{Error, Role};
 
@@ -36,17 +36,66 @@ impl Backend for Leases {
         self.0.url.as_ref()
     }
 
-    fn handle(&self, role: &Role) -> Arc<dyn RecordHandle> {
-        Arc::new(LeaseRecord {
+    fn pace(&self) -> Pace {
+        Pace::SERVER
+    }
+
+    fn role(&self, _: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
+        Arc::new(OnlyRecord(Arc::new(LeaseRecord {
             client: self.0.clone(),
             role: role.clone(),
             name: names::of_role(role),
-        })
+        })))
     }
 
-    fn list(&self) -> Result<Vec<(Role, Reading)>, Error> {
-        let read = |it: &Lease| Some((names::role_of(&it.name_any())?, object::reading(Some(it))));
+    fn list(&self, wanted: Option<&Stem>) -> Result<Vec<Listed>, Error> {
+        let read = |it: &Lease| {
+            let stem = Stem::of(&names::role_of(&it.name_any())?);
+            let listed = Listed {
+                stem,
+                part: Part::Record(0),
+                reading: Some(object::reading(Some(it))),
+            };
+            wanted
+                .is_none_or(|stem| *stem == listed.stem)
+                .then_some(listed)
+        };
         Ok(self.0.list()?.iter().filter_map(read).collect())
+    }
+}
+
+#[derive(Debug)]
+struct OnlyRecord(Arc<LeaseRecord>);
+
+fn no_parts<T>() -> Result<T, Error> {
+    Err(Error::unsupported(
+        "Kubernetes keeps nothing beside a record",
+    ))
+}
+
+impl RoleHandle for OnlyRecord {
+    fn record(&self, _: u16) -> Arc<dyn RecordHandle> {
+        self.0.clone()
+    }
+
+    fn get(&self, _: Part) -> Result<Option<Document>, Error> {
+        Ok(None)
+    }
+
+    fn put(&self, _: Part, _: &[u8], _: Option<&Document>) -> Result<bool, Error> {
+        no_parts()
+    }
+
+    fn remove(&self, _: Part, _: &Document) -> Result<bool, Error> {
+        no_parts()
+    }
+
+    fn remove_record(&self, _: u16, _: &Reading) -> Result<bool, Error> {
+        no_parts()
+    }
+
+    fn tickets(&self) -> Option<Box<dyn Tickets>> {
+        None
     }
 }
 

@@ -67,7 +67,7 @@ impl Inherited {
     pub fn from_env() -> Result<Self, Error> {
         Ok(Self {
             token: required(TOKEN)?.to_string_lossy().trim().to_owned(),
-            role: Role::new(&required(ROLE)?.to_string_lossy())?,
+            role: Role::named(&required(ROLE)?.to_string_lossy())?,
             location: required(STORE)?,
         })
     }

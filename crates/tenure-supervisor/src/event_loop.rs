@@ -73,7 +73,7 @@ impl<E: Send + 'static> EventLoop<E> {
         let (waker, orders, claims_stop) =
             (signal_queue.waker(), watchdog.sender.clone(), stop.clone());
         signals::spawn_without_signals(move || {
-            let tell = |event| event_sender.send(event).map_or((), |()| waker.wake());
+            let tell = move |event| event_sender.send(event).map_or((), |()| waker.wake());
             match acquire(&ClaimSetup(claims_stop)) {
                 Ok(won) => lease_thread::keep(won, &orders, &requests, tell),
                 Err(error) => tell(LeaseEvent::Claim(Err(error))),
@@ -144,6 +144,7 @@ impl<E> EventLoop<E> {
                 LeaseEvent::Claim(result) => self.progress.claim = Some(result),
                 LeaseEvent::Contention(error) => self.progress.contention = error,
                 LeaseEvent::Lost(loss) => _ = self.progress.loss.get_or_insert(loss),
+                LeaseEvent::NotRecorded(error) => self.notify(Notice::NotRecorded(error)),
                 LeaseEvent::Released(result) => self.progress.released = Some(result),
             }
         }

@@ -1,12 +1,15 @@
-//! The one thread that touches the store. It may hang there for ever, so nothing else waits for it long.
+//! The thread that claims and releases, and starts the one that pulses. Only these touch the store.
+//! They may hang there for ever, so nothing else waits for them long.
 
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::OwnedFd;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::thread;
 use std::time::Duration;
 
-use tenure::internals::{Clock, SystemClock};
+use tenure::internals::{Clock, PulseThread, SystemClock};
 use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
@@ -20,6 +23,8 @@ const SUCCESSOR_POLL: Duration = Duration::from_millis(100);
 pub struct Acquired {
     pub tenure: Tenure,
     pub witness: io::Result<Option<OwnedFd>>,
+    /// Whether a success has to be recorded for a key.
+    pub has_key: bool,
 }
 
 /// From the lease thread to the wrapper's main thread.
@@ -28,6 +33,8 @@ pub enum LeaseEvent<E> {
     /// Why the last pulse was not held; nothing if it was.
     Contention(Option<Error>),
     Lost(Loss),
+    /// The command succeeded, but its key may run again.
+    NotRecorded(Error),
     Released(Result<(), Error>),
 }
 
@@ -54,19 +61,12 @@ pub enum Request {
     Release(tenure::Ending, Option<u8>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum LastPulse {
-    Held,
-    Contended,
-    Lost,
-}
-
 /// Keeps a lease until it is asked to release it.
-pub fn keep<E>(
+pub fn keep<E: 'static>(
     won: Won,
     watchdog: &Sender<Order>,
     requests: &Receiver<Request>,
-    tell: impl Fn(LeaseEvent<E>),
+    tell: impl Fn(LeaseEvent<E>) + Send + Sync + 'static,
 ) {
     let Won {
         lease,
@@ -85,66 +85,99 @@ pub fn keep<E>(
         token: lease.token().into(),
         environment,
     };
-    tell(LeaseEvent::Claim(Ok(Acquired { tenure, witness })));
+    let has_key = internals::has_key(&lease);
+    tell(LeaseEvent::Claim(Ok(Acquired {
+        tenure,
+        witness,
+        has_key,
+    })));
     internals::tidy(&mut lease);
 
-    let mut last_pulse = LastPulse::Held;
+    let (tell, deadline) = (Arc::new(tell), internals::deadline(&lease));
+    let observer = observer(deadline, watchdog.clone(), has_successor, tell.clone());
+    let started = PulseThread::start(ManuallyDrop::into_inner(lease), observer);
+    let pulses = ManuallyDrop::new(started.unwrap_or_else(|(unpulsed, why)| {
+        tell(LeaseEvent::Contention(Some(why)));
+        unpulsed
+    }));
     let (ending, exit_code) = loop {
-        match requests.recv_timeout(if last_pulse == LastPulse::Lost {
-            SUCCESSOR_POLL
-        } else {
-            lease.until_next_pulse()
-        }) {
-            Ok(Request::PulseNow) | Err(RecvTimeoutError::Timeout) => {}
+        match requests.recv() {
+            Ok(Request::PulseNow) => pulses.pulse_now(),
             Ok(Request::Release(ending, exit_code)) => break (ending, exit_code),
-            Err(RecvTimeoutError::Disconnected) => return,
+            Err(_) => return,
         }
-        last_pulse = pulse(&mut lease, last_pulse, &tell);
-        match last_pulse {
-            LastPulse::Held => {
-                // First, so that a suspended command wakes to its TERM.
-                if lease.asked_to_stop() {
-                    watchdog.offer(&Order::StepDown);
-                }
-                watchdog.offer(&Order::Verified(internals::deadline(&lease)));
+    };
+    let finish = |lease: &mut Lease| {
+        let deadline = internals::deadline(lease);
+        if lease.remaining().is_zero() {
+            // To learn whether the command overran into a successor's time, and to reopen the fence.
+            let _ = lease.pulse();
+        }
+        if has_key
+            && ending == tenure::Ending::Succeeded
+            && let Err(error) = lease.succeeded()
+        {
+            tell(LeaseEvent::NotRecorded(error));
+        }
+        drop(drop_before_release);
+        let released = match internals::finish(lease, ending, exit_code) {
+            Err(error @ Error::Lost { .. }) => {
+                tell(LeaseEvent::Lost(Loss::found_now(error, deadline)));
+                Ok(())
             }
-            LastPulse::Contended => {}
-            LastPulse::Lost => watchdog.offer(&Order::Lost {
-                successor: has_successor(),
-            }),
-        }
+            released => released,
+        };
+        tell(LeaseEvent::Released(released));
     };
-    if lease.remaining().is_zero() {
-        // To learn whether the command overran into a successor's time.
-        pulse(&mut lease, last_pulse, &tell);
-    }
-    drop(drop_before_release);
-    let deadline = internals::deadline(&lease);
-    let released = match ManuallyDrop::into_inner(lease).finish(ending, exit_code) {
-        Err(error @ Error::Lost { .. }) => {
-            tell(LeaseEvent::Lost(Loss::found_now(error, deadline)));
-            Ok(())
-        }
-        released => released,
-    };
-    tell(LeaseEvent::Released(released));
+    ManuallyDrop::into_inner(pulses).end_with(finish, ());
 }
 
-/// Pulses, and tells of changes. An ordinary pulse does not wake the main thread.
-fn pulse<E>(lease: &mut Lease, before: LastPulse, tell: impl Fn(LeaseEvent<E>)) -> LastPulse {
-    if before == LastPulse::Lost {
-        return before;
+/// Passes each pulse on to the watchdog, and tells of changes. An ordinary pulse does not wake the main thread.
+fn observer<E>(
+    mut deadline: Duration,
+    watchdog: Sender<Order>,
+    has_successor: Box<dyn Fn() -> bool + Send>,
+    tell: Arc<impl Fn(LeaseEvent<E>)>,
+) -> impl FnMut(&Lease, Pulse) {
+    let (mut was_contended, mut has_successor) = (false, Some(has_successor));
+    move |lease, pulse| match pulse {
+        Pulse::Held => {
+            if std::mem::take(&mut was_contended) {
+                tell(LeaseEvent::Contention(None));
+            }
+            // First, so that a suspended command wakes to its TERM.
+            if lease.asked_to_stop() {
+                watchdog.offer(&Order::StepDown);
+            }
+            deadline = internals::deadline(lease);
+            watchdog.offer(&Order::Verified(deadline));
+        }
+        Pulse::Contended(error) => {
+            was_contended = true;
+            tell(LeaseEvent::Contention(Some(error)));
+        }
+        Pulse::Lost(error) => {
+            tell(LeaseEvent::Lost(Loss::found_now(error, deadline)));
+            has_successor
+                .take()
+                .into_iter()
+                .for_each(|it| report_loss(&watchdog, it));
+        }
     }
-    let deadline = internals::deadline(lease);
-    let (last_pulse, event) = match lease.pulse() {
-        Pulse::Held if before == LastPulse::Held => return before,
-        Pulse::Held => (LastPulse::Held, LeaseEvent::Contention(None)),
-        Pulse::Contended(error) => (LastPulse::Contended, LeaseEvent::Contention(Some(error))),
-        Pulse::Lost(error) => (
-            LastPulse::Lost,
-            LeaseEvent::Lost(Loss::found_now(error, deadline)),
-        ),
+}
+
+/// Tells the watchdog of the loss, and again for as long as this process lives, in case a successor comes.
+fn report_loss(watchdog: &Sender<Order>, has_successor: Box<dyn Fn() -> bool + Send>) {
+    let own = watchdog.clone();
+    let report = move || {
+        loop {
+            own.offer(&Order::Lost {
+                successor: has_successor(),
+            });
+            thread::sleep(SUCCESSOR_POLL);
+        }
     };
-    tell(event);
-    last_pulse
+    if thread::Builder::new().spawn(report).is_err() {
+        watchdog.offer(&Order::Lost { successor: true });
+    }
 }

@@ -81,7 +81,7 @@ pub struct Won {
     /// From a claim that went through [`ClaimSetup::apply`].
     pub lease: Lease,
     /// Whether somebody else holds the role now. It is asked once the tenure is lost.
-    pub has_successor: Box<dyn Fn() -> bool>,
+    pub has_successor: Box<dyn Fn() -> bool + Send>,
     /// What the command and the health check are told about it.
     pub environment: Environment,
     /// What must be gone before a successor starts, such as a pid file.
@@ -108,6 +108,8 @@ pub enum Notice {
     Suspended(Option<tenure::Error>),
     /// The tree runs again.
     Resumed,
+    /// The command succeeded, but that could not be recorded for its key.
+    NotRecorded(tenure::Error),
     /// The role frees itself later. With the error, if the store answered at all.
     NotReleased(Option<tenure::Error>),
 }

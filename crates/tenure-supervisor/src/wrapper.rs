@@ -87,7 +87,7 @@ fn early_death(watchdog: ExitStatus) -> io::Error {
 }
 
 fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
-    let timeout = STORE_TIMEOUT.min(acquired.tenure.ttl);
+    let (ttl, has_key) = (acquired.tenure.ttl, acquired.has_key);
     let not_run = reason_not_to_start(events)
         .or_else(|| hold(events, acquired).err().map(Ending::NotStarted));
     // A terminal's Ctrl-C can end the command before the wrapper has read its own.
@@ -99,13 +99,26 @@ fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
         None => tenure::Ending::Failed,
     };
     let exit_code = summary.map(|summary| summary.exit.shell_code());
+    // A success that is not recorded means that the work is done again, which is worth a longer wait.
+    let timeout = match has_key && recorded == tenure::Ending::Succeeded {
+        true => ttl + STORE_TIMEOUT,
+        false => ttl.min(STORE_TIMEOUT),
+    };
+    if let Some(code) = exit_code {
+        tracing::debug!("the command ended with {code}");
+    }
     release(events, Request::Release(recorded, exit_code), timeout);
     let ran = summary.map(|summary| outcome::ending(summary, events.progress.loss.take()));
     not_run.or(ran).unwrap_or(Ending::Unwatched)
 }
 
 /// Starts the command, and returns when its tree is gone.
-fn hold<E>(events: &mut EventLoop<E>, Acquired { tenure, witness }: Acquired) -> io::Result<()> {
+fn hold<E>(
+    events: &mut EventLoop<E>,
+    Acquired {
+        tenure, witness, ..
+    }: Acquired,
+) -> io::Result<()> {
     // Never closed: on a share, closing waits for the store.
     let witness = ManuallyDrop::new(witness?);
     events
@@ -113,6 +126,7 @@ fn hold<E>(events: &mut EventLoop<E>, Acquired { tenure, witness }: Acquired) ->
         .sender
         .send(&Order::Start(tenure), witness.as_ref().map(AsFd::as_fd))?;
     events.relay.command_started();
+    tracing::debug!("started the command");
     events.notify(Notice::Started);
     events.run_until(None, |progress| {
         progress.finished.is_some() || progress.watchdog_ended.is_some()

@@ -14,15 +14,20 @@ pub use crate::daemon::receipt::write as write_receipt;
 use crate::error::Error;
 use crate::lease::held::Lease;
 pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
-use crate::operate::status::Status;
-pub use crate::operate::{Repair, SteppedDown, repair, step_down};
-pub use crate::record::ending::Report;
+pub use crate::lease::pulse_thread::PulseThread;
+pub use crate::record::ending::{Mark, Report};
+pub use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 use crate::store::Store;
+pub use crate::store::backend::{
+    Backend, Document, Listed, NewTicket, Pace, RoleHandle, StoredTicket, Tickets,
+};
+use crate::store::conditional::ConditionalStore;
+pub use crate::store::conditional::value::{asks_to_stop, encode_value};
 pub use crate::store::interface::{
-    Backend, ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal,
-    Standby, Wake,
+    ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal, Standby,
+    Wake,
 };
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
@@ -48,7 +53,7 @@ pub fn store_over(environment: Environment, backend: Arc<dyn Backend>) -> Store 
 
 /// Where the store keeps one role's record.
 pub fn handle(store: &Store, role: &Role) -> Arc<dyn RecordHandle> {
-    store.backend.handle(role)
+    store.parts(role).handle.record(0)
 }
 
 /// Makes the claim return before it has tidied up, which [`tidy`] then does.
@@ -63,14 +68,9 @@ pub fn supervised(mut claim: Claim) -> Claim {
     claim
 }
 
-/// The same as [`Fence::variables`](crate::Fence::variables).
-pub fn variables(store: &Store, tenure: &crate::Fence) -> Vec<(&'static str, std::ffi::OsString)> {
-    tenure.variables(store)
-}
-
 /// Finishes a [`hurried`] claim.
 pub fn tidy(lease: &mut Lease) {
-    lease.held.tidy();
+    lease.tidy();
 }
 
 /// The locked descriptor whose closing tells rivals that the holder has died.
@@ -83,7 +83,21 @@ pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()
 }
 
-/// The status of a role that has no record.
-pub fn vacant(role: &Role) -> Status {
-    Status::of(role.clone(), &Reading::absent(), jiff::Timestamp::default())
+/// A conditional store that runs on the given clock, tokens and processes.
+pub fn conditional_in(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
+    Store::conditional_in(environment, entries)
+}
+
+/// As [`Lease::finish`], for a lease that a [`PulseThread`] has.
+pub fn finish(
+    lease: &mut Lease,
+    ending: crate::Ending,
+    exit_code: Option<u8>,
+) -> Result<(), Error> {
+    lease.finish_once(ending, exit_code)
+}
+
+/// Whether the role was claimed with a key that runs once.
+pub fn has_key(lease: &Lease) -> bool {
+    lease.held.record().key.is_some()
 }

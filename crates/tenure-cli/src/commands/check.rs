@@ -20,6 +20,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Succeed only if this process is part of the current tenure of this role
+    #[arg(value_parser = crate::options::role::parse)]
     role: Option<Role>,
 
     /// The role's store, as for `run` [default: $TENURE_STORE]

@@ -3,7 +3,7 @@
 use anstyle::AnsiColor;
 use serde_json::json;
 use tenure::doctor::{Finding, Level};
-use tenure::internals::Printable;
+use tenure::text::Printable;
 
 use crate::exit::{self, Outcome};
 use crate::options::store::StoreOption;

@@ -2,8 +2,12 @@
 
 pub mod check;
 pub mod doctor;
+pub mod forget;
+pub mod history;
 pub mod hold;
 pub mod manuals;
+pub mod pause;
+pub mod prune;
 pub mod repair;
 pub mod run;
 pub mod status;

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tenure::internals::{self, Printable, Repair, Span};
-use tenure::{Role, State, Timing};
+use tenure::text::{Printable, Span};
+use tenure::{Repair, Role, State, Status, Timing};
 
 use crate::exit::{self, Failure, Outcome};
-use crate::options::duration;
 use crate::options::store::StoreOption;
+use crate::options::{duration, role};
 use crate::report::Reporter;
 
 pub const EXAMPLES: &str = "\
@@ -18,6 +18,7 @@ Example:
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The role
+    #[arg(value_parser = role::parse)]
     role: Role,
 
     /// The TTL that the role's holders use: the record must stay unchanged for this long
@@ -32,8 +33,8 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let (role, timing) = (&args.role, Timing::from_ttl(args.ttl)?);
     reporter.about_role(role);
     let repaired = match args.store.open_existing(reporter)? {
-        None => Repair::Healthy(internals::vacant(role).into()),
-        Some(store) => internals::repair(store.claim(role).timing(timing), |watch| {
+        None => Repair::Healthy(Status::unused(role).into()),
+        Some(store) => store.repair(role, timing.ttl(), |watch| {
             let watch = Span(watch);
             let message = format!("watching for {watch} (--ttl), to be sure that nobody pulses");
             reporter.note("waiting", message);

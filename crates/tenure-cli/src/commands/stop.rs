@@ -4,26 +4,34 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use serde_json::json;
-use tenure::internals::{SteppedDown, step_down};
-use tenure::{Holder, Role};
+use tenure::{Holder, Role, Stopped, Store};
 
 use crate::exit::{self, Failure, Outcome};
-use crate::json;
-use crate::options::duration;
 use crate::options::store::StoreOption;
+use crate::options::{duration, role};
 use crate::report::Reporter;
 
 pub const EXAMPLES: &str = "\
-The holder hears at its next pulse. The request names one tenure, so it never hits a successor.
+The request names one tenure, so it never hits a successor. With several slots, it asks every holder.
 
 Examples:
   tenure stop backup
-  tenure run api --wait -- ./api-v2 &  tenure stop api      # a rolling deployment";
+  tenure run api --wait -- ./api-v2 &  tenure stop api      # a rolling deployment
+  tenure stop api --to ada@green                            # a chosen successor";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The role
+    #[arg(value_parser = role::parse)]
     role: Role,
+
+    /// Hand over to the standby with this owner; if there is none, ask nobody
+    #[arg(long, value_name = "OWNER")]
+    to: Option<String>,
+
+    /// Ask only the holder of this slot
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(..1000))]
+    slot: Option<u16>,
 
     /// Give up waiting after this long, and exit with 75. The request stands
     #[arg(short = 'w', long, alias = "wait", value_name = "DURATION", value_parser = duration::parse)]
@@ -36,34 +44,75 @@ pub struct Args {
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let role = &args.role;
     reporter.about_role(role);
-    let on_request = |reporter: &Reporter, holder: &Holder| {
-        if std::io::stderr().is_terminal() {
-            reporter.note("waiting", format!("asked {holder} to step down"));
+    let stopped = match (args.store.open_existing(reporter)?, &args.to) {
+        (Some(store), _) => ask(&store, args, reporter.clone())?,
+        (None, None) => Vec::new(),
+        (None, Some(_)) => {
+            return Err(Failure::usage(format!(
+                "nobody stands by for role '{role}'"
+            )));
         }
     };
-    let limit = args.timeout.unwrap_or(Duration::MAX);
-    let ended = match args.store.open_existing(reporter)? {
-        Some(store) => step_down(&store, role, limit, |holder| on_request(reporter, holder))?,
-        None => SteppedDown::NotHeld,
-    };
-    let still_held = |holder: &Holder, why| {
-        let message = format!("role '{role}' is still held by {holder}: {why}");
-        Err(Failure::new("held", exit::HELD, message).with("holder", json::holder(holder)))
-    };
-    let (outcome, holder, text) = match &ended {
-        SteppedDown::NotHeld => ("not-held", None, format!("nobody holds role '{role}'")),
-        SteppedDown::Done(it) => ("stopped", Some(it), format!("{it} has stepped down")),
-        SteppedDown::Vanished(it) => ("vanished", Some(it), format!("{it} has vanished")),
-        SteppedDown::Deaf(holder) => {
-            return still_held(
-                holder,
-                "it is not tenure, and cannot be asked. End its process",
-            );
-        }
-        SteppedDown::TimedOut(holder) => {
-            return still_held(holder, "it has been asked, and has not stepped down yet");
-        }
-    };
-    let fields = json!({"outcome": outcome, "holder": holder.map(json::holder)});
-    reporter.result(fields, text)
+    let (mut lines, mut each) = (Vec::new(), Vec::new());
+    for (holder, stopped) in &stopped {
+        let still_held = |why| {
+            let message = format!("role '{role}' is still held by {holder}: {why}");
+            Failure::new("held", exit::HELD, message).with("holder", json!(holder))
+        };
+        let (outcome, text) = match stopped {
+            Stopped::SteppedDown => ("stopped", "has stepped down"),
+            Stopped::Killed => (
+                "stopped",
+                "did not end when it was asked to, and was killed",
+            ),
+            Stopped::Vanished => ("vanished", "has vanished"),
+            Stopped::CannotBeAsked => {
+                return Err(still_held(
+                    "it is not tenure, and cannot be asked. End its process",
+                ));
+            }
+            _ => {
+                return Err(still_held(
+                    "it has been asked, and has not stepped down yet",
+                ));
+            }
+        };
+        lines.push(format!("{holder} {text}"));
+        each.push(
+            json!({"outcome": outcome, "holder": holder, "killed": *stopped == Stopped::Killed}),
+        );
+    }
+    let nobody = || json!({"outcome": "not-held", "holder": null, "killed": false});
+    let mut fields = each.first().cloned().unwrap_or_else(nobody);
+    fields["stopped"] = each.into();
+    if lines.is_empty() {
+        let slot = args
+            .slot
+            .map(|slot| format!("slot {slot} of "))
+            .unwrap_or_default();
+        lines.push(format!("nobody holds {slot}role '{role}'"));
+    }
+    reporter.result(fields, lines.join("\n"))
+}
+
+fn ask(
+    store: &Store,
+    args: &Args,
+    reporter: Reporter,
+) -> Result<Vec<(Holder, Stopped)>, tenure::Error> {
+    let mut request = store
+        .stop(&args.role)
+        .wait_for(args.timeout.unwrap_or(Duration::MAX));
+    if let Some(slot) = args.slot {
+        request = request.slot(slot);
+    }
+    if let Some(owner) = &args.to {
+        request = request.to(owner);
+    }
+    if std::io::stderr().is_terminal() {
+        request = request.on_request(move |holder| {
+            reporter.note("waiting", format!("asked {holder} to step down"))
+        });
+    }
+    request.send()
 }

@@ -1,15 +1,15 @@
 //! `tenure watch`
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, poll};
-use tenure::internals::{self, Clock, SystemClock};
-use tenure::{Error, Role, State, Status, Store};
+use serde_json::json;
+use tenure::{Error, Role, State, Status};
 
 use crate::exit::Outcome;
-use crate::options::duration;
 use crate::options::store::StoreOption;
+use crate::options::{duration, role};
 use crate::report::{Reporter, print};
 use crate::{json, table};
 
@@ -18,12 +18,16 @@ Examples:
   tenure watch
   tenure watch api --json | jq --unbuffered .holder.owner";
 
+/// How often a watch that sleeps looks whether anybody still reads it.
+const LOOK_FOR_READER: Duration = Duration::from_secs(2);
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The role; without one, every role in the store
+    #[arg(value_parser = role::parse)]
     role: Option<Role>,
 
-    /// The time between looks. Of several changes between two, only the last shows
+    /// The least time between looks, and the usual one where the store cannot tell of changes. Of several changes between two, only the last shows
     #[arg(long, value_name = "DURATION", default_value = "200ms", value_parser = duration::positive)]
     interval: Duration,
 
@@ -31,73 +35,80 @@ pub struct Args {
     store: StoreOption,
 }
 
-/// What must differ for a status to be news.
-type Gist = (State, Option<(SystemTime, Option<u64>, String)>);
-
-fn gist(status: &Status) -> Gist {
-    let last = status.holder.as_ref().or(status.released_by.as_ref());
-    let tenure = last.map(|it| (it.started_at, it.epoch, it.owner.clone()));
-    (status.state, tenure)
-}
-
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     args.role.iter().for_each(|role| reporter.about_role(role));
-    let (mut store, mut shown, mut is_away) = (None, BTreeMap::new(), false);
-    loop {
-        if store.is_none() {
-            store = args.store.open_existing(reporter)?;
+    let mut unused = args.role.as_ref().map(Status::unused);
+    let mut is_shown = false;
+    let store = loop {
+        if let Some(store) = args.store.open_existing(reporter)? {
+            break store;
         }
-        match look(store.as_ref(), args.role.as_ref(), &shown) {
-            Ok(statuses) => {
-                is_away = false;
-                for status in statuses.values() {
-                    if shown.insert(status.role.clone(), gist(status)) != Some(gist(status)) {
-                        print(line(status, reporter.json))?;
-                    }
+        is_shown = true;
+        unused
+            .take()
+            .iter()
+            .try_for_each(|status| print(line(status, reporter.json)))?;
+        if reader_leaves_within(args.interval) {
+            return Ok(0);
+        }
+    };
+    let (mut watcher, mut is_away, mut has_worked) =
+        (store.watch(args.role.as_ref()), false, false);
+    loop {
+        match watcher.changes() {
+            Ok(mut statuses) => {
+                if std::mem::take(&mut is_shown) {
+                    statuses.retain(|status| *status != Status::unused(&status.role));
                 }
+                (is_away, has_worked) = (false, true);
+                statuses
+                    .iter()
+                    .try_for_each(|status| print(line(status, reporter.json)))?;
             }
-            Err(away @ Error::Unverified { .. }) => {
+            Err(away) if has_worked || matches!(away, Error::Unverified { .. }) => {
                 if !std::mem::replace(&mut is_away, true) {
                     reporter.note("unverified", away);
                 }
             }
             Err(error) => return Err(error.into()),
         }
-        if reader_leaves_within(args.interval) {
-            return Ok(0);
+        let mut rest = args.interval;
+        loop {
+            if reader_leaves_within(std::mem::take(&mut rest)) {
+                return Ok(0);
+            }
+            if watcher.wait(Duration::ZERO) || watcher.wait(LOOK_FOR_READER) {
+                break;
+            }
         }
     }
-}
-
-/// A role that was shown, and whose record has gone since, is free.
-fn look(
-    store: Option<&Store>,
-    role: Option<&Role>,
-    shown: &BTreeMap<Role, Gist>,
-) -> Result<BTreeMap<Role, Status>, Error> {
-    let found = match (store, role) {
-        (Some(store), Some(role)) => vec![store.status(role)?],
-        (Some(store), None) => store.statuses()?,
-        (None, _) => Vec::new(),
-    };
-    let all = shown.keys().chain(role).map(internals::vacant).chain(found);
-    Ok(all.map(|status| (status.role.clone(), status)).collect())
 }
 
 fn line(status: &Status, as_json: bool) -> String {
-    let now = SystemClock.wall();
+    let now = SystemTime::now();
     if as_json {
-        let mut fields = json::status(status);
-        fields["at"] = format!("{now:.3}").into();
+        let mut fields = json!(status);
+        fields["at"] = json::time(now).into();
         return json::line(&fields);
     }
-    let (role, state) = (&status.role, table::state(status.state));
-    match &status.holder {
-        Some(holder) if status.state == State::Held => {
-            format!("{now:.0} {role} {state} by {holder}")
-        }
-        _ => format!("{now:.0} {role} {state}: {}", table::why(status)),
-    }
+    let (time, role, state) = (
+        Timestamp::try_from(now).unwrap_or_default(),
+        &status.role,
+        table::state(status.state),
+    );
+    let paused = status
+        .paused
+        .as_ref()
+        .map(|pause| format!(" (paused: {})", table::about(pause, now)));
+    let holders = Vec::from_iter(status.holders.iter().map(ToString::to_string));
+    let what = match status.state {
+        State::Held => format!(" by {}", holders.join(", ")),
+        _ => format!(": {}", table::why(status)),
+    };
+    format!(
+        "{time:.0} {role} {state}{what}{}",
+        paused.unwrap_or_default()
+    )
 }
 
 /// Waits, unless the pipe on stdout is closed, as `head` does.

@@ -3,17 +3,20 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use tenure::internals::Printable;
+use tenure::text::Printable;
 use tenure::{Claim, Error, OnCorrupt, Role, Store, Timing};
 
-use super::duration;
+use super::once::OnceOptions;
 use super::store::StoreOption;
+use super::{duration, role};
 use crate::exit::{self, Failure, Outcome};
 use crate::report::Reporter;
+use crate::slips;
 
 #[derive(Debug, clap::Args)]
 pub struct ClaimOptions {
-    /// The role: 1 to 63 ASCII letters, digits, '_' or '-'; letter case does not matter
+    /// Any name of up to 200 bytes; letter case does not matter
+    #[arg(value_parser = role::parse)]
     pub role: Role,
 
     /// Catches the duration in `--wait 30s`, and a command that lacks its `--`.
@@ -27,11 +30,11 @@ pub struct ClaimOptions {
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration::parse)]
     ttl: Duration,
 
-    /// The time between pulses [default: TTL/20, at most 3s]
+    /// The time between pulses [default: TTL/20 and at most 3s; on S3, TTL/6]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     pulse: Option<Duration>,
 
-    /// Stand by until the role is free, or for that long, instead of being refused
+    /// Stand by for the role, instead of being refused
     #[arg(long, value_name = "DURATION", require_equals = true, value_parser = duration::parse)]
     #[arg(group = "waiting")]
     wait: Option<Option<Duration>>,
@@ -42,10 +45,27 @@ pub struct ClaimOptions {
     wait_for: Option<Duration>,
 
     /// Be refused at once if the role is held (the default)
-    #[arg(short = 'n', long = "nonblock", group = "waiting")]
+    #[arg(short = 'n', long = "nonblock", aliases = ["nb", "nonblocking"], group = "waiting")]
     _nonblock: bool,
 
-    /// The exit code when the role is held by another; with 0, a refusal is silent
+    /// As flock takes it, and the only kind there is.
+    #[arg(short = 'x', short_alias = 'e', long = "exclusive", hide = true)]
+    _exclusive: bool,
+
+    /// Wait ahead of standbys with a lower one; it never displaces a holder
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        allow_negative_numbers = true
+    )]
+    priority: i32,
+
+    /// Admit this many holders at once, up to 1000
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    slots: u16,
+
+    /// The exit code of a refusal; 0 is silent
     #[arg(short = 'E', long, value_name = "N", default_value_t = exit::HELD)]
     conflict_exit_code: u8,
 
@@ -73,6 +93,17 @@ pub struct ClaimOptions {
     /// Why the role is held, for refusals and `status`
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+
+    /// What launched this, for refusals and `status` [default: the program's name]
+    #[arg(long, value_name = "NAME")]
+    entrypoint: Option<String>,
+
+    #[command(flatten)]
+    pub once: OnceOptions,
+
+    /// How long to wait, once that is settled; `None` is for ever.
+    #[arg(skip)]
+    wait_limit: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -87,16 +118,23 @@ impl ClaimOptions {
     /// Checks the options, opens the store and describes the claim. Nothing is claimed yet.
     pub fn prepare(&self, reporter: &mut Reporter) -> Result<(Store, Claim), Failure> {
         reporter.about_role(&self.role);
-        let wait = self.wait()?;
-        let timing = match self.pulse {
-            Some(pulse) => Timing::new(self.ttl, pulse)?,
-            None => Timing::from_ttl(self.ttl)?,
-        };
         let store = self.store.open(reporter)?;
-        let waiting = reporter.clone();
-        let claim = store
-            .claim(&self.role)
-            .timing(timing)
+        tracing::debug!(role = %self.role, "asking for role '{}' in {}", self.role, Printable(store.location().display()));
+        let (claim, waiting, recovering) =
+            (store.claim(&self.role), reporter.clone(), reporter.clone());
+        let claim = match self.pulse {
+            Some(pulse) => claim.timing(Timing::new(self.ttl, pulse)?),
+            None => claim.ttl(self.ttl)?,
+        };
+        let claim = self
+            .once
+            .key()
+            .cloned()
+            .into_iter()
+            .fold(claim, Claim::once);
+        let claim = claim
+            .slots(self.slots)
+            .priority(self.priority)
             .ignore_clock(self.ignore_clock)
             .on_corrupt(match self.on_corrupt {
                 CorruptPolicy::Refuse => OnCorrupt::Refuse,
@@ -105,36 +143,107 @@ impl ClaimOptions {
             .owner(self.owner.as_deref().unwrap_or_default())
             .hint(self.hint.as_deref().unwrap_or_default())
             .reason(self.reason.as_deref().unwrap_or_default())
-            .on_wait(move |obstacle| announce_wait(&waiting, obstacle));
-        let claim = match wait {
+            .on_wait(move |obstacle| announce_wait(&waiting, obstacle))
+            .on_recovery(move || {
+                if !tenure_supervisor::stderr_is_full() {
+                    recovering.note("recovered", "the store works again");
+                }
+            });
+        let claim = match self.wait_limit {
             Some(limit) => claim.wait_for(limit),
             None => claim.wait(),
         };
         Ok((store, claim))
     }
 
-    /// How long to wait; `None` is for ever.
-    pub fn wait(&self) -> Result<Option<Duration>, Failure> {
-        match (self.wait, self.stray.as_slice()) {
-            (Some(limit), []) => Ok(limit),
-            (None, []) => Ok(Some(self.wait_for.unwrap_or_default())),
-            (Some(None), [word]) if duration::parse(word).is_ok() => Ok(duration::parse(word).ok()),
-            (_, [word, ..]) if duration::parse(word).is_ok() => Err(Failure::usage(format!(
+    pub fn entrypoint_or<'a>(&'a self, program: &'a str) -> &'a str {
+        let named = self
+            .entrypoint
+            .as_deref()
+            .filter(|name| !name.trim().is_empty());
+        named.unwrap_or(program)
+    }
+
+    /// Checks what the parser cannot, and fixes what depends on the time of the call.
+    pub fn settle(&mut self, reporter: &mut Reporter) -> Result<(), Failure> {
+        reporter.about_role(&self.role);
+        self.wait_limit = self.read_wait(reporter)?;
+        Timing::new(self.ttl, self.pulse.unwrap_or(self.ttl / 20))?;
+        self.once.settle()?;
+        if self.once.key().is_some() && self.slots > 1 {
+            return Err(Failure::usage(
+                "--once and --once-per need a role with one slot: leave --slots out",
+            ));
+        }
+        if slips::is_lock_file(self.role.as_str()) {
+            let message = "warning: the role is a name and not a file, so it keeps out no flock on that file. \
+                           Choose a plain name, and its directory with --store";
+            reporter.note("warning", message);
+        }
+        Ok(())
+    }
+
+    fn read_wait(&mut self, reporter: &mut Reporter) -> Result<Option<Duration>, Failure> {
+        let (words, name) = (slips::own_words(), self.role.to_string());
+        // flock takes its time after `--wait`, where we expect the role.
+        let misplaced = duration::parse(&name)
+            .ok()
+            .filter(|_| slips::follows_wait(&words, &name));
+        match (self.wait, self.stray.as_slice(), misplaced) {
+            (Some(None), [word], _) if duration::parse(word).is_ok() => {
+                Ok(duration::parse(word).ok())
+            }
+            (Some(None), [role], Some(limit)) => {
+                self.role = role::parse(role)?;
+                reporter.about_role(&self.role);
+                Ok(Some(limit))
+            }
+            (Some(None), [], Some(_)) => {
+                let advice = format!("To wait that long for a role, write `ROLE --wait={name}`");
+                if Role::new(&name).is_err() {
+                    return Err(Failure::usage(format!("the role is missing. {advice}")));
+                }
+                reporter.note("warning", format!("warning: '{name}' is taken as the role's name, and the wait has no limit. {advice}"));
+                Ok(None)
+            }
+            (Some(limit), [], _) => Ok(limit),
+            (None, [], _) => Ok(Some(self.wait_for.unwrap_or_default())),
+            (_, [word, ..], _) if duration::parse(word).is_ok() => Err(Failure::usage(format!(
                 "unexpected \"{}\": give each duration as one word, such as --wait=1h30m",
                 Printable(word)
             ))),
-            (_, [word, ..]) => Err(Failure::usage(format!(
-                "unexpected \"{}\" after the role '{}': put `--` before a command",
-                Printable(word),
-                self.role
-            ))),
+            (_, stray, misplaced) => {
+                let command = &stray[usize::from(misplaced.is_some() && stray.len() > 1)..];
+                Err(Failure::usage(
+                    match std::env::args_os().any(|word| word == "--") {
+                        true => format!(
+                            "unexpected \"{}\" after the role '{name}': quote a role that has spaces, and put `--` before a command",
+                            Printable(&command[0])
+                        ),
+                        false => format!(
+                            "unexpected \"{}\" after the role: put `--` before a command, as in `{}`",
+                            Printable(&command[0]),
+                            slips::with_dashes(&words, command)
+                        ),
+                    },
+                ))
+            }
         }
     }
 
     /// How a claim that failed ends the command.
-    pub fn refused(&self, error: Error) -> Outcome {
+    pub fn refused(&self, error: Error, reporter: &Reporter) -> Outcome {
         match error {
             Error::Held(_) => self.conflict(error.into()),
+            // All is well, so cron must have nothing to mail.
+            Error::AlreadyDone { .. } if reporter.json || std::io::stderr().is_terminal() => {
+                reporter.note("already-done", format!("skipped: {error}"));
+                Ok(0)
+            }
+            Error::AlreadyDone { .. } => {
+                tracing::debug!(role = %self.role, "skipped: {error}");
+                Ok(0)
+            }
             other => Err(other.into()),
         }
     }
@@ -156,15 +265,16 @@ pub fn announce_wait(reporter: &Reporter, obstacle: &Error) {
             let summary = refusal.to_string();
             format!("waiting: {}", summary.lines().next().unwrap_or_default())
         }
-        Error::Unjudgeable { record, why, .. } if is_watched => {
+        Error::Held(_) => return,
+        Error::Unjudgeable { record, why, .. } => {
             format!(
-                "waiting to reclaim {}: {}",
+                "waiting: {} cannot be judged: {}",
                 Printable(record),
                 Printable(why)
             )
         }
         Error::Unverified { why, .. } => format!("waiting for the store: {}", Printable(why)),
-        _ => return,
+        other => format!("waiting for the store: {other}"),
     };
     reporter.note("waiting", message);
 }

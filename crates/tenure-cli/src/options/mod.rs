@@ -4,6 +4,8 @@ pub mod announce;
 pub mod claim;
 pub mod duration;
 pub mod limits;
+pub mod once;
 mod other_default;
 pub mod path;
+pub mod role;
 pub mod store;

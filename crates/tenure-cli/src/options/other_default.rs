@@ -8,7 +8,7 @@ use std::sync::{Once, mpsc};
 use std::time::Duration;
 use std::{fs, thread};
 
-use tenure::internals::Printable;
+use tenure::text::Printable;
 use tenure::{Holder, Role, State, Store};
 
 use crate::report::Reporter;

@@ -1,22 +1,22 @@
-//! The claim algorithm, the same for every store: read, judge, then replace, wait or refuse.
+//! The claim loop, the same for every store and every caller: look, then take a slot, wait or refuse.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use crate::claim::builder::Claim;
-use crate::claim::judge::OnCorrupt;
-use crate::claim::judge::{Reason, Verdict, Watch, judge};
+use super::builder::Claim;
+use super::judge::{OnCorrupt, Verdict};
+use super::order::{Delays, Turn, Vacancy};
+use super::queue::Queue;
+use super::refusals::Request;
+use super::slots::{Judged, Slots};
+use super::takeover::{Taken, Takeover};
 use crate::error::Error;
-use crate::error::refusal::Life;
-use crate::error::refusal::{Refusal, Requester};
-use crate::lease::held::{Lease, Pulse};
+use crate::lease::held::Lease;
 use crate::record::Record;
-use crate::record::holder::Holder;
-use crate::store::interface::{
-    ClaimAttempt, Content, Damage, Evidence, Reading, RecordHandle, Standby, Wake,
-};
-use crate::sys::clock::{Clock, system_time};
+use crate::record::key::token_in;
+use crate::record::once::KeyState;
+use crate::record::ticket::Place;
+use crate::store::interface::{Content, Standby, Wake};
+use crate::store::parts::RoleParts;
 use crate::sys::wakeup::Wakeup;
 
 /// A claimant that only ever loses races gives up after this many, and after this long. That
@@ -25,33 +25,17 @@ const MAX_RACES: u32 = 8;
 const MAX_RACING: Duration = Duration::from_secs(15);
 const AFTER_MANY_RACES: Duration = Duration::from_millis(20);
 
-/// How soon a standby tries an unreachable store again, at the latest.
-const RETRY_UNREACHABLE: Duration = Duration::from_secs(1);
+/// How soon a standby tries again after trouble, at the latest.
+const RETRY_TROUBLE: Duration = Duration::from_secs(1);
+/// Being woken takes a thread for each slot, so more than this many are polled.
+const MAX_WATCHED_SLOTS: u16 = 32;
 
-/// Reads a handle as part of a watch, and gives the time of day by which to judge the reading.
-pub(crate) fn look(
-    handle: &dyn RecordHandle,
-    clock: &dyn Clock,
-    watch: &mut Watch,
-) -> Result<(Reading, Timestamp), Error> {
-    let (began, before) = (clock.awake(), clock.wall());
-    let seen = handle.read()?;
-    watch.observe(&seen, began, clock.awake());
-    let now = seen.moment(before, clock.wall());
-    Ok((seen, now))
-}
-
-pub(crate) struct Claimant<'a> {
-    claim: &'a Claim,
-    clock: &'a dyn Clock,
-    draft: Record,
-    attempt: Box<dyn ClaimAttempt>,
-    wakeup: Wakeup,
-    watch: Watch,
-    began: Duration,
-    /// How many races were lost in a row, and since when.
-    races: Option<(u32, Duration)>,
-    announced: Option<Obstacle>,
+/// What a step of a claim comes to, unless that is a refusal.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+pub(crate) enum Step {
+    Won(Lease),
+    /// Take the next step at the claimant's wakeup, or after this long.
+    Wait(Duration),
 }
 
 /// What a claimant waits for, to tell the observer of each only once.
@@ -59,188 +43,441 @@ pub(crate) struct Claimant<'a> {
 enum Obstacle {
     Tenure(String),
     Damage,
-    Store,
+    Pause,
+    Queue,
+    Trouble,
 }
 
-impl<'a> Claimant<'a> {
-    pub(crate) fn new(claim: &'a Claim, draft: Record) -> Self {
-        let clock = &*claim.store.environment.clock;
-        Self {
-            claim,
-            clock,
-            draft,
-            attempt: claim.handle.clone().attempt(claim.take_witness),
-            wakeup: claim.stop.wakeup(),
-            watch: Watch::default(),
-            began: clock.awake(),
+pub(crate) struct Claimant {
+    claim: Claim,
+    parts: RoleParts,
+    draft: Record,
+    pub(crate) wakeup: Wakeup,
+    /// Before the queue, so that what it staged is gone when the next standby wakes.
+    slots: Slots,
+    queue: Queue,
+    delays: Delays,
+    vacancy: Vacancy,
+    began: Duration,
+    /// The count of the wakeup at the last listing, and when the present wait should end.
+    listed: (u64, Duration),
+    is_listed_in_this_step: bool,
+    /// The store has worked, so whatever goes wrong from now on is no mistake of the caller's.
+    has_waited: bool,
+    /// How many races were lost in a row, and since when.
+    races: Option<(u32, Duration)>,
+    announced: Option<Obstacle>,
+}
+
+impl Claim {
+    /// Claims the role.
+    ///
+    /// A live holder is left untouched. Even a claim that does not wait may first watch a doubtful
+    /// record, usually for two of its pulses and for at most its TTL, or a silent standby for a moment.
+    ///
+    /// A claim that waits outlasts any trouble with the store, unless that shows a mistake at the first attempt.
+    ///
+    /// # Errors
+    /// [`Error::Held`] says what is in the way. [`Error::Unjudgeable`], [`Error::Unverified`] and the
+    /// errors of the store say why it is not known whether there is a holder. [`Error::Stopped`]
+    /// follows a [`Stop`](crate::Stop), and [`Error::AlreadyDone`] a success with the same [key](Claim::once).
+    pub fn acquire(self) -> Result<Lease, Error> {
+        let wakeup = self.stop.wakeup();
+        Claimant::new(self, wakeup)?.finish(|| false)
+    }
+}
+
+impl Claimant {
+    pub(crate) fn new(claim: Claim, wakeup: Wakeup) -> Result<Self, Error> {
+        let (draft, parts) = (claim.draft()?, claim.parts());
+        let priority = (claim.wait_limit != Some(Duration::ZERO)).then_some(claim.priority);
+        Ok(Self {
+            slots: Slots::new(&parts, claim.slots, claim.take_witness),
+            queue: Queue::new(&parts, &draft, priority, claim.slots),
+            delays: Delays::new(claim.store.backend.pace(), claim.slots),
+            vacancy: Vacancy::default(),
+            began: parts.environment.clock.awake(),
+            listed: (0, Duration::ZERO),
+            is_listed_in_this_step: false,
+            has_waited: false,
             races: None,
             announced: None,
-        }
+            claim,
+            parts,
+            draft,
+            wakeup,
+        })
     }
 
-    pub(crate) fn acquire(mut self) -> Result<Lease, Error> {
-        while !self.claim.stop.is_requested() {
-            match self.take_turn() {
-                Ok(Some(lease)) => return Ok(lease),
-                Ok(None) => {}
-                Err(error @ Error::Unverified { .. }) if !self.wait_left().is_zero() => {
-                    self.announce(Obstacle::Store, &error);
-                    let pause = RETRY_UNREACHABLE.min(self.draft.liveness.pace().pulse());
-                    self.clock.wait(&self.wakeup, pause.min(self.wait_left()));
-                }
-                Err(error) => return Err(error),
+    /// Takes steps on this thread until there is an answer.
+    pub(crate) fn finish(mut self, is_cancelled: impl Fn() -> bool) -> Result<Lease, Error> {
+        while !self.claim.stop.is_requested() && !is_cancelled() {
+            match self.step()? {
+                Step::Won(lease) => return Ok(lease),
+                Step::Wait(Duration::ZERO) => {}
+                Step::Wait(limit) => self.parts.environment.clock.wait(&self.wakeup, limit),
             }
         }
         Err(Error::Stopped)
     }
 
-    /// Reads once and acts on the verdict. `None` means "look again".
-    fn take_turn(&mut self) -> Result<Option<Lease>, Error> {
-        let is_released = |seen: &Reading| seen.record().is_some_and(|record| record.released);
-        if let Some(released) = self.attempt.overheard().filter(is_released) {
-            return self.replace(&released);
-        }
-        let (seen, now) = look(&*self.claim.handle, self.clock, &mut self.watch)?;
-        let token = Some(self.draft.token.as_str());
-        match judge(&seen, &self.watch, self.claim.policy, token, now) {
-            Verdict::Claim(_) => return self.replace(&seen),
-            Verdict::Watch(reason, left) => {
-                // A watch ends by itself, so no wait limit cuts it short.
-                self.report(&seen, reason, Some(left), now);
-                self.stand_by(&seen, left);
+    /// Looks once, and acts on what it sees. It waits for nothing but the store's answers.
+    pub(crate) fn step(&mut self) -> Result<Step, Error> {
+        self.is_listed_in_this_step = false;
+        let step = match self.look_and_act() {
+            Err(trouble) if self.outlasts(&trouble) => {
+                self.announce(Obstacle::Trouble, &trouble);
+                let pause = RETRY_TROUBLE.min(self.draft.liveness.pace().pulse());
+                Step::Wait(pause.min(self.wait_left()))
             }
-            Verdict::Refuse(reason, frees_in) => {
-                let wait_left = self.wait_left();
-                if wait_left.is_zero() || self.is_hopeless(&seen) {
-                    return Err(self.refusal(&seen, reason, frees_in, now));
-                }
-                self.report(&seen, reason, frees_in, now);
-                self.stand_by(&seen, frees_in.unwrap_or(Duration::MAX).min(wait_left));
-            }
+            step => step?,
+        };
+        if let Step::Wait(limit) = step {
+            self.listed.1 = self.now().saturating_add(limit);
         }
-        self.races = None;
-        Ok(None)
+        Ok(step)
     }
 
-    fn replace(&mut self, seen: &Reading) -> Result<Option<Lease>, Error> {
-        // The tenure counts from before its record was dated; the date is from after `seen`.
-        let began = self.clock.elapsed();
-        let record = self.successor_of(seen)?;
-        if let Some(mut held) = self.attempt.replace(seen, &record)? {
-            if !self.claim.is_hurried {
-                held.tidy();
+    fn outlasts(&self, error: &Error) -> bool {
+        let is_answer = matches!(
+            error,
+            Error::Held(_) | Error::AlreadyDone { .. } | Error::Invalid { .. }
+        );
+        !is_answer && !self.wait_left().is_zero() && (self.has_waited || error.is_passing())
+    }
+
+    fn look_and_act(&mut self) -> Result<Step, Error> {
+        let (mut taken, mut contested) = (Vec::new(), None);
+        self.slots.begin_round()?;
+        for slot in 0..self.claim.slots {
+            let judged =
+                self.slots
+                    .judge(slot, self.claim.policy, &token_in(slot, &self.draft.token))?;
+            if !matches!(judged.verdict, Verdict::Claim(_)) {
+                taken.push(judged);
+                continue;
             }
-            let began = held.counted_since().map_or(began, |since| since.min(began));
-            let mut lease = Lease::new(self.claim, held, began, seen.record().cloned());
-            // After a slow claim, part of the TTL is already spent.
-            if !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held) {
-                return Ok(Some(lease));
+            if contested.is_none() {
+                // After the record, so that the last attempt's success is seen if its release was.
+                self.heed_key(Some(&judged))?;
+                if let Some(step) = self.heed_pause()? {
+                    return Ok(step);
+                }
             }
-            // Dropping the lease ends that tenure, and no later one may answer to its token.
-            self.draft.token = self.claim.store.environment.tokens.draw();
+            self.list_queue(&taken);
+            judged
+                .seen
+                .record()
+                .into_iter()
+                .for_each(|it| self.queue.note_served(it));
+            match self.queue.ahead(slot) {
+                ahead if ahead.is_empty() => return self.take(&judged),
+                ahead => drop(contested.get_or_insert((judged, ahead))),
+            }
         }
-        let now = self.clock.awake();
+        match contested {
+            Some((free, ahead)) => self.await_turn(&free, &ahead),
+            None => self.await_holders(&taken),
+        }
+    }
+
+    /// Skips work that is done. Attempts are only used up once the last has ended, and so the role is `free`.
+    fn heed_key(&self, free: Option<&Judged>) -> Result<(), Error> {
+        let Some(once) = &self.claim.once else {
+            return Ok(());
+        };
+        match (self.parts.keys()?.state(once), free) {
+            (KeyState::Done, _) => Err(Error::already_done(&self.claim.role, once)),
+            (KeyState::UsedUp(made), Some(free)) => {
+                Err(self
+                    .request()
+                    .used_up(once, made, free.seen.record(), free.now))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn heed_pause(&mut self) -> Result<Option<Step>, Error> {
+        let Some(pause) = self.parts.pause()? else {
+            return Ok(None);
+        };
+        let refusal = self
+            .request()
+            .paused(&pause, self.parts.environment.clock.wall());
+        if self.wait_left().is_zero() {
+            return Err(refusal);
+        }
+        self.vacancy = Vacancy::default();
+        self.keep_place(&[]);
+        Ok(Some(self.wait(
+            Obstacle::Pause,
+            &refusal,
+            self.poll().min(self.wait_left()),
+        )))
+    }
+
+    fn take(&mut self, free: &Judged) -> Result<Step, Error> {
+        let takeover = Takeover {
+            claim: &self.claim,
+            parts: &self.parts,
+            draft: &self.draft,
+        };
+        let taken = takeover.take(self.slots.get(free.slot), free);
+        // That tenure may have begun and ended, and no later one may answer to its token.
+        if !matches!(taken, Ok(Taken::Won(_) | Taken::Raced) | Err((_, false))) {
+            self.draft.token = self.parts.environment.tokens.draw();
+        }
+        if let Taken::Won(mut lease) = taken.map_err(|(error, _)| error)? {
+            self.note_recovery();
+            lease.put_off(Box::new(self.queue.take_for_winner()));
+            if !self.claim.is_hurried {
+                lease.tidy();
+            }
+            return Ok(Step::Won(lease));
+        }
+        let now = self.now();
         let (lost, since) = self.races.get_or_insert((0, now));
         *lost = lost.saturating_add(1);
         if *lost >= MAX_RACES && now.saturating_sub(*since) >= MAX_RACING {
-            let record = self.claim.handle.describe();
+            let record = self.slots.get(free.slot).handle.describe();
             return Err(Error::unverified(format!(
                 "no claim on {record} could be completed: the store is contended, or too slow for the TTL"
             )));
         }
-        if *lost >= MAX_RACES {
-            self.clock.wait(&self.wakeup, AFTER_MANY_RACES);
-        }
-        Ok(None)
+        Ok(Step::Wait(if *lost >= MAX_RACES {
+            AFTER_MANY_RACES
+        } else {
+            Duration::ZERO
+        }))
     }
 
-    fn successor_of(&self, seen: &Reading) -> Result<Record, Error> {
-        let previous = seen.record().map_or(0, |record| record.epoch);
-        let record = self.draft.succeeding(previous, self.clock.wall());
-        record.ok_or_else(|| {
-            Damage::untouchable("its epoch cannot grow any further".into())
-                .refusing(&*self.claim.handle)
-        })
-    }
-
-    fn stand_by(&mut self, seen: &Reading, at_most: Duration) {
-        let never_refused = self.claim.wait_limit.is_none();
-        let record = never_refused.then(|| self.successor_of(seen).ok());
-        let wake = self.attempt.stand_by(&Standby {
-            seen,
-            wakeup: &self.wakeup,
-            record: record.flatten().as_ref(),
-        });
-        let pulse = seen.record().unwrap_or(&self.draft).liveness.pace().pulse();
-        let poll = match wake {
-            Wake::Woken => pulse,
-            Wake::Within(limit) => limit.min(pulse),
+    /// A slot is free, but others came first. This ends by itself, so no wait limit cuts it short.
+    fn await_turn(&mut self, free: &Judged, ahead: &[Place]) -> Result<Step, Error> {
+        let (now, waits) = (self.now(), !self.wait_left().is_zero());
+        let turn = self
+            .vacancy
+            .judge((free.slot, &free.seen.version), ahead, self.delays, now);
+        let again = match turn {
+            Turn::PassOver => {
+                tracing::debug!(role = %self.claim.role, "passing over {} that did not answer", ahead.len());
+                self.queue.pass(|place| ahead.contains(place));
+                return self.take(free);
+            }
+            Turn::GoAhead => return self.take(free),
+            Turn::Wait(again) | Turn::Answer(again) => again,
+            Turn::Theirs => self.delays.answer(),
         };
-        self.clock.wait(&self.wakeup, poll.min(at_most));
+        let is_untold = waits && self.announced.is_none();
+        if is_untold || (!waits && turn == Turn::Theirs) {
+            let first = self.queue.first_of(ahead);
+            match first.map(|first| self.request().queued(first.as_holder(), free.now)) {
+                Some(refusal) if !waits => return Err(refusal),
+                Some(refusal) => {
+                    self.keep_place(&[]);
+                    self.announce(Obstacle::Queue, &refusal);
+                }
+                None => {}
+            }
+        }
+        self.races = None;
+        if !waits {
+            // The first usually claims within milliseconds.
+            let soon = (self.vacancy.age(now) / 2).max(Duration::from_millis(2));
+            return Ok(Step::Wait(again.min(soon)));
+        }
+        self.has_waited = true;
+        if matches!(turn, Turn::Answer(_)) || self.queue.until_due().is_zero() {
+            self.queue.write();
+        }
+        ahead
+            .last()
+            .into_iter()
+            .for_each(|last| self.queue.wake_when_gone(last, &self.wakeup));
+        Ok(Step::Wait(again))
+    }
+
+    /// No slot is free.
+    fn await_holders(&mut self, taken: &[Judged]) -> Result<Step, Error> {
+        self.vacancy = Vacancy::default();
+        self.heed_key(None)?;
+        let left = |it: &Judged| match it.verdict {
+            Verdict::Watch(_, left) | Verdict::Refuse(_, Some(left)) => left,
+            _ => Duration::MAX,
+        };
+        let is_watched = |it: &Judged| matches!(it.verdict, Verdict::Watch(..));
+        let nearest = taken
+            .iter()
+            .min_by_key(|it| (!is_watched(it), self.is_hopeless(it), left(it)));
+        let Some(nearest) = nearest else {
+            return Err(Error::invalid("a role needs at least one slot"));
+        };
+        let encloses = !self.has_waited && taken.len() == 1 && self.is_started_by(nearest);
+        let handle = self.slots.get(nearest.slot).handle.clone();
+        let refusal = self
+            .request()
+            .held(nearest, &*handle, self.claim.slots, encloses);
+        let wait_left = self.wait_left();
+        if encloses || self.is_hopeless(nearest) {
+            return Err(refusal);
+        }
+        // A watch ends by itself, so no wait limit cuts it short.
+        if wait_left.is_zero() && !is_watched(nearest) {
+            // The holder is a good enough answer where the pause cannot be read.
+            let pause = self.parts.pause().ok().flatten();
+            return Err(pause.map_or(refusal, |pause| self.request().paused(&pause, nearest.now)));
+        }
+        let soonest = taken.iter().map(left).min().unwrap_or(Duration::MAX);
+        let limit = match wait_left {
+            Duration::ZERO => self.stand_by(taken, false).min(left(nearest)),
+            _ => self.stand_by(taken, true).min(soonest).min(wait_left),
+        };
+        let holder = nearest.seen.record().map(|record| record.token.clone());
+        Ok(self.wait(
+            holder.map_or(Obstacle::Damage, Obstacle::Tenure),
+            &refusal,
+            limit,
+        ))
+    }
+
+    /// Arranges to be woken, and says when to look again in any case. Only the first in the queue
+    /// watches the role, and each other the ticket before its own. So a handover wakes one standby.
+    fn stand_by(&mut self, taken: &[Judged], waits: bool) -> Duration {
+        let pulse = |it: &Judged| {
+            it.seen
+                .record()
+                .unwrap_or(&self.draft)
+                .liveness
+                .pace()
+                .pulse()
+        };
+        let mut limit = taken.iter().map(pulse).min().unwrap_or(Duration::MAX);
+        let mut first_own_slot = 0;
+        if waits {
+            self.keep_place(taken);
+            let ahead = self.queue.ahead(0);
+            ahead
+                .last()
+                .into_iter()
+                .for_each(|last| self.queue.wake_when_gone(last, &self.wakeup));
+            first_own_slot = ahead.iter().map(|place| place.slots).max().unwrap_or(0);
+            limit = limit.min(self.queue.until_due());
+        }
+        if self.claim.slots > MAX_WATCHED_SLOTS {
+            return self.delays.poll;
+        }
+        if first_own_slot > 0 {
+            limit = limit.min(self.delays.poll);
+        }
+        for judged in taken.iter().skip(first_own_slot.into()) {
+            let takeover = Takeover {
+                claim: &self.claim,
+                parts: &self.parts,
+                draft: &self.draft,
+            };
+            let record = (waits && taken.len() == 1).then(|| takeover.successor_of(judged, 0));
+            let standby = Standby {
+                seen: &judged.seen,
+                wakeup: &self.wakeup,
+                record: record.as_ref().and_then(Option::as_ref),
+            };
+            if let Wake::Within(soon) = self.slots.get(judged.slot).attempt.stand_by(&standby) {
+                limit = limit.min(soon);
+            }
+        }
+        limit
+    }
+
+    /// Joins the queue, or stays in it. It is listed again only when something may have changed for us.
+    fn keep_place(&mut self, taken: &[Judged]) {
+        let has_slept = self.now() > self.listed.1.saturating_add(self.delays.poll);
+        if has_slept || self.wakeup.count() != self.listed.0 || self.queue.until_due().is_zero() {
+            self.list_queue(taken);
+        }
+        if self.queue.until_due().is_zero() {
+            self.queue.write();
+        }
+    }
+
+    fn list_queue(&mut self, taken: &[Judged]) {
+        if !std::mem::replace(&mut self.is_listed_in_this_step, true) {
+            self.listed.0 = self.wakeup.count();
+            self.queue.list();
+            taken
+                .iter()
+                .filter_map(|it| it.seen.record())
+                .for_each(|it| self.queue.note_served(it));
+        }
+    }
+
+    fn wait(&mut self, obstacle: Obstacle, refusal: &Error, limit: Duration) -> Step {
+        (self.has_waited, self.races) = (true, None);
+        self.announce(obstacle, refusal);
+        Step::Wait(limit)
+    }
+
+    fn poll(&self) -> Duration {
+        self.delays.poll.min(self.draft.liveness.pace().pulse())
+    }
+
+    fn now(&self) -> Duration {
+        self.parts.environment.clock.awake()
     }
 
     fn wait_left(&self) -> Duration {
-        let waited = self.clock.awake().saturating_sub(self.began);
-        let limit = self.claim.wait_limit;
-        limit.map_or(Duration::MAX, |limit| limit.saturating_sub(waited))
+        let waited = self.now().saturating_sub(self.began);
+        self.claim
+            .wait_limit
+            .map_or(Duration::MAX, |limit| limit.saturating_sub(waited))
     }
 
-    /// Whether only a person can free the role.
-    fn is_hopeless(&self, seen: &Reading) -> bool {
+    /// Whether only a person can free the slot.
+    fn is_hopeless(&self, judged: &Judged) -> bool {
         let reclaims = self.claim.policy.on_corrupt == OnCorrupt::Reclaim;
-        matches!(&seen.content, Content::Unjudgeable(damage) if !(reclaims && damage.replaceable))
+        matches!(&judged.seen.content, Content::Unjudgeable(damage) if !(reclaims && damage.replaceable))
     }
 
-    fn report(&mut self, seen: &Reading, reason: Reason, left: Option<Duration>, now: Timestamp) {
-        let tenure = seen.record().map(|record| record.token.clone());
-        let error = self.refusal(seen, reason, left, now);
-        self.announce(tenure.map_or(Obstacle::Damage, Obstacle::Tenure), &error);
+    /// Whether the holder is a `tenure run` above this process, which would wait for us as we do for it.
+    fn is_started_by(&self, judged: &Judged) -> bool {
+        let holder = judged.seen.record().filter(|record| record.supervised);
+        let processes = &self.parts.environment.processes;
+        holder.is_some_and(|it| {
+            it.process
+                .as_ref()
+                .is_some_and(|mark| processes.is_ancestor(it.pid, mark))
+        })
+    }
+
+    fn request(&self) -> Request<'_> {
+        Request {
+            parts: &self.parts,
+            draft: &self.draft,
+        }
+    }
+
+    fn note_recovery(&mut self) {
+        if self
+            .announced
+            .take_if(|it| *it == Obstacle::Trouble)
+            .is_some()
+        {
+            tracing::debug!(role = %self.claim.role, "the store works again");
+            self.claim
+                .on_recovery
+                .iter()
+                .for_each(|observer| (observer.0)(&()));
+        }
     }
 
     fn announce(&mut self, obstacle: Obstacle, error: &Error) {
         if self.announced.as_ref() != Some(&obstacle) {
+            self.note_recovery();
             self.announced = Some(obstacle);
-            tracing::debug!(role = %self.claim.role, "waiting: {error}");
-            if let Some(observer) = &self.claim.on_wait {
-                (observer.0)(error);
-            }
+            let summary = error.to_string();
+            tracing::debug!(role = %self.claim.role, "waiting: {}", summary.lines().next().unwrap_or_default());
+            self.claim
+                .on_wait
+                .iter()
+                .for_each(|observer| (observer.0)(error));
         }
-    }
-
-    fn refusal(
-        &self,
-        seen: &Reading,
-        reason: Reason,
-        frees_in: Option<Duration>,
-        now: Timestamp,
-    ) -> Error {
-        let record = match &seen.content {
-            Content::Record(record) => record,
-            Content::Unjudgeable(damage) => return damage.refusing(&*self.claim.handle),
-            Content::Absent => {
-                return Error::unverified(
-                    "the record was deleted, and its holder has not let go yet",
-                );
-            }
-        };
-        Error::Held(Box::new(Refusal {
-            role: self.claim.role.clone(),
-            store: self.claim.store.location().display().to_string(),
-            holder: Holder::of(record),
-            requester: Requester {
-                owner: self.draft.owner.clone(),
-                pid: self.draft.pid,
-                entrypoint: self.draft.entrypoint.clone().unwrap_or_default(),
-            },
-            frees_in,
-            hint: self.draft.hint.clone(),
-            life: match (reason, seen.evidence) {
-                (Reason::OutOfSight, _) => Life::OutOfSight,
-                (Reason::Pulsing, _) | (_, Evidence::Locked) => Life::Shown,
-                _ if frees_in.is_none() => Life::Shown,
-                _ => Life::Presumed,
-            },
-            at: system_time(now),
-        }))
     }
 }

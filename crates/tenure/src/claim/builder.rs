@@ -2,20 +2,22 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::claim::attempt::Claimant;
 use crate::claim::judge::OnCorrupt;
 use crate::claim::judge::Policy;
 use crate::error::Error;
-use crate::lease::held::Lease;
+use crate::lease::stop::Stop;
+use crate::record::key::MAX_SLOTS;
+use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::record::timing::Timing;
 use crate::record::{Liveness, Record};
 use crate::store::Store;
-use crate::store::interface::RecordHandle;
-use crate::sys::stop::Stop;
+use crate::store::backend::RoleHandle;
+use crate::store::parts::RoleParts;
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_TEXT_BYTES: usize = 1024;
+const METERED_PULSES_PER_TTL: u32 = 6;
 
 /// A request for a role, begun by [`Store::claim`] and made by [`Claim::acquire`].
 ///
@@ -37,7 +39,11 @@ const MAX_TEXT_BYTES: usize = 1024;
 pub struct Claim {
     pub(crate) store: Store,
     pub(crate) role: Role,
-    pub(crate) handle: Arc<dyn RecordHandle>,
+    /// A lock's record, where that stands in for the role's parts.
+    pub(crate) lock_file: Option<Arc<dyn RoleHandle>>,
+    pub(crate) slots: u16,
+    pub(crate) priority: i32,
+    pub(crate) once: Option<Once>,
     pub(crate) policy: Policy,
     /// `None` waits for ever.
     pub(crate) wait_limit: Option<Duration>,
@@ -46,28 +52,55 @@ pub struct Claim {
     pub(crate) is_hurried: bool,
     pub(crate) is_supervised: bool,
     pub(crate) stop: Stop,
-    pub(crate) on_wait: Option<Observer>,
+    pub(crate) on_wait: Option<Observer<Error>>,
+    pub(crate) on_recovery: Option<Observer<()>>,
     owner: Option<String>,
     entrypoint: Option<String>,
     hint: Option<String>,
     reason: Option<String>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Observer(pub(crate) Arc<dyn Fn(&Error) + Send + Sync>);
+pub(crate) struct Observer<T>(pub(crate) Arc<dyn Fn(&T) + Send + Sync>);
 
-impl fmt::Debug for Observer {
+impl<T> Clone for Observer<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for Observer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Observer")
     }
 }
 
+impl Store {
+    /// Begins a claim on a role. Nothing happens until [`Claim::acquire`].
+    pub fn claim(&self, role: &Role) -> Claim {
+        let timing = self
+            .usual_timing(Timing::default().ttl())
+            .unwrap_or_default();
+        Claim::new(self, role).timing(timing)
+    }
+
+    fn usual_timing(&self, ttl: Duration) -> Result<Timing, Error> {
+        match self.backend.pace().is_metered {
+            true => Timing::new(ttl, ttl / METERED_PULSES_PER_TTL),
+            false => Timing::from_ttl(ttl),
+        }
+    }
+}
+
 impl Claim {
-    pub(crate) fn new(store: &Store, role: &Role, handle: Arc<dyn RecordHandle>) -> Self {
+    fn new(store: &Store, role: &Role) -> Self {
         Self {
             store: store.clone(),
             role: role.clone(),
-            handle,
+            lock_file: None,
+            slots: 1,
+            priority: 0,
+            once: None,
+            on_recovery: None,
             policy: Policy::default(),
             wait_limit: Some(Duration::ZERO),
             take_witness: true,
@@ -85,6 +118,47 @@ impl Claim {
     /// Sets the TTL and the pulse interval of this tenure. Rivals judge it by these, not by their own.
     pub fn timing(mut self, timing: Timing) -> Self {
         self.policy.liveness = Liveness::Pulse(timing);
+        self
+    }
+
+    /// Sets the TTL, with the pulse that is usual on this store: a twentieth of it and at most 3 s,
+    /// or a sixth where requests cost money.
+    ///
+    /// # Errors
+    /// As for [`Timing::new`].
+    pub fn ttl(self, ttl: Duration) -> Result<Self, Error> {
+        let timing = self.store.usual_timing(ttl)?;
+        Ok(self.timing(timing))
+    }
+
+    /// Takes any one of the role's first `count` slots, from 1 to 1,000. Each slot has its own tenures,
+    /// epochs and fence. Where contenders disagree, there can be as many holders as the highest count.
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("encoder")?);
+    /// let claim = store.claim(&role).slots(2);
+    /// let (one, other) = (claim.clone().acquire()?, claim.clone().acquire()?);
+    /// assert_eq!((one.slot(), other.slot()), (0, 1));
+    /// assert!(claim.acquire().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn slots(mut self, count: u16) -> Self {
+        self.slots = count;
+        self
+    }
+
+    /// Waits ahead of standbys with a lower priority. The default is 0. It never displaces a holder.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.priority = priority;
+        self
+    }
+
+    /// Claims the role only if no tenure has [succeeded](crate::Lease::succeeded) with this key, and
+    /// counts an attempt. [`Once`] has an example.
+    pub fn once(mut self, once: Once) -> Self {
+        self.once = Some(once);
         self
     }
 
@@ -137,6 +211,12 @@ impl Claim {
         self
     }
 
+    /// Calls `observer` when trouble with the store, of which [`Claim::on_wait`] has told, is over.
+    pub fn on_recovery(mut self, observer: impl Fn() + Send + Sync + 'static) -> Self {
+        self.on_recovery = Some(Observer(Arc::new(move |()| observer())));
+        self
+    }
+
     /// Chooses what to do about a record that cannot be understood.
     pub fn on_corrupt(mut self, policy: OnCorrupt) -> Self {
         self.policy.on_corrupt = policy;
@@ -156,21 +236,34 @@ impl Claim {
         self
     }
 
-    /// Claims the role.
-    ///
-    /// A live holder is left untouched. Even a claim that does not wait may first watch a doubtful
-    /// record: usually for two of its pulses, and for at most its TTL.
-    ///
-    /// # Errors
-    /// [`Error::Held`] names the holder. [`Error::Unjudgeable`], [`Error::Unverified`] and the errors
-    /// of the store say why it is not known whether there is one. [`Error::Stopped`] follows a [`Stop`].
-    pub fn acquire(self) -> Result<Lease, Error> {
-        let draft = self.draft()?;
-        Claimant::new(&self, draft).acquire()
+    /// The role's parts, for one claimant.
+    pub(crate) fn parts(&self) -> RoleParts {
+        let parts = self.store.parts(&self.role);
+        RoleParts {
+            handle: self.lock_file.clone().unwrap_or(parts.handle),
+            ..parts
+        }
     }
 
     /// The record to publish, still without its epoch.
     pub(crate) fn draft(&self) -> Result<Record, Error> {
+        if !(1..=MAX_SLOTS).contains(&self.slots) {
+            let why = format!(
+                "{} slots are impossible: choose 1 to {MAX_SLOTS}",
+                self.slots
+            );
+            return Err(Error::invalid(why));
+        }
+        if self.once.is_some() && self.slots > 1 {
+            return Err(Error::invalid(
+                "a key runs once only in a role with one slot: leave the key or the slots out",
+            ));
+        }
+        if self.lock_file.is_some() && (self.once.is_some() || self.slots > 1) {
+            return Err(Error::invalid(
+                "a lock has no slots and no keys: claim a role instead",
+            ));
+        }
         let environment = &self.store.environment;
         let me = environment.processes.identity();
         let owner = bounded("owner", self.owner.as_deref(), MAX_NAME_BYTES)?;
@@ -184,6 +277,7 @@ impl Claim {
             host: Some(me.host),
             hint: bounded("hint", self.hint.as_deref(), MAX_TEXT_BYTES)?,
             reason: bounded("reason", self.reason.as_deref(), MAX_TEXT_BYTES)?,
+            key: self.once.as_ref().map(|once| once.as_str().into()),
             liveness: self.policy.liveness,
             process: me.mark,
             supervised: self.is_supervised,

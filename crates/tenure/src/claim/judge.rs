@@ -135,6 +135,13 @@ pub enum Reason {
     Recent,
 }
 
+impl Reason {
+    /// Whether a claim that watches for this reason expects to find the holder gone.
+    pub(crate) fn suggests_death(self) -> bool {
+        matches!(self, Self::LockFree | Self::Overdue)
+    }
+}
+
 /// Judges the newest reading of a watch, for the claimant with `token`, at its time of day `now`.
 pub fn judge(
     reading: &Reading,

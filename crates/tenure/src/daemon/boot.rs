@@ -66,7 +66,7 @@ impl Boot<Leased> {
     /// As for [`Boot::receipt`].
     pub fn pid_file(mut self, path: impl AsRef<Path>) -> Result<Boot<Checking>, Error> {
         self.daemon.verify()?;
-        let pid_file = PidFile::of(&self.daemon.pulse_thread.lease(), path.as_ref())?;
+        let pid_file = PidFile::of(&self.daemon.lease.thread.lease(), path.as_ref())?;
         pid_file.write()?;
         self.daemon.pid_file = Some(pid_file);
         Ok(Boot::at_stage(self.daemon))
@@ -89,7 +89,7 @@ impl<Stage> Boot<Stage> {
         self,
         check: impl FnOnce(&Fence) -> Result<(), E>,
     ) -> Result<Boot<Checking>, E> {
-        check(&self.daemon.fence)?;
+        check(&self.daemon.fence())?;
         Ok(Boot::at_stage(self.daemon))
     }
 
@@ -103,7 +103,7 @@ impl<Stage> Boot<Stage> {
     /// Those of [`Fence::write`], and [`Error::Invalid`] if `fields` has one of the five names.
     pub fn receipt(self, path: impl AsRef<Path>, fields: impl Serialize) -> Result<Daemon, Error> {
         let daemon = self.finish()?;
-        receipt::write(&daemon.fence, path.as_ref(), fields)?;
+        receipt::write(&daemon.fence(), path.as_ref(), fields)?;
         Ok(daemon)
     }
 

@@ -1,11 +1,8 @@
-use std::sync::Arc;
-
 use super::pid_file::PidFile;
 use crate::error::Error;
-use crate::lease::deadline_timer;
 use crate::lease::fence::Fence;
 use crate::lease::held::{Lease, Pulse};
-use crate::lease::pulse_thread::PulseThread;
+use crate::lease::pulsed::PulsedLease;
 use crate::lease::state::LeaseState;
 
 /// A role that has [booted](super::Boot), and is pulsed on a thread. Dropping it releases the role.
@@ -30,25 +27,20 @@ use crate::lease::state::LeaseState;
 pub struct Daemon {
     /// First, so that it is removed before the release.
     pub(super) pid_file: Option<PidFile>,
-    pub(super) pulse_thread: PulseThread,
-    pub(super) fence: Fence,
-    pub(super) state: Arc<LeaseState>,
+    pub(super) lease: PulsedLease,
 }
 
 impl Daemon {
     pub(super) fn start(lease: Lease) -> Result<Self, Error> {
-        deadline_timer::keep(&lease)?;
         Ok(Self {
             pid_file: None,
-            fence: lease.fence(),
-            state: lease.state.clone(),
-            pulse_thread: PulseThread::start(lease)?,
+            lease: lease.keep_pulsing()?,
         })
     }
 
     /// Pulses until one is held. A moment's contention must not fail a boot.
     pub(super) fn verify(&self) -> Result<(), Error> {
-        let mut lease = self.pulse_thread.lease();
+        let mut lease = self.lease.thread.lease();
         loop {
             match lease.pulse() {
                 Pulse::Held => return Ok(()),
@@ -62,7 +54,7 @@ impl Daemon {
 
     /// A handle with which work checks this tenure, and writes under it.
     pub fn fence(&self) -> Fence {
-        self.fence.clone()
+        self.lease.fence()
     }
 
     /// Completes when it is time to stop. It works with any async runtime.
@@ -74,7 +66,7 @@ impl Daemon {
     /// Stop acting at once. [`Error::Lost`] is final. [`Error::Unverified`] means that the deadline has
     /// passed without a held pulse: exit, or pause until [`Fence::check`] passes again.
     pub fn stopping(&self) -> impl Future<Output = Result<(), Error>> + Send + 'static + use<> {
-        self.state.clone().when(LeaseState::stopping)
+        self.lease.state.clone().when(LeaseState::stopping)
     }
 
     /// Blocks until [`Daemon::stopping`] would complete.
@@ -82,7 +74,7 @@ impl Daemon {
     /// # Errors
     /// The same.
     pub fn wait_until_stopping(&self) -> Result<(), Error> {
-        self.state.wait_until(LeaseState::stopping)
+        self.lease.state.wait_until(LeaseState::stopping)
     }
 
     /// Removes the pid file, and gives the role up.
@@ -91,6 +83,6 @@ impl Daemon {
     /// As for [`Lease::release`].
     pub fn release(self) -> Result<(), Error> {
         drop(self.pid_file);
-        self.pulse_thread.release()
+        self.lease.release()
     }
 }

@@ -33,31 +33,32 @@ impl Daemon {
         mut sweep: impl FnMut(&Fence) -> Result<(), Box<dyn std::error::Error>>,
     ) -> Result<(), Error> {
         if heartbeat == Heartbeat::Loop {
-            self.pulse_thread.halt();
+            self.lease.thread.halt();
         }
-        let lease = self.pulse_thread.lease();
+        let lease = self.lease.thread.lease();
         let (clock, stop) = (lease.environment.clock.clone(), lease.stop.clone());
         drop(lease);
-        let (role, wakeup) = (self.fence.role().clone(), stop.wakeup());
-        self.state.wake_on_change(&wakeup);
-        let until_pulse = || self.pulse_thread.lease().until_next_pulse();
+        let fence = self.fence();
+        let (role, wakeup) = (fence.role().clone(), stop.wakeup());
+        self.lease.state.wake_on_change(&wakeup);
+        let until_pulse = || self.lease.thread.lease().until_next_pulse();
 
         let mut due = clock.elapsed();
         loop {
             let is_cadence = clock.elapsed() >= due;
             let is_pulse_due = is_cadence || until_pulse().is_zero();
-            let pulse = is_pulse_due.then(|| self.pulse_thread.lease().pulse());
-            if let Err(lost) = self.state.not_ended() {
+            let pulse = is_pulse_due.then(|| self.lease.thread.lease().pulse());
+            if let Err(lost) = self.lease.state.not_ended() {
                 tracing::error!(%role, "{lost}");
                 return Err(lost);
             }
-            if stop.is_requested() || self.state.is_asked_to_stop() {
+            if stop.is_requested() || self.lease.state.is_asked_to_stop() {
                 return self.release();
             }
             if is_cadence {
                 if let Some(Pulse::Contended(why)) = pulse {
                     tracing::info!(%role, "skipping a sweep: {why}");
-                } else if let Err(failure) = sweep(&self.fence) {
+                } else if let Err(failure) = sweep(&fence) {
                     tracing::warn!(%role, "a sweep failed: {}", Printable(failure));
                 }
                 due = clock.elapsed().saturating_add(cadence);

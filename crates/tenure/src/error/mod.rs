@@ -1,5 +1,6 @@
 //! Why something failed, and what to do about it.
 
+mod checked;
 pub(crate) mod refusal;
 
 use std::fmt;
@@ -7,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::refusal::Refusal;
+use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::sys::text::Printable;
 
@@ -28,7 +30,7 @@ use crate::sys::text::Printable;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Another process holds the role.
+    /// Another process holds the role, or the claim was refused for another [cause](Refusal::cause).
     #[error("{0}")]
     Held(Box<Refusal>),
 
@@ -101,6 +103,16 @@ pub enum Error {
     /// A [`Stop`](crate::Stop) ended the wait.
     #[error("stopped while waiting for the role")]
     Stopped,
+
+    /// The work that was to run [once](crate::Once) has succeeded before.
+    #[error("role '{role}' has already succeeded with the key '{key}'")]
+    #[non_exhaustive]
+    AlreadyDone {
+        /// The role.
+        role: Role,
+        /// The key.
+        key: String,
+    },
 }
 
 /// The message, because this is what a `main` that returns the error prints.
@@ -110,9 +122,14 @@ impl fmt::Debug for Error {
     }
 }
 
-/// Constructors for tenure's own crates; not public API.
-#[doc(hidden)]
+/// The errors that a [store of your own](crate::conditional) can answer.
+///
+/// ```
+/// let outage = tenure::Error::unverified("the server does not answer");
+/// assert!(matches!(outage, tenure::Error::Unverified { .. }));
+/// ```
 impl Error {
+    /// An [`Error::Lost`].
     pub fn lost(role: &Role, why: impl Into<String>) -> Self {
         Self::Lost {
             role: role.clone(),
@@ -120,22 +137,27 @@ impl Error {
         }
     }
 
+    /// An [`Error::Unverified`].
     pub fn unverified(why: impl Into<String>) -> Self {
         Self::Unverified { why: why.into() }
     }
 
+    /// An [`Error::Denied`].
     pub fn denied(why: impl Into<String>) -> Self {
         Self::Denied { why: why.into() }
     }
 
+    /// An [`Error::Invalid`].
     pub fn invalid(why: impl Into<String>) -> Self {
         Self::Invalid { why: why.into() }
     }
 
+    /// An [`Error::Unsupported`].
     pub fn unsupported(why: impl Into<String>) -> Self {
         Self::Unsupported { why: why.into() }
     }
 
+    /// An [`Error::Io`].
     pub fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
         Self::Io {
             action,
@@ -146,10 +168,43 @@ impl Error {
 }
 
 impl Error {
+    pub(crate) fn already_done(role: &Role, once: &Once) -> Self {
+        Self::AlreadyDone {
+            role: role.clone(),
+            key: once.as_str().into(),
+        }
+    }
+
     pub(crate) fn no_thread(cause: io::Error) -> Self {
         Self::unverified(format!(
             "no thread could be started to keep the role: {cause}"
         ))
+    }
+
+    /// Whether it may well pass by itself, unlike a wrong path, permission or argument.
+    pub(crate) fn is_passing(&self) -> bool {
+        use rustix::io::Errno as E;
+        let passing = [
+            E::NOSPC,
+            E::DQUOT,
+            E::IO,
+            E::STALE,
+            E::TIMEDOUT,
+            E::AGAIN,
+            E::BUSY,
+            E::INTR,
+            E::NOMEM,
+            E::NFILE,
+            E::NOTCONN,
+            E::HOSTDOWN,
+            E::HOSTUNREACH,
+        ];
+        match self {
+            Self::Io { cause, .. } => {
+                E::from_io_error(cause).is_some_and(|it| passing.contains(&it))
+            }
+            other => matches!(other, Self::Unverified { .. }),
+        }
     }
 
     pub(crate) fn io_kind(&self) -> Option<ErrorKind> {

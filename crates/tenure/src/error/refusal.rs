@@ -2,6 +2,9 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::record::json;
 
 use crate::record::holder::Holder;
 use crate::record::holder::process;
@@ -26,19 +29,37 @@ pub struct Refusal {
     pub role: Role,
     /// The store's path or URL.
     pub store: String,
-    /// Who holds the role.
+    /// What is in the way.
+    pub cause: Cause,
+    /// Who holds the role or, as the cause may be, who is next for it, paused it or tried last.
     pub holder: Holder,
     /// Who asked for it.
     pub requester: Requester,
     /// How soon the role comes free if the holder never pulses again, where that is known.
     pub frees_in: Option<Duration>,
     pub(crate) hint: Option<String>,
+    /// What more there is to say of the cause, as a label and its text.
+    pub(crate) detail: Option<(&'static str, String)>,
     pub(crate) life: Life,
     pub(crate) at: SystemTime,
 }
 
+/// Why a claim was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The role is held, in every slot that the claim could take.
+    Held,
+    /// The role is free, but a standby came first.
+    Queued,
+    /// The role is [paused](crate::Store::pause).
+    Paused,
+    /// The [attempts](crate::Once::attempts) for the key are used up.
+    Attempts,
+}
+
 /// The process that was refused.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Requester {
     /// Who it is: `user@host`, unless it chose a name.
@@ -57,6 +78,8 @@ pub(crate) enum Life {
     Presumed,
     /// It has no TTL, and its process cannot be seen from here.
     OutOfSight,
+    /// It is a `tenure run` that has started the requester.
+    Encloses,
 }
 
 impl Refusal {
@@ -73,6 +96,29 @@ impl Refusal {
     }
 
     fn write_advice(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = self.role.quoted();
+        match self.cause {
+            Cause::Held => {}
+            Cause::Queued => return f.write_str("Stand by behind it with --wait."),
+            Cause::Paused => {
+                return write!(
+                    f,
+                    "Stand by with --wait, or end the pause with `tenure resume {role}`."
+                );
+            }
+            Cause::Attempts => {
+                return write!(
+                    f,
+                    "Allow more with --attempts, or start afresh with `tenure forget {role} KEY`."
+                );
+            }
+        }
+        if self.life == Life::Encloses {
+            return f.write_str(
+                "That run started this process, which would wait for it for ever. \
+                 To join its tenure, keep the TENURE_ variables, as `sudo -E` does.",
+            );
+        }
         if self.life == Life::OutOfSight {
             return f.write_str(
                 "Its process cannot be seen from here and it has no TTL, so its death cannot be shown. \
@@ -92,8 +138,7 @@ impl Refusal {
         match self.holder.ttl {
             Some(_) => write!(
                 f,
-                "Stand by for it with --wait, or ask it to step down with `tenure stop {}`.",
-                self.role
+                "Stand by for it with --wait, or ask it to step down with `tenure stop {role}`."
             ),
             None => f.write_str("Wait until it has finished, or end that process."),
         }
@@ -111,7 +156,15 @@ impl fmt::Display for Refusal {
         let line = |f: &mut fmt::Formatter<'_>, label: &str, text: &str| {
             writeln!(f, "  {label:<12}{}", Printable(text))
         };
-        writeln!(f, "role '{role}' is held by {holder}")?;
+        match self.cause {
+            Cause::Held => writeln!(f, "role '{role}' is held by {holder}"),
+            Cause::Queued => writeln!(f, "role '{role}' goes next to {holder}, who came first"),
+            Cause::Paused => writeln!(f, "role '{role}' is paused by {holder}"),
+            Cause::Attempts => writeln!(
+                f,
+                "role '{role}' has used up its attempts; its last holder was {holder}"
+            ),
+        }?;
         let since = Timestamp::try_from(holder.started_at).unwrap_or_default();
         let ago = self.ago(holder.started_at);
         line(f, "since", &format!("{since:.0} ({ago})"))?;
@@ -120,6 +173,9 @@ impl fmt::Display for Refusal {
         }
         if let Some(reason) = &holder.reason {
             line(f, "reason", reason)?;
+        }
+        if let Some((label, text)) = &self.detail {
+            line(f, label, text)?;
         }
         line(f, "store", &self.store)?;
         let entrypoint = Some(requester.entrypoint.as_str());
@@ -130,5 +186,36 @@ impl fmt::Display for Refusal {
             line(f, "hint", hint)?;
         }
         self.write_advice(f)
+    }
+}
+
+/// As the command prints it with `--json`.
+impl Serialize for Refusal {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Shape<'a> {
+            error: &'a str,
+            message: String,
+            role: &'a Role,
+            store: &'a str,
+            holder: &'a Holder,
+            requester: &'a Requester,
+            #[serde(rename = "freesInMs", with = "json::optional_millis")]
+            frees_in: Option<Duration>,
+        }
+        let shape = Shape {
+            error: match self.cause {
+                Cause::Held | Cause::Queued => "held",
+                Cause::Paused => "paused",
+                Cause::Attempts => "attempts",
+            },
+            message: self.to_string(),
+            role: &self.role,
+            store: &self.store,
+            holder: &self.holder,
+            requester: &self.requester,
+            frees_in: self.frees_in,
+        };
+        shape.serialize(serializer)
     }
 }

@@ -1,4 +1,4 @@
-//! Tells a daemon of its deadline and of its `Stop`, from a thread that never waits for the store.
+//! Tells a holder of its deadline and of its `Stop`, from a thread that never waits for the store.
 
 use std::thread;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::lease::held::Lease;
 const LONGEST_REST: Duration = Duration::from_millis(500);
 
 /// The thread ends with the tenure.
-pub(crate) fn keep(lease: &Lease) -> Result<(), Error> {
+pub(crate) fn start(lease: &Lease) -> Result<(), Error> {
     let (state, stop) = (lease.state.clone(), lease.stop.clone());
     let (clock, wakeup) = (lease.environment.clock.clone(), stop.wakeup());
     state.wake_on_change(&wakeup);

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use crate::error::Error;
 use crate::lease::state::LeaseState;
+use crate::record::key::split_token;
 use crate::record::role::Role;
 use crate::record::{Liveness, Record};
+use crate::store::Store;
 use crate::store::interface::{Evidence, Reading, RecordHandle};
+use crate::store::parts::RoleParts;
 use crate::sys::clock::{Clock, age};
-use crate::sys::environment::Environment;
 
 /// Lets work that was begun earlier take effect only while its tenure is current.
 ///
@@ -38,39 +40,56 @@ struct Tenure {
     record: Record,
     handle: Arc<dyn RecordHandle>,
     state: Arc<LeaseState>,
-    clock: Arc<dyn Clock>,
+    parts: RoleParts,
     /// The pulses are another process's, so only the store knows how the tenure stands.
     joined: bool,
+}
+
+impl Store {
+    /// Joins a tenure that another process holds and pulses, given its [token](crate::Lease::token).
+    /// This neither claims nor releases.
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
+    /// let lease = store.claim(&role).acquire()?;
+    /// let fence = store.fence(&role, lease.token())?; // as a child process would
+    /// fence.check()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Lost`] if that tenure is not current.
+    pub fn fence(&self, role: &Role, token: &str) -> Result<Fence, Error> {
+        Fence::join(self.parts(role), token)
+    }
 }
 
 impl Fence {
     pub(crate) fn of_holder(
         record: &Record,
-        handle: &Arc<dyn RecordHandle>,
+        handle: Arc<dyn RecordHandle>,
         state: &Arc<LeaseState>,
-        clock: &Arc<dyn Clock>,
+        parts: RoleParts,
     ) -> Self {
         Self(Arc::new(Tenure {
             record: record.clone(),
-            handle: handle.clone(),
+            handle,
             state: state.clone(),
-            clock: clock.clone(),
+            parts,
             joined: false,
         }))
     }
 
-    pub(crate) fn join(
-        environment: &Environment,
-        role: &Role,
-        handle: Arc<dyn RecordHandle>,
-        token: &str,
-    ) -> Result<Self, Error> {
+    fn join(parts: RoleParts, token: &str) -> Result<Self, Error> {
+        let (role, handle) = (&parts.role, parts.handle.record(split_token(token).0));
         let reading = handle.read()?;
         Ok(Self(Arc::new(Tenure {
             record: living(&reading, role, token)?.clone(),
             handle,
             state: Arc::new(LeaseState::new(role.clone(), Duration::MAX)),
-            clock: environment.clock.clone(),
+            parts,
             joined: true,
         })))
     }
@@ -93,7 +112,7 @@ impl Fence {
         let reading = tenure.handle.read()?;
         self.find(&reading)?;
         if !tenure.joined && reading.evidence != Evidence::Expired {
-            return tenure.state.permits(tenure.clock.elapsed());
+            return tenure.state.permits(self.clock().elapsed());
         }
         // The pulse just read is verified only once no claim that missed it can land.
         self.find(&tenure.handle.read_settled(&tenure.record)?)?;
@@ -111,7 +130,7 @@ impl Fence {
     fn shows_overdue(&self, reading: &Reading) -> bool {
         let is_old = |record: &Record| match record.liveness {
             Liveness::Pulse(timing) => {
-                age(record.last_pulse, self.0.clock.wall()) >= timing.validity()
+                age(record.last_pulse, self.clock().wall()) >= timing.validity()
             }
             Liveness::Process => false,
         };
@@ -156,8 +175,12 @@ impl Fence {
         self.0.state.wait_until(|it| it.not_ended().err())
     }
 
-    pub(crate) fn is_asked_to_stop(&self) -> bool {
-        self.0.state.is_asked_to_stop()
+    pub(crate) fn parts(&self) -> &RoleParts {
+        &self.0.parts
+    }
+
+    pub(crate) fn record(&self) -> &Record {
+        &self.0.record
     }
 
     pub(crate) fn owner(&self) -> &str {
@@ -165,7 +188,7 @@ impl Fence {
     }
 
     pub(crate) fn clock(&self) -> &dyn Clock {
-        &*self.0.clock
+        &*self.0.parts.environment.clock
     }
 
     /// The role.
@@ -181,6 +204,11 @@ impl Fence {
     /// The tenure's [epoch](crate::Lease::epoch).
     pub fn epoch(&self) -> u64 {
         self.0.record.epoch
+    }
+
+    /// The tenure's [slot](crate::Claim::slots), from 0.
+    pub fn slot(&self) -> u16 {
+        split_token(self.token()).0
     }
 }
 

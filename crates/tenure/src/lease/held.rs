@@ -1,16 +1,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::claim::builder::Claim;
+use std::any::Any;
+
 use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::lease::state::LeaseState;
-use crate::record::ending::{Ending, Report};
+use crate::lease::stop::Stop;
+use crate::record::ending::{Ending, Mark, Report};
+use crate::record::history::{Outcome, Tenure};
+use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::record::{Liveness, Record};
-use crate::store::interface::HeldRecord;
+use crate::store::interface::{HeldRecord, RecordHandle};
+use crate::store::parts::RoleParts;
 use crate::sys::environment::Environment;
-use crate::sys::stop::Stop;
+
+const RETRY_SUCCESS: Duration = Duration::from_millis(250);
 
 /// A role, held for as long as it is pulsed. Dropping it releases the role.
 ///
@@ -40,6 +46,10 @@ pub struct Lease {
     pub(crate) environment: Environment,
     /// The claim's.
     pub(crate) stop: Stop,
+    once: Option<Once>,
+    has_succeeded: bool,
+    put_off: Option<Box<dyn Any + Send>>,
+    is_tidy: bool,
     /// When the last verified pulse began, and the last of any outcome.
     verified_at: Duration,
     attempted_at: Duration,
@@ -60,27 +70,68 @@ pub enum Pulse {
     Lost(Error),
 }
 
+/// What a claim has won.
+pub(crate) struct Terms {
+    pub(crate) held: Box<dyn HeldRecord>,
+    pub(crate) handle: Arc<dyn RecordHandle>,
+    pub(crate) parts: RoleParts,
+    /// From when the first TTL counts.
+    pub(crate) began: Duration,
+    pub(crate) predecessor: Option<Record>,
+    pub(crate) once: Option<Once>,
+    pub(crate) stop: Stop,
+}
+
 impl Lease {
-    pub(crate) fn new(
-        claim: &Claim,
-        held: Box<dyn HeldRecord>,
-        began: Duration,
-        predecessor: Option<Record>,
-    ) -> Self {
-        let environment = claim.store.environment.clone();
+    pub(crate) fn new(terms: Terms) -> Self {
+        let Terms {
+            held,
+            handle,
+            parts,
+            began,
+            predecessor,
+            once,
+            stop,
+        } = terms;
         let deadline = deadline_after(began, held.record().liveness);
-        let state = Arc::new(LeaseState::new(claim.role.clone(), deadline));
+        let state = Arc::new(LeaseState::new(parts.role.clone(), deadline));
         Self {
-            fence: Fence::of_holder(held.record(), &claim.handle, &state, &environment.clock),
+            environment: parts.environment.clone(),
+            fence: Fence::of_holder(held.record(), handle, &state, parts),
             held,
             predecessor: predecessor.map(Box::new),
             state,
-            environment,
-            stop: claim.stop.clone(),
+            stop,
+            once,
+            has_succeeded: false,
+            put_off: None,
+            is_tidy: false,
             verified_at: began,
             attempted_at: began,
             released: false,
             pid: std::process::id(),
+        }
+    }
+
+    /// Keeps something whose dropping takes time, until the lease is tidied.
+    pub(crate) fn put_off(&mut self, value: Box<dyn Any + Send>) {
+        self.put_off = Some(value);
+    }
+
+    /// Does what the claim put off for the sake of speed.
+    pub(crate) fn tidy(&mut self) {
+        self.put_off = None;
+        if std::mem::replace(&mut self.is_tidy, true) {
+            return;
+        }
+        self.held.tidy();
+        // A holder that released its role has written its own history, unless it was of an earlier version.
+        let untold = self
+            .predecessor
+            .as_deref()
+            .filter(|it| !it.released || it.report.mark.is_none());
+        if let Some(tenure) = untold.and_then(Tenure::ended) {
+            self.fence.parts().add_to_history(&tenure);
         }
     }
 
@@ -159,6 +210,40 @@ impl Lease {
         self.fence.epoch()
     }
 
+    /// The [slot](crate::Claim::slots), from 0.
+    pub fn slot(&self) -> u16 {
+        self.fence.slot()
+    }
+
+    /// Says that the work has succeeded. That is recorded at once for the claim's [key](crate::Claim::once),
+    /// if it has one, and in the history on release.
+    ///
+    /// # Errors
+    /// [`Error::Lost`] if the tenure is over, and those of the store. The key may then run again.
+    pub fn succeeded(&mut self) -> Result<(), Error> {
+        let Some(once) = self.once.clone().filter(|_| !self.has_succeeded) else {
+            self.has_succeeded = true;
+            return self.state.not_ended();
+        };
+        // Work that is done twice costs more than a wait, so this outlasts trouble until the deadline.
+        let limit = self.deadline();
+        loop {
+            let recorded = match self.pulse() {
+                Pulse::Held => self.fence.succeeded(&once),
+                Pulse::Contended(why) | Pulse::Lost(why) => Err(why),
+            };
+            self.has_succeeded = recorded.is_ok();
+            match recorded {
+                Err(why) if why.is_passing() && self.environment.clock.elapsed() < limit => {
+                    self.environment
+                        .clock
+                        .sleep(self.until_next_pulse().min(RETRY_SUCCESS));
+                }
+                recorded => return recorded,
+            }
+        }
+    }
+
     /// A handle with which work on other threads checks this tenure, and writes under it.
     pub fn fence(&self) -> Fence {
         self.fence.clone()
@@ -173,31 +258,79 @@ impl Lease {
     }
 
     /// Gives the role up, and says how the work ended and with which exit code, if any.
+    /// [`Ending::Succeeded`] includes [`Lease::succeeded`].
     ///
     /// # Errors
     /// As for [`Lease::release`], and [`Error::Lost`] if the tenure turns out to have been over
     /// already, so that the work may have overlapped a successor's.
     pub fn finish(mut self, ending: Ending, exit_code: Option<u8>) -> Result<(), Error> {
-        let ending = Some(ending);
-        self.give_up(Report { ending, exit_code })
+        self.finish_once(ending, exit_code)
+    }
+
+    pub(crate) fn finish_once(
+        &mut self,
+        ending: Ending,
+        exit_code: Option<u8>,
+    ) -> Result<(), Error> {
+        let is_ours = std::process::id() == self.pid;
+        let recorded = if ending == Ending::Succeeded && is_ours {
+            self.succeeded()
+        } else {
+            Ok(())
+        };
+        let released = self.give_up(Report {
+            mark: Some(Mark::Said(ending)),
+            exit_code,
+        });
+        recorded.and(released)
     }
 
     pub(crate) fn release_once(&mut self) -> Result<(), Error> {
-        match self.give_up(Report::default()) {
+        let mark = match self.has_succeeded {
+            true => Mark::Said(Ending::Succeeded),
+            false => Mark::Released,
+        };
+        match self.give_up(Report {
+            mark: Some(mark),
+            exit_code: None,
+        }) {
             Err(Error::Lost { .. }) => Ok(()),
             released => released,
         }
     }
 
-    fn give_up(&mut self, report: Report) -> Result<(), Error> {
+    pub(crate) fn give_up(&mut self, report: Report) -> Result<(), Error> {
         // A forked child has a copy of the lease, but the role is its parent's.
         if std::mem::replace(&mut self.released, true) || std::process::id() != self.pid {
             return Ok(());
         }
-        let was_current = self.state.not_ended();
-        self.state.end("it was released");
-        let released = self.held.release(self.environment.clock.wall(), report);
-        released.and(was_current)
+        let (was_current, now) = (self.state.not_ended(), self.environment.clock.wall());
+        self.state.release();
+        let released = self.held.release(now, report).and(was_current);
+        self.tidy();
+        let record = Record {
+            released: true,
+            last_pulse: now,
+            report,
+            ..self.held.record().clone()
+        };
+        let tenure = Tenure::of(&record).and_then(|tenure| match released {
+            Ok(()) => Some(tenure),
+            // The list of keys says that it succeeded, whatever came after.
+            Err(Error::Lost { .. }) if self.has_succeeded && self.once.is_some() => Some(tenure),
+            Err(Error::Lost { .. }) => Some(Tenure {
+                outcome: Some(Outcome::Lost),
+                ..tenure
+            }),
+            Err(_) => None,
+        });
+        tenure
+            .iter()
+            .for_each(|tenure| self.fence.parts().add_to_history(tenure));
+        if released.is_ok() {
+            tracing::debug!(role = %self.role(), "released");
+        }
+        released
     }
 }
 

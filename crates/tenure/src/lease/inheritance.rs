@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use crate::error::Error;
 use crate::lease::fence::Fence;
+use crate::record::key::Stem;
 use crate::record::role::Role;
 use crate::store::Store;
 use crate::sys::platform;
@@ -15,8 +16,9 @@ pub const STORE: &str = "TENURE_STORE";
 pub const ROLE: &str = "TENURE_ROLE";
 /// Holds the token.
 pub const TOKEN: &str = "TENURE_TOKEN";
+const SLOT: &str = "TENURE_SLOT";
 const EPOCH: &str = "TENURE_EPOCH";
-/// The tenures further out, as words of the form `ROLE=TOKEN`. Without them, a run of A inside one
+/// The tenures further out, as words of the form `STEM=TOKEN`. Without them, a run of A inside one
 /// of B inside one of A would wait for itself.
 const OUTER: &str = "TENURE_OUTER";
 /// The trees of `tenure run` around this process, as words of the form `TOKEN=INODE`. Each names
@@ -42,6 +44,7 @@ impl Fence {
             (STORE, store.location().into()),
             (ROLE, self.role().as_str().into()),
             (TOKEN, self.token().into()),
+            (SLOT, self.slot().to_string().into()),
             (EPOCH, self.epoch().to_string().into()),
         ];
         let outer = inherited().filter(|(_, token)| token != self.token());
@@ -63,7 +66,7 @@ impl Role {
     /// # Ok::<(), tenure::Error>(())
     /// ```
     pub fn may_be_inherited(&self) -> bool {
-        inherited().any(|(outer, _)| outer == *self)
+        inherited().any(|(outer, _)| outer == Stem::of(self))
     }
 }
 
@@ -88,10 +91,10 @@ impl Store {
     /// # Errors
     /// If the store cannot say whether the tenure is current.
     pub fn inherited_fence(&self, role: &Role) -> Result<Option<Fence>, Error> {
-        for (_, token) in inherited().filter(|(outer, _)| outer == role) {
+        for (_, token) in inherited().filter(|(outer, _)| *outer == Stem::of(role)) {
             match self.fence(role, &token) {
                 // An overdue holder may be gone, and a rival may claim at any moment.
-                Ok(fence) if !self.may_join(&fence)? || fence.is_overdue()? => {}
+                Ok(fence) if !self.may_join(&fence) || fence.is_overdue()? => {}
                 Err(Error::Lost { .. }) => {}
                 // The token is another store's, so a claim may wait for this one.
                 Err(Error::Unverified { .. })
@@ -103,17 +106,14 @@ impl Store {
     }
 
     /// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
-    fn may_join(&self, tenure: &Fence) -> Result<bool, Error> {
-        let reading = self.backend.handle(tenure.role()).read()?;
-        let Some(record) = reading.record().filter(|it| it.is_current(tenure.token())) else {
-            return Ok(false);
-        };
+    fn may_join(&self, tenure: &Fence) -> bool {
+        let record = tenure.record();
         let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
-            return Ok(true);
+            return true;
         };
         // The socket speaks for members that cannot see their ancestors.
-        Ok(self.environment.processes.is_ancestor(record.pid, mark)
-            || tree_socket(tenure.token()).is_some_and(platform::has_socket))
+        self.environment.processes.is_ancestor(record.pid, mark)
+            || tree_socket(tenure.token()).is_some_and(platform::has_socket)
     }
 }
 
@@ -133,14 +133,15 @@ fn tree_socket(token: &str) -> Option<u64> {
 }
 
 /// Innermost first.
-fn inherited() -> impl Iterator<Item = (Role, String)> {
+fn inherited() -> impl Iterator<Item = (Stem, String)> {
     let read = |name| env::var(name).unwrap_or_default();
     let (role, token, outer) = (read(ROLE), read(TOKEN), read(OUTER));
     // A script that unsets the token means to start afresh.
     let outer = if token.is_empty() { "" } else { &outer };
     let outer = outer.split(' ').filter_map(|word| word.split_once('='));
-    let all = [(&*role, token.trim())].into_iter().chain(outer);
+    let outer = outer.map(|(stem, token)| (Stem::parse(stem), token));
+    let innermost = Role::named(&role).ok().map(|role| Stem::of(&role));
+    let all = [(innermost, token.trim())].into_iter().chain(outer);
     let named = all.filter(|(_, token)| !token.is_empty());
-    Vec::from_iter(named.filter_map(|(role, token)| Some((Role::new(role).ok()?, token.into()))))
-        .into_iter()
+    Vec::from_iter(named.filter_map(|(stem, token)| Some((stem?, token.into())))).into_iter()
 }

@@ -1,8 +1,12 @@
 //! A tenure from its holder's side: its state and deadline, its pulses, and its fence.
 
 pub(crate) mod deadline_timer;
+pub(crate) mod events;
 pub(crate) mod fence;
 pub(crate) mod held;
 pub(crate) mod inheritance;
+mod keys;
 pub(crate) mod pulse_thread;
+pub(crate) mod pulsed;
 pub(crate) mod state;
+pub(crate) mod stop;

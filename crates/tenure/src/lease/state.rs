@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use event_listener::{Event, Listener};
+use event_listener::{Event, EventListener, Listener};
 
 use crate::error::Error;
 use crate::record::role::Role;
@@ -24,6 +24,7 @@ struct Knowledge {
     doubt: Option<String>,
     /// Why the tenure is over. Once set, it stays.
     end: Option<String>,
+    was_released: bool,
     asked_to_stop: bool,
     /// The deadline was seen to pass, and no pulse has been held since.
     is_overdue: bool,
@@ -38,6 +39,7 @@ impl LeaseState {
                 deadline,
                 doubt: None,
                 end: None,
+                was_released: false,
                 asked_to_stop: false,
                 is_overdue: false,
                 wakeups: Vec::new(),
@@ -60,7 +62,12 @@ impl LeaseState {
 
     pub(crate) fn verified_until(&self, deadline: Duration) {
         let mut knowledge = locked(&self.knowledge);
+        let was_unverified = knowledge.doubt.is_some() || knowledge.is_overdue;
         (knowledge.deadline, knowledge.doubt, knowledge.is_overdue) = (deadline, None, false);
+        drop(knowledge);
+        if was_unverified {
+            self.tell_of_change();
+        }
     }
 
     /// How long until the deadline. If that has passed, those who wait are told.
@@ -78,6 +85,32 @@ impl LeaseState {
             Error::Unverified { why } => why.clone(),
             other => other.to_string(),
         });
+        self.changed.notify(usize::MAX);
+    }
+
+    /// Why the tenure is unverified, as far as the pulses and the deadline timer have found.
+    pub(crate) fn present_doubt(&self) -> Option<Error> {
+        let knowledge = locked(&self.knowledge);
+        let doubt = knowledge.doubt.as_ref().map(Error::unverified);
+        doubt.or_else(|| knowledge.is_overdue.then(|| self.overdue()))
+    }
+
+    pub(crate) fn release(&self) {
+        let mut knowledge = locked(&self.knowledge);
+        knowledge.was_released |= knowledge.end.is_none();
+        knowledge
+            .end
+            .get_or_insert_with(|| "it was released".into());
+        drop(knowledge);
+        self.tell_of_change();
+    }
+
+    pub(crate) fn was_released(&self) -> bool {
+        locked(&self.knowledge).was_released
+    }
+
+    pub(crate) fn listen(&self) -> EventListener {
+        self.changed.listen()
     }
 
     pub(crate) fn end(&self, why: &str) {

@@ -3,9 +3,9 @@ use std::process::Command;
 use crate::claim::builder::Claim;
 use crate::error::Error;
 use crate::lease::fence::Fence;
-use crate::lease::pulse_thread::PulseThread;
+use crate::lease::pulsed::PulsedLease;
+use crate::lease::stop::Stop;
 use crate::store::Store;
-use crate::sys::stop::Stop;
 
 /// A long hold with a stated reason, which child processes share. Dropping it releases the role,
 /// unless it was inherited.
@@ -28,7 +28,7 @@ pub struct Maintenance {
     fence: Fence,
     stop: Stop,
     /// `None` where an ancestor pulses.
-    pulse_thread: Option<PulseThread>,
+    lease: Option<PulsedLease>,
 }
 
 impl Maintenance {
@@ -42,18 +42,18 @@ impl Maintenance {
     /// As for [`Claim::acquire`].
     pub fn begin(claim: Claim, reason: impl Into<String>) -> Result<Self, Error> {
         let (store, stop) = (claim.store.clone(), claim.stop.clone());
-        let (fence, pulse_thread) = match store.inherited_fence(&claim.role)? {
+        let (fence, lease) = match store.inherited_fence(&claim.role)? {
             Some(fence) => (fence, None),
             None => {
                 let lease = claim.reason(reason).without_witness().acquire()?;
-                (lease.fence(), Some(PulseThread::start(lease)?))
+                (lease.fence(), Some(lease.keep_pulsing()?))
             }
         };
         Ok(Self {
             store,
             fence,
             stop,
-            pulse_thread,
+            lease,
         })
     }
 
@@ -64,12 +64,12 @@ impl Maintenance {
 
     /// Whether the tenure is an ancestor's.
     pub fn is_inherited(&self) -> bool {
-        self.pulse_thread.is_none()
+        self.lease.is_none()
     }
 
     /// Whether the claim's [`Stop`] asks for the end or, unless the tenure is an ancestor's, `tenure stop` does.
     pub fn asked_to_stop(&self) -> bool {
-        self.stop.is_requested() || self.fence.is_asked_to_stop()
+        self.stop.is_requested() || self.lease.as_ref().is_some_and(PulsedLease::asked_to_stop)
     }
 
     /// A handle with which work checks this tenure, and writes under it.
@@ -82,6 +82,6 @@ impl Maintenance {
     /// # Errors
     /// As for [`Lease::release`](crate::Lease::release).
     pub fn release(self) -> Result<(), Error> {
-        self.pulse_thread.map_or(Ok(()), PulseThread::release)
+        self.lease.map_or(Ok(()), PulsedLease::release)
     }
 }

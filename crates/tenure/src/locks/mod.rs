@@ -18,9 +18,9 @@ pub use maintenance::Maintenance;
 use crate::claim::builder::Claim;
 use crate::claim::judge::OnCorrupt;
 use crate::error::Error;
-use crate::internals;
 use crate::record::Liveness;
 use crate::record::role::Role;
+use crate::store::Store;
 use crate::store::directory::Directory;
 use crate::sys::environment::Environment;
 
@@ -28,9 +28,13 @@ use crate::sys::environment::Environment;
 fn process_lock(directory: &Path, name: &OsStr, role: &str) -> Result<Claim, Error> {
     let (environment, role) = (Environment::default(), Role::new(role)?);
     let directory = Directory::open(environment.clone(), directory)?;
-    let handle = directory.lock_record(&role, name);
-    let store = internals::store_over(environment, std::sync::Arc::new(directory));
-    let mut claim = Claim::new(&store, &role, handle).on_corrupt(OnCorrupt::Reclaim);
+    let lock_file = directory.lock_file(&role, name);
+    let store = Store {
+        environment,
+        backend: std::sync::Arc::new(directory),
+    };
+    let mut claim = store.claim(&role).on_corrupt(OnCorrupt::Reclaim);
+    claim.lock_file = Some(lock_file);
     claim.policy.liveness = Liveness::Process;
     Ok(claim)
 }

@@ -1,9 +1,13 @@
-//! What an operator does to another's role.
+//! What an operator does to a role that others hold: look at it, stop it, pause it and mend it.
 
 pub mod doctor;
-mod repair;
+mod forget;
+mod history;
+pub(crate) mod pause;
+pub(crate) mod prune;
+pub(crate) mod repair;
 pub(crate) mod status;
-mod step_down;
-
-pub use repair::{Repair, repair};
-pub use step_down::{SteppedDown, step_down};
+pub(crate) mod stop;
+mod survey;
+mod vacate;
+pub(crate) mod watch;

@@ -2,59 +2,93 @@
 
 use std::time::Duration;
 
-use crate::claim::attempt::look;
-use crate::claim::builder::Claim;
-use crate::claim::judge::OnCorrupt;
-use crate::claim::judge::{Verdict, Watch, judge};
+use super::status::Status;
+use super::survey::Survey;
+use super::vacate::vacate;
+use crate::claim::judge::{OnCorrupt, Verdict, Watch, judge};
+use crate::claim::slots::{Judged, look};
 use crate::error::Error;
-use crate::operate::status::Status;
+use crate::record::role::Role;
+use crate::store::Store;
 use crate::store::interface::Content;
 
 const MAX_RACES: u32 = 1000;
 
-/// How a repair ended.
+/// How a [repair](Store::repair) ended.
 #[derive(Debug)]
 pub enum Repair {
-    /// The damaged record is kept at this place.
+    /// The role is free, and the damaged record is kept at this place.
     Replaced(String),
-    /// The record can be understood, and was left alone.
+    /// Its records can be understood, and were left alone.
     Healthy(Box<Status>),
 }
 
-/// Watches the claim's record for its TTL and, if it stays damaged and unchanged, replaces it.
-/// `on_watch` is told how long that takes.
-pub fn repair(claim: Claim, on_watch: impl FnOnce(Duration)) -> Result<Repair, Error> {
-    let claim = claim.on_corrupt(OnCorrupt::Reclaim);
-    let (handle, clock) = (&*claim.handle, &*claim.store.environment.clock);
-    let (draft, mut attempt) = (claim.draft()?, claim.handle.clone().attempt(false));
-    let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
-    let (mut copy, mut races) = (None, 0..MAX_RACES);
-    loop {
-        let (seen, now) = look(handle, clock, &mut watch)?;
-        let Content::Unjudgeable(damage) = &seen.content else {
-            let healthy = || Repair::Healthy(Status::of(claim.role.clone(), &seen, now).into());
-            return Ok(copy.map_or_else(healthy, Repair::Replaced));
-        };
-        match judge(&seen, &watch, claim.policy, None, now) {
-            Verdict::Watch(_, left) => {
-                on_watch.take().into_iter().for_each(|tell| tell(left));
-                clock.sleep(left.min(draft.liveness.pace().pulse()));
-            }
-            Verdict::Claim(_) if races.next().is_some() => {
-                if copy.is_none() {
-                    copy = Some(handle.keep_copy(&seen)?);
+impl Store {
+    /// Watches a damaged record for `ttl` and, if it stays unchanged, keeps a copy and frees it. Give
+    /// the TTL that the role's holders use. `on_watch` is told how long the watch takes. Of several
+    /// slots, it repairs the first that is damaged.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tenure::{Repair, Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
+    /// # std::fs::write(directory.path().join(".authority-lease-api"), "oops")?;
+    /// let repair = store.repair(&role, Duration::from_millis(100), |_| {})?;
+    /// assert!(matches!(repair, Repair::Replaced(_)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unjudgeable`] for what is never replaced, and [`Error::Unverified`] if the record changes.
+    pub fn repair(
+        &self,
+        role: &Role,
+        ttl: Duration,
+        on_watch: impl FnOnce(Duration),
+    ) -> Result<Repair, Error> {
+        let claim = self.claim(role).ttl(ttl)?.on_corrupt(OnCorrupt::Reclaim);
+        let survey = Survey::of_role(self, role)?;
+        let damaged = survey
+            .records
+            .iter()
+            .find(|it| matches!(it.seen.content, Content::Unjudgeable(_)));
+        let slot = damaged.map_or(0, |it| it.slot);
+        let (handle, clock) = (survey.parts.handle.record(slot), &*self.environment.clock);
+        let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
+        let (mut copy, mut races) = (None, 0..MAX_RACES);
+        loop {
+            let (seen, now) = look(&*handle, clock, &mut watch)?;
+            let Content::Unjudgeable(damage) = &seen.content else {
+                let healthy = || Ok(Repair::Healthy(self.status(role)?.into()));
+                return copy.map_or_else(healthy, |copy| Ok(Repair::Replaced(copy)));
+            };
+            match judge(&seen, &watch, claim.policy, None, now) {
+                Verdict::Watch(_, left) => {
+                    on_watch.take().into_iter().for_each(|tell| tell(left));
+                    clock.sleep(left.min(claim.policy.liveness.pace().pulse()));
                 }
-                let record = draft.succeeding(0, now).unwrap_or_else(|| draft.clone());
-                if let Some(mut held) = attempt.replace(&seen, &record)? {
-                    held.release(clock.wall(), Default::default())?;
+                verdict @ Verdict::Claim(_) if races.next().is_some() => {
+                    if copy.is_none() {
+                        copy = Some(handle.keep_copy(&seen)?);
+                    }
+                    vacate(
+                        &claim,
+                        &Judged {
+                            slot,
+                            seen,
+                            verdict,
+                            now,
+                        },
+                    )?;
                 }
-            }
-            _ if !damage.replaceable => return Err(damage.refusing(handle)),
-            _ => {
-                return Err(Error::unverified(format!(
-                    "something still holds {}, or writes to it: end that first",
-                    handle.describe()
-                )));
+                _ if !damage.replaceable => return Err(damage.refusing(&*handle)),
+                _ => {
+                    return Err(Error::unverified(format!(
+                        "something still holds {}, or writes to it: end that first",
+                        handle.describe()
+                    )));
+                }
             }
         }
     }

@@ -2,14 +2,35 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::survey::Survey;
+use crate::error::Error;
+use crate::record::key::Part;
+use crate::record::pause::Pause;
+use crate::record::ticket::Standby;
+use crate::record::{ProcessMark, json};
+use crate::store::Store;
+use crate::sys::environment::{Environment, Identity};
 
 use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::record::holder::Holder;
 use crate::record::role::Role;
 use crate::store::interface::{Content, Evidence, Reading};
 
-/// What one look at a role's record shows. See [`Store::status`](crate::Store::status).
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What one look at a role shows. It serializes as `tenure status --json` prints it.
+///
+/// With several slots, it describes the first that is held, and [`Status::holders`] has them all.
+///
+/// ```
+/// # use tenure::{Role, Store};
+/// # let directory = tempfile::tempdir()?;
+/// let status = Store::directory(&directory)?.status(&Role::new("api")?)?;
+/// assert_eq!(serde_json::to_value(status)?["state"], "free");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Status {
     /// The role.
@@ -21,13 +42,23 @@ pub struct Status {
     /// If it is free, who released it.
     pub released_by: Option<Holder>,
     /// How soon it can be claimed if the holder never pulses again, where that is known.
+    #[serde(rename = "freesInMs", with = "json::optional_millis")]
     pub frees_in: Option<Duration>,
     /// The evidence for the state, in words. It may quote the record: escape it before you show it.
     pub why: String,
+    /// Every holder that seems to live, in the order of their slots.
+    #[serde(default)]
+    pub holders: Vec<Holder>,
+    /// Who waits, in the order of service.
+    #[serde(default)]
+    pub standbys: Vec<Standby>,
+    /// The pause that is in force.
+    pub paused: Option<Pause>,
 }
 
 /// Whether a role is held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum State {
     /// Its holder seems to live.
@@ -51,8 +82,102 @@ impl fmt::Display for State {
     }
 }
 
+impl Store {
+    /// Looks at one role. This writes nothing.
+    ///
+    /// # Errors
+    /// If the store cannot be read. A record that cannot be understood is a [state](crate::State).
+    pub fn status(&self, role: &Role) -> Result<Status, Error> {
+        let survey = Survey::of_role(self, role)?;
+        Ok(Status::of_survey(&survey, survey.parts.pause()?))
+    }
+
+    /// Looks at every role that has a record or is paused, in the order of their names. This writes nothing.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn statuses(&self) -> Result<Vec<Status>, Error> {
+        let mut statuses = Vec::new();
+        for survey in Survey::of_store(self)? {
+            let paused = survey
+                .has(Part::Pause)
+                .then(|| survey.parts.pause())
+                .transpose()?
+                .flatten();
+            if paused.is_some()
+                || survey
+                    .records
+                    .iter()
+                    .any(|it| it.seen.content != Content::Absent)
+            {
+                statuses.push(Status::of_survey(&survey, paused));
+            }
+        }
+        Ok(statuses)
+    }
+}
+
 impl Status {
-    pub(crate) fn of(role: Role, reading: &Reading, now: Timestamp) -> Self {
+    /// That of a role that was never used, as in a default store that has not been made yet.
+    pub fn unused(role: &Role) -> Self {
+        Self::of(role.clone(), &Reading::absent(), Timestamp::default())
+    }
+
+    /// Whether a holder runs in this container, or on this host outside of any.
+    pub fn is_held_here(&self) -> bool {
+        let us = Environment::default().processes.identity();
+        self.holders.iter().any(|it| {
+            let in_owner = || Some(it.owner.rsplit_once('@')?.1);
+            is_here(
+                &us,
+                it.host.as_deref().or_else(in_owner),
+                it.process.as_ref(),
+            )
+        })
+    }
+
+    /// The same, for a standby.
+    pub fn is_awaited_here(&self) -> bool {
+        let us = Environment::default().processes.identity();
+        self.standbys
+            .iter()
+            .any(|it| is_here(&us, it.host.as_deref(), it.process.as_ref()))
+    }
+
+    fn of_survey(survey: &Survey, paused: Option<Pause>) -> Self {
+        let role = &survey.parts.role;
+        let slots = Vec::from_iter(
+            survey
+                .records
+                .iter()
+                .map(|it| Self::of(role.clone(), &it.seen, it.now)),
+        );
+        let holders = slots
+            .iter()
+            .filter(|it| it.state == State::Held)
+            .filter_map(|it| it.holder.clone());
+        let holders = holders.collect();
+        let telling = slots.into_iter().min_by_key(|it| {
+            let order = [State::Held, State::Unjudgeable, State::Stale, State::Free];
+            let released_at = it.released_by.as_ref().map(|last| last.last_pulse);
+            (
+                order.iter().position(|state| *state == it.state),
+                std::cmp::Reverse(released_at),
+            )
+        });
+        Self {
+            holders,
+            standbys: survey
+                .standbys()
+                .into_iter()
+                .map(|(_, ticket)| ticket.standby)
+                .collect(),
+            paused,
+            ..telling.unwrap_or_else(|| Self::unused(role))
+        }
+    }
+
+    fn of(role: Role, reading: &Reading, now: Timestamp) -> Self {
         // A released record without an epoch only marks the place: nobody held it.
         let record = reading.record();
         let record = record.filter(|record| !record.released || record.epoch != 0);
@@ -77,8 +202,20 @@ impl Status {
             released_by,
             frees_in,
             why: why.to_owned(),
+            holders: Vec::new(),
+            standbys: Vec::new(),
+            paused: None,
         }
     }
+}
+
+/// Containers can share a host name, but not a pid namespace unless they mean to.
+fn is_here(us: &Identity, host: Option<&str>, process: Option<&ProcessMark>) -> bool {
+    let marks = us.mark.as_ref().zip(process);
+    host == Some(&us.host)
+        && marks.is_none_or(|(ours, theirs)| {
+            (&ours.boot_id, &ours.namespace) == (&theirs.boot_id, &theirs.namespace)
+        })
 }
 
 fn explain(reason: Reason, reading: &Reading) -> (State, &str) {

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::damage::Damage;
 use super::ending::Report;
 use super::{FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
 use crate::record::timing::Timing;
-use crate::store::interface::Damage;
 
 impl Record {
     /// Understands a record, or says why not. Unknown fields are ignored.
@@ -67,14 +67,16 @@ impl Fields {
             entrypoint: self.optional("entrypoint")?,
             hint: self.optional("hint")?,
             reason: self.optional("reason")?,
+            key: self.optional("key").unwrap_or_default(),
             epoch,
+            epoch_floor: self.optional("epochFloor").unwrap_or_default().unwrap_or(0),
             beat: self.optional("beat")?.unwrap_or(0),
             started_at,
             last_pulse: released_at.unwrap_or(last_pulse),
             released,
             // A later version may know further endings, which must not make the record unjudgeable.
             report: Report {
-                ending: self.optional("outcome").unwrap_or_default(),
+                mark: self.optional("outcome").unwrap_or_default(),
                 exit_code: self.optional("exitCode").unwrap_or_default(),
             },
             supervised: self.optional("supervised").unwrap_or_default() == Some(true),
@@ -92,11 +94,8 @@ impl Fields {
         }
         let ttl = self.optional("ttlMs")?.map(Duration::from_millis);
         let ttl = ttl.unwrap_or(Timing::default().ttl());
-        let timing = match self.optional("pulseMs")? {
-            Some(pulse) => Timing::new(ttl, Duration::from_millis(pulse)),
-            None => Timing::from_ttl(ttl),
-        };
-        timing.map(Liveness::Pulse).map_err(|why| why.to_string())
+        let pulse = self.optional("pulseMs")?.map(Duration::from_millis);
+        Timing::checked(ttl, pulse).map(Liveness::Pulse)
     }
 
     fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {

@@ -31,6 +31,10 @@ struct Tail<'a> {
     process: Option<&'a ProcessMark>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     supervised: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    epoch_floor: Option<u64>,
 }
 
 impl Record {
@@ -55,6 +59,8 @@ impl Record {
             witness: self.witness.as_ref(),
             process: self.process.as_ref(),
             supervised: self.supervised,
+            key: self.key.as_deref(),
+            epoch_floor: Some(self.epoch_floor).filter(|floor| *floor != 0),
         };
         let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");
         let mut bytes = self.encode_head();
@@ -94,8 +100,8 @@ impl Record {
         let mut head = format!(
             r#"{{"formatVersion":{FORMAT_VERSION},"epoch":{epoch},"startedAt":"{started_at:.3}",{sign_of_life},"beat":{beat},"released":{released},{released_at}"#
         );
-        if let Some(ending) = self.report.ending {
-            head += &format!(r#""outcome":{},"#, serde_json::json!(ending));
+        if let Some(mark) = self.report.mark {
+            head += &format!(r#""outcome":{},"#, serde_json::json!(mark));
         }
         if let Some(code) = self.report.exit_code {
             head += &format!(r#""exitCode":{code},"#);

@@ -28,8 +28,29 @@ pub enum Ending {
 /// What a release adds to a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    /// How the work ended, if the holder said.
-    pub ending: Option<Ending>,
+    /// A holder that leaves one also adds its tenure to the history. Else its successor does.
+    pub mark: Option<Mark>,
     /// The exit code of its command, if it had one.
     pub exit_code: Option<u8>,
+}
+
+impl Report {
+    /// For a tenure under which nothing was done.
+    pub const UNUSED: Self = Self {
+        mark: Some(Mark::Unused),
+        exit_code: None,
+    };
+}
+
+/// How a record says that its tenure ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    /// The holder said nothing of its work.
+    Released,
+    /// No work began: the claim was taken back, or was only made to end another tenure.
+    Unused,
+    /// As the holder said.
+    #[serde(untagged)]
+    Said(Ending),
 }

@@ -1,7 +1,10 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use crate::record::{Liveness, Record};
+use serde::{Deserialize, Serialize};
+
+use super::key::split_token;
+use super::{Liveness, ProcessMark, Record, json};
 use crate::sys::clock::system_time;
 use crate::sys::text::Printable;
 
@@ -9,7 +12,8 @@ use crate::sys::text::Printable;
 ///
 /// The text is as its writer left it: escape it before you show it on a terminal. The times are by
 /// the holder's clock. A record from another program lacks the optional fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Holder {
     /// Who it is: `user@host`, unless it chose a name.
@@ -23,15 +27,23 @@ pub struct Holder {
     /// Its [epoch](crate::Lease::epoch).
     pub epoch: Option<u64>,
     /// When it acquired the role.
+    #[serde(with = "json::time")]
     pub started_at: SystemTime,
     /// When it last pulsed, or released the role.
+    #[serde(with = "json::time")]
     pub last_pulse: SystemTime,
     /// How long it keeps the role without pulsing. `None` if for as long as its process lives.
+    #[serde(rename = "ttlMs", with = "json::optional_millis")]
     pub ttl: Option<Duration>,
     /// Why it holds the role.
     pub reason: Option<String>,
     /// Its advice to whoever is refused.
     pub hint: Option<String>,
+    /// Its [slot](crate::Claim::slots), from 0.
+    #[serde(default)]
+    pub slot: u16,
+    #[serde(skip)]
+    pub(crate) process: Option<ProcessMark>,
 }
 
 impl Holder {
@@ -50,6 +62,26 @@ impl Holder {
             },
             reason: record.reason.clone(),
             hint: record.hint.clone(),
+            slot: split_token(&record.token).0,
+            process: record.process.clone(),
+        }
+    }
+
+    /// Somebody who is in a claim's way without holding the role.
+    pub(crate) fn only(owner: String, pid: Option<u32>, since: SystemTime) -> Self {
+        Self {
+            owner,
+            pid,
+            host: None,
+            entrypoint: None,
+            epoch: None,
+            started_at: since,
+            last_pulse: since,
+            ttl: None,
+            reason: None,
+            hint: None,
+            slot: 0,
+            process: None,
         }
     }
 }

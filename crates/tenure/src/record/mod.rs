@@ -1,10 +1,18 @@
 //! What a store keeps about a tenure. The first six fields on disk are those of Neo.mjs's lease.
 
+pub(crate) mod damage;
 mod decode;
 mod encode;
 pub(crate) mod ending;
+pub(crate) mod history;
 pub(crate) mod holder;
+pub(crate) mod json;
+pub(crate) mod key;
+pub(crate) mod once;
+pub(crate) mod pause;
+pub(crate) mod period;
 pub(crate) mod role;
+pub(crate) mod ticket;
 pub(crate) mod timing;
 
 use jiff::Timestamp;
@@ -42,8 +50,12 @@ pub struct Record {
     pub hint: Option<String>,
     /// Why the role is held.
     pub reason: Option<String>,
+    /// The key that it runs once.
+    pub key: Option<String>,
     /// The fencing number; 0 where there is none.
     pub epoch: u64,
+    /// The epoch of an earlier tenure, where this one is another program's and has none.
+    pub epoch_floor: u64,
     /// Counts pulses, so that each changes the record whatever the clock does.
     pub beat: u64,
     /// When the tenure began, by the holder's clock.
@@ -121,7 +133,9 @@ impl Record {
             entrypoint: None,
             hint: None,
             reason: None,
+            key: None,
             epoch: 0,
+            epoch_floor: 0,
             beat: 0,
             started_at: now,
             last_pulse: now,

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use crate::error::Error;
 use crate::sys::text::Span;
 
 const MIN_TTL: Duration = Duration::from_millis(100);
@@ -28,35 +27,24 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Checks a TTL and a pulse interval.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] unless the TTL is from 100 ms to 30 days, and the pulse from 1 ms to a
-    /// third of the TTL, so that one missed pulse does no harm.
-    pub fn new(ttl: Duration, pulse: Duration) -> Result<Self, Error> {
+    /// Without a pulse, it has the usual one. The public constructors are in `error/checked.rs`.
+    pub(crate) fn checked(ttl: Duration, pulse: Option<Duration>) -> Result<Self, String> {
+        let pulse = pulse.unwrap_or((ttl / 20).min(DEFAULT_PULSE));
         let (ttl, pulse) = (whole_millis(ttl), whole_millis(pulse));
         if !(MIN_TTL..=MAX_TTL).contains(&ttl) {
-            return Err(Error::invalid(format!(
+            return Err(format!(
                 "a TTL of {} is impossible: choose one from 100ms to 30 days",
                 Span(ttl)
-            )));
+            ));
         }
         if !(MIN_PULSE..=ttl / 3).contains(&pulse) {
-            return Err(Error::invalid(format!(
+            return Err(format!(
                 "a pulse of {} is impossible with a TTL of {}: choose one from 1ms to a third of the TTL",
                 Span(pulse),
                 Span(ttl)
-            )));
+            ));
         }
         Ok(Self { ttl, pulse })
-    }
-
-    /// A TTL with its usual pulse: a twentieth of it, and at most 3 s.
-    ///
-    /// # Errors
-    /// As for [`Timing::new`].
-    pub fn from_ttl(ttl: Duration) -> Result<Self, Error> {
-        Self::new(ttl, (ttl / 20).min(DEFAULT_PULSE))
     }
 
     /// How long after its last pulse a holder may be replaced.

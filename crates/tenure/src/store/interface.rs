@@ -1,8 +1,7 @@
-//! What the lease needs from a store: read, replace if unchanged, pulse, and wake a standby.
+//! What a store does with one record: read it, replace it if unchanged, pulse it, and wake a standby.
 //!
 //! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
 
-use std::ffi::OsStr;
 use std::fmt::Debug;
 use std::io::Read;
 use std::os::fd::BorrowedFd;
@@ -14,26 +13,10 @@ use jiff::Timestamp;
 
 use crate::error::Error;
 use crate::record::Record;
+pub use crate::record::damage::Damage;
 use crate::record::ending::Report;
 use crate::record::role::Role;
 use crate::sys::wakeup::Wakeup;
-
-/// A kind of store.
-pub trait Backend: Debug + Send + Sync {
-    /// The path or URL that opens this store from anywhere. It never holds credentials.
-    fn location(&self) -> &OsStr;
-
-    /// The directory, if that is what this store is.
-    fn path(&self) -> Option<&Path> {
-        None
-    }
-
-    /// The place of one role's record. This does no I/O.
-    fn handle(&self, role: &Role) -> Arc<dyn RecordHandle>;
-
-    /// Every role that has a record, in any order.
-    fn list(&self) -> Result<Vec<(Role, Reading)>, Error>;
-}
 
 /// The place of one record.
 pub trait RecordHandle: Debug + Send + Sync {
@@ -134,6 +117,9 @@ pub trait HeldRecord: Debug + Send {
     /// Called before every wait for the next pulse.
     fn wake_on_stop(&mut self, _wakeup: &Wakeup) {}
 
+    /// In a forked child, closes what would show rivals that the holder lives.
+    fn disown(&mut self) {}
+
     /// Does what the claim put off for the sake of speed. A pulse or the release does it otherwise.
     fn tidy(&mut self) {}
 
@@ -221,32 +207,7 @@ impl From<Result<Record, Damage>> for Content {
     }
 }
 
-/// Why a handle's content cannot be understood.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Damage {
-    /// A clause such as "it is empty".
-    pub why: String,
-    /// Whether the reclaim policy may replace it.
-    pub replaceable: bool,
-}
-
 impl Damage {
-    /// A broken record.
-    pub fn corrupt(why: String) -> Self {
-        Self {
-            why,
-            replaceable: true,
-        }
-    }
-
-    /// Something that is not ours to replace, such as a newer format.
-    pub fn untouchable(why: String) -> Self {
-        Self {
-            why,
-            replaceable: false,
-        }
-    }
-
     /// The error that refuses a claim on `handle`.
     pub fn refusing(&self, handle: &dyn RecordHandle) -> Error {
         Error::Unjudgeable {

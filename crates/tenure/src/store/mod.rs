@@ -1,20 +1,23 @@
 //! Where records are kept: the interface, and the stores that need no client.
 
+pub(crate) mod backend;
+pub mod conditional;
 pub(crate) mod directory;
+pub(crate) mod floor;
 pub(crate) mod interface;
+pub(crate) mod parts;
 mod user_default;
 
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::claim::builder::Claim;
 use crate::error::Error;
-use crate::lease::fence::Fence;
-use crate::operate::status::Status;
+use crate::record::key::Stem;
 use crate::record::role::Role;
+use crate::store::backend::Backend;
 use crate::store::directory::Directory;
-use crate::store::interface::Backend;
+use crate::store::parts::RoleParts;
 use crate::sys::environment::Environment;
 
 /// Where the records of roles are kept. Processes exclude each other only within one store.
@@ -65,53 +68,16 @@ impl Store {
         self.backend.path()
     }
 
-    /// Begins a claim on a role. Nothing happens until [`Claim::acquire`].
-    pub fn claim(&self, role: &Role) -> Claim {
-        Claim::new(self, role, self.backend.handle(role))
+    pub(crate) fn parts(&self, role: &Role) -> RoleParts {
+        self.parts_at(&Stem::of(role), role.clone())
     }
 
-    /// Joins a tenure that another process holds and pulses, given its [token](crate::Lease::token).
-    /// This neither claims nor releases.
-    ///
-    /// ```
-    /// # use tenure::{Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
-    /// let lease = store.claim(&role).acquire()?;
-    /// let fence = store.fence(&role, lease.token())?; // as a child process would
-    /// fence.check()?;
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Lost`] if that tenure is not current.
-    pub fn fence(&self, role: &Role, token: &str) -> Result<Fence, Error> {
-        Fence::join(&self.environment, role, self.backend.handle(role), token)
-    }
-
-    /// Looks at one role. This writes nothing.
-    ///
-    /// # Errors
-    /// If the store cannot be read. A record that cannot be understood is a [state](crate::State).
-    pub fn status(&self, role: &Role) -> Result<Status, Error> {
-        let began = self.environment.clock.wall();
-        let reading = self.backend.handle(role).read()?;
-        let now = reading.moment(began, self.environment.clock.wall());
-        Ok(Status::of(role.clone(), &reading, now))
-    }
-
-    /// Looks at every role that has a record, in the order of their names. This writes nothing.
-    ///
-    /// # Errors
-    /// If the store cannot be read.
-    pub fn statuses(&self) -> Result<Vec<Status>, Error> {
-        let began = self.environment.clock.wall();
-        let mut readings = self.backend.list()?;
-        let ended = self.environment.clock.wall();
-        readings.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        let statuses = readings
-            .into_iter()
-            .map(|(role, reading)| Status::of(role, &reading, reading.moment(began, ended)));
-        Ok(statuses.collect())
+    pub(crate) fn parts_at(&self, stem: &Stem, role: Role) -> RoleParts {
+        RoleParts {
+            handle: self.backend.role(stem, &role),
+            role,
+            environment: self.environment.clone(),
+            backend: self.backend.clone(),
+        }
     }
 }

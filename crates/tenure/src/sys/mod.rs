@@ -6,7 +6,6 @@ pub(crate) mod fs;
 pub(crate) mod platform;
 #[cfg(target_os = "linux")]
 pub mod procfs;
-pub(crate) mod stop;
-pub(crate) mod text;
+pub mod text;
 pub(crate) mod wakeup;
 pub(crate) mod watch_thread;

@@ -1,4 +1,11 @@
-//! Shows outside text and spans of time to people.
+//! Shows outside text and spans of time to people, as tenure's own messages do.
+//!
+//! ```
+//! use tenure::text::{Printable, Span};
+//!
+//! assert_eq!(Printable("a\nb").to_string(), r"a\nb");
+//! assert_eq!(Span(std::time::Duration::from_secs(61)).to_string(), "1m 1s");
+//! ```
 
 use std::fmt;
 use std::time::Duration;

@@ -1,25 +1,38 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// Cuts a wait short. A wake that comes before the wait is not lost.
+/// Cuts a wait short. One that is triggered before the wait is not lost.
 #[derive(Clone, Debug, Default)]
-pub struct Wakeup(Arc<(Mutex<bool>, Condvar)>);
+pub struct Wakeup(Arc<(Mutex<Triggers>, Condvar)>);
+
+#[derive(Debug, Default)]
+struct Triggers {
+    is_pending: bool,
+    count: u64,
+}
 
 impl Wakeup {
     /// Ends the current wait, or else the next.
     pub fn wake(&self) {
-        let (woken, changed) = &*self.0;
-        *locked(woken) = true;
+        let (triggers, changed) = &*self.0;
+        let mut triggers = locked(triggers);
+        (triggers.is_pending, triggers.count) = (true, triggers.count + 1);
+        drop(triggers);
         changed.notify_all();
     }
 
-    /// Blocks until woken or for `limit`, and says whether there was one.
+    /// How often it has been triggered.
+    pub fn count(&self) -> u64 {
+        locked(&self.0.0).count
+    }
+
+    /// Blocks until it is triggered or for `limit`, and says whether it was.
     pub fn wait(&self, limit: Duration) -> bool {
-        let (woken, changed) = &*self.0;
-        let (mut woken, _) = changed
-            .wait_timeout_while(locked(woken), limit, |woken| !*woken)
+        let (triggers, changed) = &*self.0;
+        let (mut triggers, _) = changed
+            .wait_timeout_while(locked(triggers), limit, |it| !it.is_pending)
             .unwrap_or_else(PoisonError::into_inner);
-        std::mem::take(&mut *woken)
+        std::mem::take(&mut triggers.is_pending)
     }
 
     /// Whether nobody else has this wakeup, so that nobody can be woken any more.

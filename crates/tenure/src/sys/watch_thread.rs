@@ -1,7 +1,7 @@
 //! A thread that waits for a server to report a change.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crate::sys::wakeup::Wakeup;
 #[derive(Debug, Default)]
 pub struct WatchThread {
     running: Arc<AtomicBool>,
+    alive: Arc<()>,
 }
 
 impl WatchThread {
@@ -38,6 +39,11 @@ impl WatchThread {
         if spawned.is_err() {
             self.running.store(false, SeqCst);
         }
+    }
+
+    /// By this a watch can tell that its owner has gone, and that it may end.
+    pub fn owner(&self) -> Weak<()> {
+        Arc::downgrade(&self.alive)
     }
 
     /// Whether a watch is running, and so has seen no change.

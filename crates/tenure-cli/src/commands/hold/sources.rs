@@ -1,95 +1,129 @@
 //! The threads that `hold` hears from. Each may block for ever, so none is waited for.
 
-use std::io::{self, IsTerminal};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Once};
-use std::thread;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
+use rustix::process::getppid;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use tenure::internals::{self, PidFile};
-use tenure::{Error, Lease, Pulse, Stop};
+use tenure::{Error, Event, PulsedLease, Stop};
 
-use super::telling::News;
+use super::conversation::Input;
 use crate::exit::Failure;
 
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
-    let spawned = thread::Builder::new().spawn(work).map(drop);
+const PARENT_POLL: Duration = Duration::from_millis(50);
+const MAX_LINE_BYTES: u64 = 4096;
+
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Failure> {
+    let spawned = thread::Builder::new().spawn(work);
     spawned.map_err(|error| Failure::io(format!("cannot start a thread: {error}")))
 }
 
-/// A signal from the caller ends the hold. One from elsewhere, such as systemd or Ctrl-C, has
-/// probably reached the caller too, which needs its role while it shuts down.
-pub fn signals(news: Sender<News>, stop: Stop) -> Result<(), Failure> {
-    let signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM]);
-    let mut signals = signals.map_err(|why| Failure::io(format!("cannot catch signals: {why}")))?;
-    let caller = rustix::process::getppid().map(|parent| parent.as_raw_pid());
-    spawn(move || {
-        for origin in signals.forever() {
-            let is_callers = origin.process.is_some_and(|it| Some(it.pid) == caller);
-            stop.request();
-            let _ = news.send(match is_callers || io::stdin().is_terminal() {
-                true => News::Done,
-                false => News::AskedToStop("tenure hold was told to end by a signal"),
-            });
-        }
-    })
+#[derive(Clone)]
+pub struct Sources {
+    pub inputs: Sender<Input>,
+    /// Ends the wait, while there is one.
+    pub stop: Stop,
+    has_role: Arc<AtomicBool>,
+    reads_stdin: Arc<Once>,
 }
 
-/// A function whose first call starts to wait for the end of stdin.
-pub fn stdin_on_demand(news: Sender<News>, stop: Stop) -> impl Fn() + Clone + Send + Sync {
-    let started = Arc::new(Once::new());
-    move || {
-        let (own_news, stop) = (news.clone(), stop.clone());
-        let await_end = move || {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            stop.request();
-            let _ = own_news.send(News::Done);
+impl Sources {
+    pub fn new(inputs: Sender<Input>) -> Self {
+        Self {
+            inputs,
+            stop: Stop::new(),
+            has_role: Arc::default(),
+            reads_stdin: Arc::new(Once::new()),
+        }
+    }
+
+    /// The input comes first, so that the request is not taken for one from `tenure stop`.
+    fn end(&self, input: Input) {
+        let _ = self.inputs.send(input);
+        self.stop.request();
+    }
+
+    /// A signal from the caller ends the hold. One from elsewhere, such as systemd or Ctrl-C, has
+    /// probably reached the caller too, which needs its role while it shuts down.
+    pub fn listen_to_signals(&self) -> Result<(), Failure> {
+        let signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM]);
+        let mut signals =
+            signals.map_err(|why| Failure::io(format!("cannot catch signals: {why}")))?;
+        let (caller, own) = (getppid().map(|parent| parent.as_raw_pid()), self.clone());
+        let listen = move || {
+            for origin in signals.forever() {
+                let is_callers = origin.process.is_some_and(|it| Some(it.pid) == caller);
+                own.end(match is_callers || io::stdin().is_terminal() {
+                    true => Input::Done,
+                    false => Input::AskedToStop("tenure hold was told to end by a signal"),
+                });
+            }
         };
-        started.call_once(|| {
-            if spawn(await_end).is_err() {
-                let _ = news.send(News::AskedToStop("tenure hold cannot watch its stdin"));
+        spawn(listen).map(drop)
+    }
+
+    /// The kernel's own signal for this would also come when the parent's starting thread ends.
+    pub fn listen_to_parent(&self) -> Result<(), Failure> {
+        let (parent, own) = (getppid(), self.clone());
+        let listen = move || {
+            while getppid() == parent {
+                thread::sleep(PARENT_POLL);
+            }
+            own.end(Input::Done);
+        };
+        spawn(listen).map(drop)
+    }
+
+    /// Only the first call does anything.
+    pub fn listen_to_stdin(&self) {
+        let own = self.clone();
+        let listen = move || {
+            let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
+            while (&mut stdin)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|count| count > 0)
+            {
+                let text = String::from_utf8_lossy(&line);
+                let is_success = text
+                    .trim_start_matches('\u{feff}')
+                    .trim()
+                    .eq_ignore_ascii_case("succeeded");
+                if is_success && own.has_role.load(SeqCst) {
+                    let _ = own.inputs.send(Input::Succeeded);
+                }
+                line.clear();
+            }
+            own.end(Input::Done);
+        };
+        self.reads_stdin.call_once(|| {
+            if spawn(listen).is_err() {
+                self.end(Input::AskedToStop("tenure hold cannot watch its stdin"));
             }
         });
     }
-}
 
-/// Pulses until the sender that it returns is used, and then releases.
-pub fn pulses(
-    mut lease: Lease,
-    pid_file: Option<PidFile>,
-    news: Sender<News>,
-) -> Result<Sender<()>, Failure> {
-    let (release, requests) = mpsc::channel();
-    spawn(move || {
-        loop {
-            match requests.recv_timeout(lease.until_next_pulse()) {
-                Ok(()) => break,
-                Err(RecvTimeoutError::Timeout) => {}
-                // The caller may not have heard yet that it must stop, so the TTL has to run out.
-                Err(RecvTimeoutError::Disconnected) => return std::mem::forget(lease),
+    pub fn listen_to_lease(&self, lease: &Arc<PulsedLease>, ttl: Duration) -> Result<(), Failure> {
+        self.has_role.store(true, SeqCst);
+        let (events, lease, inputs) = (lease.events(), Arc::downgrade(lease), self.inputs.clone());
+        let input = move |event| match event {
+            Event::Unverified(why) => {
+                let remaining = lease
+                    .upgrade()
+                    .map_or(Duration::ZERO, |lease| lease.remaining());
+                Input::Unverified(why.to_string(), remaining + ttl)
             }
-            pulse(&mut lease, &news);
-        }
-        if lease.remaining().is_zero() {
-            // To learn whether the caller overran into a successor's time.
-            pulse(&mut lease, &news);
-        }
-        drop(pid_file);
-        let _ = news.send(News::Released(lease.release()));
-    })?;
-    Ok(release)
-}
-
-fn pulse(lease: &mut Lease, news: &Sender<News>) {
-    let outcome = match lease.pulse() {
-        Pulse::Held if lease.asked_to_stop() => {
-            News::AskedToStop("`tenure stop` asks it to step down")
-        }
-        Pulse::Held => News::Held(internals::deadline(lease)),
-        Pulse::Lost(Error::Lost { why, .. }) => News::Lost(why),
-        Pulse::Contended(why) | Pulse::Lost(why) => News::Contended(why.to_string()),
-    };
-    let _ = news.send(outcome);
+            Event::Verified => Input::Verified,
+            Event::Lost(Error::Lost { why, .. }) => Input::Lost(why),
+            Event::Lost(other) => Input::Lost(other.to_string()),
+            _ => Input::AskedToStop("`tenure stop` asks it to step down"),
+        };
+        spawn(move || events.map(input).for_each(|input| drop(inputs.send(input)))).map(drop)
+    }
 }

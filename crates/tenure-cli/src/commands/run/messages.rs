@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use tenure::Error;
-use tenure::internals::{Printable, Span};
+use tenure::text::{Printable, Span};
 use tenure_supervisor::{CheckFailure, Ending, Exit, Job, Leftovers, Notice};
 
 use crate::exit::{self, Failure, Outcome};
@@ -31,6 +31,7 @@ pub fn of_notice(notice: &Notice) -> Option<Note> {
             "the role is still ours, so the command continues".into(),
         ),
         Notice::Leftovers(leftovers) => ("leftovers", of_leftovers(leftovers)),
+        Notice::NotRecorded(why) => ("warning", not_recorded(why)),
         Notice::NotReleased(error) => {
             let why = why(error, "the store did not answer");
             let message = format!(
@@ -39,6 +40,10 @@ pub fn of_notice(notice: &Notice) -> Option<Note> {
             ("warning", message)
         }
     })
+}
+
+pub fn not_recorded(why: &Error) -> String {
+    format!("warning: the success was not recorded, so its key may run again ({why})")
 }
 
 fn of_leftovers(Leftovers { named, others }: &Leftovers) -> String {

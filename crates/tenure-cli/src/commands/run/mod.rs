@@ -1,6 +1,7 @@
 //! `tenure run`
 
 mod messages;
+mod nested;
 mod notify;
 
 use std::ffi::OsString;
@@ -18,6 +19,29 @@ use crate::options::claim::{ClaimOptions, announce_wait};
 use crate::options::limits::LimitOptions;
 use crate::report::Reporter;
 
+pub const SHORT_EXAMPLE: &str = "\
+Example: tenure run backup -- ./backup.sh
+`tenure run --help` has every option, and the exit codes.";
+
+/// The options that `-h` shows, so that it fits on one screen.
+pub fn shorten_help(option: clap::Arg) -> clap::Arg {
+    const COMMON: [&str; 11] = [
+        "role",
+        "command",
+        "store",
+        "ttl",
+        "wait",
+        "slots",
+        "conflict_exit_code",
+        "once",
+        "once_per",
+        "max_hold",
+        "help",
+    ];
+    let is_common = COMMON.contains(&option.get_id().as_str());
+    option.hide_short_help(!is_common)
+}
+
 pub const EXAMPLES: &str = "\
 Exit codes: the command's own, or 75 held by another, 76 lost, 65 unjudgeable record, 69 unverified,
 74 I/O error, 124 ended by --max-hold or --health, 2 wrong usage.
@@ -28,9 +52,10 @@ Examples:
   tenure run api --store /srv/data --wait --ttl 15s -- ./api";
 
 #[derive(Debug, clap::Args)]
+#[command(mut_args(shorten_help))]
 pub struct Args {
     #[command(flatten)]
-    claim: ClaimOptions,
+    pub claim: ClaimOptions,
 
     /// The command and its arguments
     #[arg(last = true, value_name = "COMMAND")]
@@ -65,20 +90,26 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         announce,
         limits,
     } = *args;
-    reporter.about_role(&options.role);
-    options.wait()?;
     announce.validate()?;
     let command = script.map_or(command, |script| {
         vec!["/bin/sh".into(), "-c".into(), script]
     });
     if command.is_empty() {
-        return Err(Failure::usage("there is nothing to run: add `-- COMMAND`"));
+        return Err(Failure::usage(match options.role.as_str().parse::<u16>() {
+            Ok(_) => {
+                "there is nothing to run: add `-- COMMAND`. tenure locks no descriptor: for a part of a script, use `tenure hold ROLE`"
+            }
+            Err(_) => "there is nothing to run: add `-- COMMAND`",
+        }));
     }
     let job = limits.job(command);
     if options.role.may_be_inherited() {
         match enclosing_tenure(&one_thread, &options, reporter)? {
             Ok(Some(environment)) => {
-                return messages::exit_code(&job, tenure_supervisor::exec(&job, environment));
+                return match options.once.key() {
+                    Some(once) => nested::run_once((&job, environment), once, &options, reporter),
+                    None => messages::exit_code(&job, tenure_supervisor::exec(&job, environment)),
+                };
             }
             Ok(None) => {}
             Err(code) => return Ok(code),
@@ -94,7 +125,9 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
     };
     let holding = format!("holding role '{}'", options.role);
     let entrypoint = Path::new(job.program()).file_name().unwrap_or_default();
-    let entrypoint = entrypoint.to_string_lossy().into_owned();
+    let entrypoint = options
+        .entrypoint_or(&entrypoint.to_string_lossy())
+        .to_owned();
 
     // The store is opened after the forks and off the main thread: it may start threads, or hang.
     let claims_outputs = outputs.clone();
@@ -102,11 +135,13 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         let mut reporter = claims_outputs.at_first.clone();
         let (store, claim) = options.prepare(&mut reporter).map_err(Err)?;
         claims_outputs.with_store.get_or_init(|| reporter);
-        let claim = claims_outputs.tell_of_waits(claim.entrypoint(entrypoint));
+        let claim = claims_outputs
+            .clone()
+            .tell_of_waits(claim.entrypoint(entrypoint));
         let lease = setup
             .apply(claim)
             .acquire()
-            .map_err(|error| options.refused(error))?;
+            .map_err(|error| options.refused(error, claims_outputs.reporter()))?;
         let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
         Ok(Won {
             environment: environment(&store, &lease.fence()),

@@ -15,7 +15,6 @@ use crate::store::interface::{
     ClaimAttempt, Content, Evidence, HeldRecord, Reading, Standby, Wake,
 };
 use crate::sys::fs::{Open, Place};
-use crate::sys::wakeup::Wakeup;
 
 /// Whoever is inside the guard has probably changed the record by then, so read it again.
 const ENTER_WITHIN: Duration = Duration::from_millis(2);
@@ -166,21 +165,6 @@ impl FileAttempt {
         Ok(Some(Box::new(held)))
     }
 
-    fn is_first_in_line(&mut self, wakeup: &Wakeup) -> bool {
-        let paths = &*self.paths;
-        if self.place.is_none() {
-            let join = |store| {
-                paths.make_staging(&store)?;
-                paths
-                    .fs()
-                    .open(&paths.staging, Open::Directory)?
-                    .queue(wakeup)
-            };
-            self.place = paths.mount.metadata().ok().and_then(|it| join(it).ok());
-        }
-        self.place.as_ref().is_none_or(|place| place.is_first())
-    }
-
     /// Takes the slow part of a claim, the sync, out of the takeover.
     fn prepare(&mut self, holder: &Record, record: &Record) -> Wake {
         let ahead = |by: Duration| {
@@ -236,9 +220,6 @@ impl ClaimAttempt for FileAttempt {
             return Wake::Within(POLL);
         }
         let record = record.filter(|_| self.paths.mount.local);
-        if record.is_some() && !self.is_first_in_line(wakeup) {
-            return Wake::Woken;
-        }
         let witness = self.paths.fs().open(&self.paths.record, Open::Read);
         if witness
             .and_then(|it| it.wake_when_unlocked(wakeup))

@@ -19,6 +19,7 @@ use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
 use crate::store::interface::{HeldRecord, Reading, Renewal};
 use crate::sys::fs::{File, Metadata, Open, Place, read_beyond};
+use crate::sys::wakeup::Wakeup;
 
 /// Beginning with the first pulse.
 const SWEEP_EVERY: u64 = 100;
@@ -44,6 +45,8 @@ pub(super) struct HeldFile {
     lock: Option<Box<dyn File>>,
     guard: GuardMonitor,
     held_pulses: u64,
+    /// Once it was tried, what listens for requests to stop.
+    listener: Option<Option<Box<dyn std::fmt::Debug + Send>>>,
     leftovers: Option<Leftovers>,
 }
 
@@ -62,6 +65,7 @@ impl HeldFile {
             metadata: published.metadata,
             lock: published.lock,
             held_pulses: 0,
+            listener: None,
             leftovers: Some(leftovers),
         }
     }
@@ -239,6 +243,7 @@ impl HeldRecord for HeldFile {
         self.tidy();
         // NFS keeps a replaced file under a hidden name while it is open.
         self.file = None;
+        self.listener = None;
         if was_current {
             sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
             epoch_notes::sweep(&self.paths, self.record.epoch);
@@ -248,6 +253,25 @@ impl HeldRecord for HeldFile {
             | (Ok(()), Some(Err(lost @ Error::Lost { .. }))) => evicted.and(Err(lost)),
             (marked, _) => marked.and(evicted),
         }
+    }
+
+    fn wake_on_stop(&mut self, wakeup: &Wakeup) {
+        let paths = &*self.paths;
+        // The socket of a successor must stay.
+        if self.listener.is_none()
+            && paths.mount.local
+            && paths.durable
+            && self.verify_path().is_ok()
+        {
+            self.listener = Some(paths.fs().listen(&paths.wake, wakeup).ok());
+            if self.stop_request() == Some(true) {
+                wakeup.wake();
+            }
+        }
+    }
+
+    fn disown(&mut self) {
+        self.lock = None;
     }
 
     fn tidy(&mut self) {

@@ -7,6 +7,7 @@
 
 mod attempt;
 mod copy;
+mod documents;
 mod epoch_notes;
 mod evidence;
 mod guard;
@@ -16,27 +17,30 @@ mod names;
 pub(crate) mod neo_drain;
 mod paths;
 mod read;
+mod removal;
+mod role_files;
 mod set_aside;
 mod smb;
 mod staged_file;
 mod staged_record;
 mod sweep;
+mod tickets;
 mod write;
 
 use std::ffi::OsStr;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::error::{Context, Error};
-use crate::record::Record;
+use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
-use crate::store::interface::{Backend, ClaimAttempt, Content, Damage, Reading, RecordHandle};
+use crate::store::backend::{Backend, Listed, Pace, RoleHandle};
 use crate::sys::environment::Environment;
-use guard::GuardMonitor;
 use mount::Mount;
 pub(crate) use mount::Sharing;
 use paths::{ROLE_PREFIX, RecordPaths};
+use role_files::{LockFile, RecordFile, RoleFiles};
 
 #[derive(Debug)]
 pub(crate) struct Directory(Arc<Mount>);
@@ -47,11 +51,11 @@ impl Directory {
     }
 
     /// The record of a lock that ends with its process, and so need not survive a power cut.
-    pub(crate) fn lock_record(&self, role: &Role, name: &OsStr) -> Arc<dyn RecordHandle> {
-        Arc::new(RecordFile(Arc::new(RecordPaths {
+    pub(crate) fn lock_file(&self, role: &Role, name: &OsStr) -> Arc<dyn RoleHandle> {
+        Arc::new(LockFile(Arc::new(RecordFile(Arc::new(RecordPaths {
             durable: false,
             ..RecordPaths::at(&self.0, role, self.0.path.join(name))
-        })))
+        })))))
     }
 }
 
@@ -64,65 +68,46 @@ impl Backend for Directory {
         Some(&self.0.path)
     }
 
-    fn handle(&self, role: &Role) -> Arc<dyn RecordHandle> {
-        Arc::new(RecordFile(Arc::new(RecordPaths::of_role(&self.0, role))))
+    fn pace(&self) -> Pace {
+        Pace::DIRECTORY
     }
 
-    fn list(&self) -> Result<Vec<(Role, Reading)>, Error> {
+    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
+        Arc::new(RoleFiles {
+            mount: self.0.clone(),
+            stem: stem.clone(),
+            role: role.clone(),
+        })
+    }
+
+    fn list(&self, wanted: Option<&Stem>) -> Result<Vec<Listed>, Error> {
         let Mount { path, .. } = &*self.0;
         let names = self.0.fs().list(path).context("list the store", path)?;
-        let roles = names.iter().filter_map(|name| {
-            let name = name.to_str()?.strip_prefix(ROLE_PREFIX)?;
-            Role::new(name).ok().filter(|role| role.as_str() == name)
-        });
-        // One unreadable record must not hide the others.
-        let unreadable = |error: Error| Reading {
-            content: Content::Unjudgeable(Damage::untouchable(error.to_string())),
-            ..Reading::absent()
-        };
-        Ok(roles
-            .map(|role| {
-                let reading = read::patiently(&RecordPaths::of_role(&self.0, &role));
-                (role, reading.unwrap_or_else(unreadable))
+        let parts = names.iter().filter_map(|name| part_named(name, wanted));
+        Ok(parts
+            .map(|(stem, part)| Listed {
+                stem,
+                part,
+                reading: None,
             })
             .collect())
     }
+
+    fn watch(&self, wanted: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+        // A share tells only of this machine's changes.
+        if self.0.local {
+            let part = |name: &OsStr| part_named(name, wanted).map(|(_, part)| part);
+            let is_queue = |name: &OsStr| part(name) == Some(Part::Queue);
+            let mut filter =
+                |name: Option<&OsStr>| name.is_some_and(|it| part(it).is_none()) || tell();
+            self.0
+                .fs()
+                .watch(&self.0.path, &is_queue, limit, &mut filter);
+        }
+    }
 }
 
-#[derive(Debug)]
-struct RecordFile(Arc<RecordPaths>);
-
-impl RecordHandle for RecordFile {
-    fn describe(&self) -> String {
-        self.0.record.display().to_string()
-    }
-
-    fn read(&self) -> Result<Reading, Error> {
-        let reading = read::patiently(&self.0)?;
-        if reading.content == Content::Absent {
-            self.0.mount.metadata()?;
-        }
-        Ok(reading)
-    }
-
-    fn read_settled(&self, tenure: &Record) -> Result<Reading, Error> {
-        GuardMonitor::new(&self.0, tenure).await_no_rival(false)?;
-        self.read()
-    }
-
-    fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt> {
-        Box::new(attempt::FileAttempt::new(self.0.clone(), take_witness))
-    }
-
-    fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
-        write::stop_request(&self.0, tenure)
-    }
-
-    fn keep_copy(&self, _: &Reading) -> Result<String, Error> {
-        copy::keep(&self.0).map(|path| path.display().to_string())
-    }
-
-    fn write(&self, tenure: &Record, target: &Path, content: &mut dyn Read) -> Result<(), Error> {
-        write::fenced(&self.0, tenure, target, content)
-    }
+fn part_named(name: &OsStr, wanted: Option<&Stem>) -> Option<(Stem, Part)> {
+    let found = Stem::split(name.to_str()?.strip_prefix(ROLE_PREFIX)?);
+    found.filter(|(stem, _)| wanted.is_none_or(|wanted| wanted == stem))
 }

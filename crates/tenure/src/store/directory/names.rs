@@ -37,7 +37,7 @@ pub(super) fn random(mount: &Mount) -> String {
     compact(&mount.environment.tokens.draw())
 }
 
-fn machine(mount: &Mount) -> String {
+pub(super) fn machine(mount: &Mount) -> String {
     if !mount.may_lock {
         // Or an earlier release on this machine would take the missing lock for a death.
         return "unlocked".into();

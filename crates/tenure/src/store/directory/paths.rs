@@ -27,16 +27,13 @@ pub(super) struct RecordPaths {
     pub(super) epochs: PathBuf,
     /// Holds the token of a tenure that is asked to step down.
     pub(super) stop: PathBuf,
+    /// The socket on which a local holder hears of that request.
+    pub(super) wake: PathBuf,
     /// Whether a claim must survive a power cut.
     pub(super) durable: bool,
 }
 
 impl RecordPaths {
-    pub(super) fn of_role(mount: &Arc<Mount>, role: &Role) -> Self {
-        let record = mount.path.join(format!("{ROLE_PREFIX}{role}"));
-        Self::at(mount, role, record)
-    }
-
     pub(super) fn at(mount: &Arc<Mount>, role: &Role, record: PathBuf) -> Self {
         let beside = |suffix: &str| {
             let mut path = record.clone().into_os_string();
@@ -51,6 +48,7 @@ impl RecordPaths {
             evicted: beside(".evicted"),
             epochs: beside(".epochs"),
             stop: beside(".stop"),
+            wake: beside(".wake"),
             record,
             durable: true,
         }

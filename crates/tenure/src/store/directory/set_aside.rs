@@ -41,16 +41,26 @@ pub(super) fn replace(
         }
         noted => noted?,
     };
-    let aside = directory_of(&staged.staged_file.guarded_path()).join(OLD_RECORD);
-    match paths.fs().rename(&paths.record, &aside) {
-        Ok(()) => staged.staged_file.publish_new(&paths.record)?,
-        Err(error) if RecordPaths::is_gone(&error) => return Ok(Progress::Untouched),
-        Err(error) => return Err(paths.cannot_replace(&paths.record, error)),
+    if !move_aside(paths, &staged.staged_file.guarded_path())? {
+        return Ok(Progress::Untouched);
     }
+    staged.staged_file.publish_new(&paths.record)?;
     paths.forget_cached_name()?;
     match read::patiently(paths)?.version == content(paths, &staged.record) {
         true => Ok(Progress::Replaced(note)),
         false => Ok(Progress::Vacated),
+    }
+}
+
+/// Moves the record into the directory that entered the guard with `file`, unless that was evicted.
+pub(super) fn move_aside(paths: &RecordPaths, file: &Path) -> Result<bool, Error> {
+    match paths
+        .fs()
+        .rename(&paths.record, &directory_of(file).join(OLD_RECORD))
+    {
+        Ok(()) => Ok(true),
+        Err(error) if RecordPaths::is_gone(&error) => Ok(false),
+        Err(error) => Err(paths.cannot_replace(&paths.record, error)),
     }
 }
 

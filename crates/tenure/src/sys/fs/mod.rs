@@ -1,13 +1,16 @@
 //! The file system calls of the directory store, about one method to a system call.
 
+mod changes;
 mod lock_wait;
 mod real;
+mod wake_socket;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Debug;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::sys::wakeup::Wakeup;
 pub use real::RealFileSystem;
@@ -36,6 +39,30 @@ pub trait FileSystem: Debug + Send + Sync {
     fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// `link`. Some file systems lack it.
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    // The rest only saves time, and may be left out.
+
+    /// Adds to the end of a file that exists, in one step, and gives its new length.
+    fn append(&self, _path: &Path, _bytes: &[u8]) -> io::Result<u64> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+    /// Triggers the wakeup for each [`FileSystem::wake`] on this path, until the result is dropped.
+    fn listen(&self, _path: &Path, _wakeup: &Wakeup) -> io::Result<Box<dyn Debug + Send>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+    /// Wakes whoever listens on this path.
+    fn wake(&self, _path: &Path) {}
+    /// Calls `tell` without a name once it is listening, and then with each name that changes in
+    /// `directory`, and without one for a change in a subdirectory that `is_followed`. It returns when
+    /// that answers `false`, or nothing has changed for `limit`.
+    fn watch(
+        &self,
+        _directory: &Path,
+        _is_followed: &dyn Fn(&OsStr) -> bool,
+        _limit: Duration,
+        _tell: &mut dyn FnMut(Option<&OsStr>) -> bool,
+    ) {
+    }
 }
 
 /// Calls on an open file or directory. Dropping it closes it.

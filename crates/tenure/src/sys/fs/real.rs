@@ -72,6 +72,36 @@ impl FileSystem for RealFileSystem {
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
         std::fs::hard_link(from, to)
     }
+
+    fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<u64> {
+        let flags = (OFlags::NOFOLLOW | OFlags::NOCTTY | OFlags::NONBLOCK)
+            .bits()
+            .cast_signed();
+        let mut file = std::fs::File::options()
+            .append(true)
+            .custom_flags(flags)
+            .open(path)?;
+        io::Write::write_all(&mut file, bytes)?;
+        io::Seek::stream_position(&mut file)
+    }
+
+    fn listen(&self, path: &Path, wakeup: &Wakeup) -> io::Result<Box<dyn std::fmt::Debug + Send>> {
+        Ok(Box::new(super::wake_socket::listen(path, wakeup)?))
+    }
+
+    fn wake(&self, path: &Path) {
+        let _ = super::wake_socket::wake(path);
+    }
+
+    fn watch(
+        &self,
+        directory: &Path,
+        is_followed: &dyn Fn(&OsStr) -> bool,
+        limit: std::time::Duration,
+        tell: &mut dyn FnMut(Option<&OsStr>) -> bool,
+    ) {
+        let _ = super::changes::watch(directory, is_followed, limit, tell);
+    }
 }
 
 fn open(path: &Path, how: Open) -> io::Result<std::fs::File> {

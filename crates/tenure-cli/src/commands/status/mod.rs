@@ -1,0 +1,123 @@
+//! `tenure status`
+
+mod prometheus;
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::json;
+use tenure::{Error, Role, State, Status, Store};
+
+use crate::exit::{self, Outcome};
+use crate::options::store::StoreOption;
+use crate::options::{duration, role};
+use crate::report::{Reporter, print};
+use crate::{json, table};
+
+pub const EXAMPLES: &str = "\
+Exit codes with a role: 0 held, 3 free or stale, 65 unjudgeable.
+
+Examples:
+  tenure status
+  tenure status backup --json
+  tenure status api --here                       # a container's health check
+  tenure status backup --succeeded-within 25h    # for a monitor";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The role; without one, every role in the store
+    #[arg(value_parser = role::parse)]
+    role: Option<Role>,
+
+    /// Succeed only if the role is held from this container, or this host outside of any
+    #[arg(long, requires = "role")]
+    here: bool,
+
+    /// With --here, also succeed for a standby
+    #[arg(long, requires = "here")]
+    or_standby: bool,
+
+    /// Exit with 0 if a tenure has succeeded this recently, and else with 3, whoever holds the role now
+    #[arg(long, value_name = "DURATION", requires = "role", conflicts_with = "here", value_parser = duration::positive)]
+    succeeded_within: Option<Duration>,
+
+    /// Print metrics in the text format of Prometheus, and exit with 0
+    #[arg(long, conflicts_with_all = ["here", "succeeded_within", "json"])]
+    prometheus: bool,
+
+    #[command(flatten)]
+    store: StoreOption,
+}
+
+pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
+    args.role.iter().for_each(|role| reporter.about_role(role));
+    let store = args.store.open_existing(reporter)?;
+    let statuses = match (&store, &args.role) {
+        (Some(store), Some(role)) => vec![store.status(role)?],
+        (Some(store), None) => store.statuses()?,
+        (None, role) => role.iter().map(Status::unused).collect(),
+    };
+    if args.prometheus {
+        let successes = statuses
+            .iter()
+            .map(|it| last_success(store.as_ref(), &it.role));
+        let successes = successes.collect::<Result<Vec<_>, _>>()?;
+        return print(prometheus::of(&statuses, &successes)).map(|()| 0);
+    }
+    let Some(status) = args.role.as_ref().and(statuses.first()) else {
+        return print(if reporter.json {
+            json::line(&statuses)
+        } else {
+            table::of(&statuses)
+        })
+        .map(|()| 0);
+    };
+    if let Some(limit) = args.succeeded_within {
+        return report_success(
+            status,
+            last_success(store.as_ref(), &status.role)?,
+            limit,
+            reporter,
+        );
+    }
+    print(if reporter.json {
+        json::line(status)
+    } else {
+        table::of(&statuses)
+    })?;
+    Ok(match status.state {
+        State::Held if !args.here || status.is_held_here() => 0,
+        _ if args.or_standby && status.is_awaited_here() => 0,
+        State::Unjudgeable => exit::UNJUDGEABLE,
+        _ => exit::NOT_HELD,
+    })
+}
+
+fn last_success(store: Option<&Store>, role: &Role) -> Result<Option<SystemTime>, Error> {
+    store.map_or(Ok(None), |store| store.last_success(role))
+}
+
+fn report_success(
+    status: &Status,
+    last: Option<SystemTime>,
+    limit: Duration,
+    reporter: &Reporter,
+) -> Outcome {
+    let (now, role) = (SystemTime::now(), &status.role);
+    let mut fields = json!(status);
+    fields["lastSuccess"] = last.map(json::time).into();
+    print(match last {
+        _ if reporter.json => json::line(&fields),
+        Some(last) => format!("role '{role}' last succeeded {}", table::ago(last, now)),
+        None => format!("role '{role}' has no success on record"),
+    })?;
+    // A success that a wrong clock has dated years ahead must not silence the monitor until then.
+    let distance = last.map(|last| {
+        now.duration_since(last)
+            .unwrap_or_else(|ahead| ahead.duration())
+    });
+    Ok(if distance.is_some_and(|distance| distance <= limit) {
+        0
+    } else {
+        exit::NOT_HELD
+    })
+}

@@ -1,0 +1,155 @@
+//! Decides whose turn it is when a role is free. There is no I/O and no clock here.
+//!
+//! The queue is only advice: whatever is decided here, the record still admits one holder.
+
+use std::time::Duration;
+
+use crate::record::ticket::Place;
+use crate::store::backend::Pace;
+
+/// Up to so many slots can be polled at a store's usual pace.
+const SLOTS_PER_POLL: u16 = 100;
+
+/// The times of a queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Delays {
+    /// Every standby looks at the role at least this often.
+    pub(crate) poll: Duration,
+}
+
+impl Delays {
+    pub(crate) fn new(pace: Pace, slots: u16) -> Self {
+        Self {
+            poll: pace.poll * u32::from(slots.div_ceil(SLOTS_PER_POLL)),
+        }
+    }
+
+    /// After this long with a free role and no sign from those ahead, a standby shows that it lives.
+    pub(crate) fn answer(self) -> Duration {
+        self.poll / 2
+    }
+
+    /// Long enough for every live standby to notice a free role, and to answer.
+    pub(crate) fn pass_over(self) -> Duration {
+        self.poll + self.answer() + Duration::from_millis(625)
+    }
+}
+
+/// What a claimant does about a free slot that is somebody else's turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// Too early to say. Look again after this long.
+    Wait(Duration),
+    /// The same, but first show that we live, so that those behind do not pass us over with the others.
+    Answer(Duration),
+    /// Somebody ahead lives, or the queue is moving.
+    Theirs,
+    /// Those ahead are dead or stopped: take their tickets away, and claim.
+    PassOver,
+    /// They live, and yet do not claim. The queue must not wedge the role.
+    GoAhead,
+}
+
+/// What a claimant has seen while a slot stayed free.
+#[derive(Debug, Default)]
+pub(crate) struct Vacancy(Option<Sighting>);
+
+#[derive(Debug)]
+struct Sighting {
+    /// The slot, and the version of its record.
+    free: (u16, Vec<u8>),
+    ahead: Vec<Place>,
+    since: Duration,
+    quiet_since: Duration,
+}
+
+impl Vacancy {
+    pub(crate) fn judge(
+        &mut self,
+        free: (u16, &[u8]),
+        ahead: &[Place],
+        delays: Delays,
+        now: Duration,
+    ) -> Turn {
+        let has_moved = self
+            .0
+            .take_if(|it| (it.free.0, &*it.free.1) != free)
+            .is_some();
+        let seen = self.0.get_or_insert_with(|| Sighting {
+            free: (free.0, free.1.into()),
+            ahead: ahead.into(),
+            since: now,
+            quiet_since: now,
+        });
+        let has_answered = ahead
+            .iter()
+            .any(|place| seen.ahead.binary_search(place).is_err());
+        if has_answered {
+            (seen.ahead, seen.quiet_since) = (ahead.into(), now);
+        }
+        let quiet = now.saturating_sub(seen.quiet_since);
+        let again = delays
+            .answer()
+            .min(delays.pass_over().saturating_sub(quiet));
+        if quiet >= delays.pass_over() {
+            Turn::PassOver
+        } else if now.saturating_sub(seen.since) >= 3 * delays.pass_over() {
+            Turn::GoAhead
+        } else if has_moved || has_answered {
+            Turn::Theirs
+        } else if quiet >= delays.answer() {
+            Turn::Answer(again)
+        } else {
+            Turn::Wait(again)
+        }
+    }
+
+    /// How long the slot has been seen free.
+    pub(crate) fn age(&self, now: Duration) -> Duration {
+        self.0
+            .as_ref()
+            .map_or(Duration::ZERO, |seen| now.saturating_sub(seen.since))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The turns at these milliseconds, with one standby ahead that has this beat.
+    fn turns(looks: &[(u64, u64)]) -> Vec<Turn> {
+        let (mut vacancy, delays) = (Vacancy::default(), Delays::new(Pace::DIRECTORY, 1));
+        let turn = |&(now, beat): &(u64, u64)| {
+            let ahead = Place {
+                rank: 1,
+                number: 1,
+                id: "b".into(),
+                slots: 1,
+                beat,
+            };
+            vacancy.judge((0, b"free"), &[ahead], delays, Duration::from_millis(now))
+        };
+        looks.iter().map(turn).collect()
+    }
+
+    #[test]
+    fn a_silent_standby_is_passed_over_after_a_second() {
+        let ms = Duration::from_millis;
+        let expected = [
+            Turn::Wait(ms(125)),
+            Turn::Answer(ms(125)),
+            Turn::Answer(ms(1)),
+            Turn::PassOver,
+        ];
+        assert_eq!(turns(&[(0, 0), (125, 0), (999, 0), (1000, 0)]), expected);
+    }
+
+    #[test]
+    fn one_that_answers_keeps_its_turn_but_cannot_wedge_the_role() {
+        let turns = turns(&[(0, 0), (900, 1), (1800, 2), (2700, 3), (3000, 4)]);
+        assert_eq!(
+            turns[1..],
+            [Turn::Theirs, Turn::Theirs, Turn::Theirs, Turn::GoAhead]
+        );
+    }
+}

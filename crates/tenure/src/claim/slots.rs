@@ -1,0 +1,124 @@
+//! The records that a claimant may take, each with what it has seen of it over time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::judge::{Policy, Verdict, Watch, judge};
+use crate::error::Error;
+use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
+use crate::store::parts::RoleParts;
+use crate::sys::clock::Clock;
+
+/// Above this many slots, a store is asked for all their records at once.
+const READ_SINGLY: u16 = 4;
+
+/// Reads a record as part of a watch, and gives the time of day by which to judge the reading.
+pub(crate) fn look(
+    handle: &dyn RecordHandle,
+    clock: &dyn Clock,
+    watch: &mut Watch,
+) -> Result<(Reading, Timestamp), Error> {
+    let (began, before) = (clock.awake(), clock.wall());
+    let seen = handle.read()?;
+    watch.observe(&seen, began, clock.awake());
+    let now = seen.moment(before, clock.wall());
+    Ok((seen, now))
+}
+
+/// One slot, as it was last read and judged.
+pub(crate) struct Judged {
+    pub(crate) slot: u16,
+    pub(crate) seen: Reading,
+    pub(crate) verdict: Verdict,
+    pub(crate) now: Timestamp,
+}
+
+pub(crate) struct SlotRecord {
+    pub(crate) handle: Arc<dyn RecordHandle>,
+    pub(crate) attempt: Box<dyn ClaimAttempt>,
+    watch: Watch,
+}
+
+pub(crate) struct Slots {
+    parts: RoleParts,
+    count: u16,
+    take_witness: bool,
+    /// Those that were ever looked at.
+    opened: Vec<SlotRecord>,
+    /// All the records, where the store gave them at once, and when that began and ended.
+    batch: Option<(Vec<Reading>, [(Duration, Timestamp); 2])>,
+}
+
+impl Slots {
+    pub(crate) fn new(parts: &RoleParts, count: u16, take_witness: bool) -> Self {
+        Self {
+            parts: parts.clone(),
+            count,
+            take_witness,
+            opened: Vec::new(),
+            batch: None,
+        }
+    }
+
+    pub(crate) fn get(&mut self, slot: u16) -> &mut SlotRecord {
+        for next in self.opened.len() as u16..=slot {
+            let handle = self.parts.handle.record(next);
+            let attempt = handle.clone().attempt(self.take_witness);
+            self.opened.push(SlotRecord {
+                handle,
+                attempt,
+                watch: Watch::default(),
+            });
+        }
+        &mut self.opened[usize::from(slot)]
+    }
+
+    /// Begins a round of [`Slots::judge`].
+    pub(crate) fn begin_round(&mut self) -> Result<(), Error> {
+        if self.count > READ_SINGLY {
+            let clock = &self.parts.environment.clock;
+            let began = (clock.awake(), clock.wall());
+            let readings = self.parts.handle.records(self.count)?;
+            self.batch =
+                readings.map(|readings| (readings, [began, (clock.awake(), clock.wall())]));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn judge(
+        &mut self,
+        slot: u16,
+        policy: Policy,
+        token: &str,
+    ) -> Result<Judged, Error> {
+        let clock = self.parts.environment.clock.clone();
+        let batched = self
+            .batch
+            .as_ref()
+            .and_then(|(all, times)| Some((all.get(usize::from(slot))?.clone(), *times)));
+        let SlotRecord {
+            handle,
+            attempt,
+            watch,
+        } = self.get(slot);
+        let is_released = |seen: &Reading| seen.record().is_some_and(|record| record.released);
+        let (seen, now) = match (attempt.overheard().filter(is_released), batched) {
+            (_, Some((seen, [began, ended]))) => {
+                watch.observe(&seen, began.0, ended.0);
+                let now = seen.moment(began.1, ended.1);
+                (seen, now)
+            }
+            (Some(released), None) => (released, clock.wall()),
+            (None, None) => look(&**handle, &*clock, watch)?,
+        };
+        let verdict = judge(&seen, watch, policy, Some(token), now);
+        Ok(Judged {
+            slot,
+            seen,
+            verdict,
+            now,
+        })
+    }
+}

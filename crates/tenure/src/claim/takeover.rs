@@ -1,0 +1,144 @@
+//! Replaces a record that was judged free, and then decides whether work may begin under it.
+//!
+//! A pause and a key were read before, so that a refusal writes nothing. They are read again here,
+//! by the one process that may now act, and this reading decides.
+
+use super::builder::Claim;
+use super::refusals::Request;
+use super::slots::{Judged, SlotRecord};
+use crate::error::Error;
+use crate::lease::held::{Lease, Pulse, Terms};
+use crate::record::damage::Damage;
+use crate::record::ending::{Mark, Report};
+use crate::record::key::token_in;
+use crate::record::once::KeyState;
+use crate::record::{Liveness, Record};
+use crate::store::floor;
+use crate::store::interface::Content;
+use crate::store::parts::RoleParts;
+
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+pub(super) enum Taken {
+    Won(Lease),
+    /// Another came first.
+    Raced,
+    /// The record was ours for a moment, but no work may begin. The next look says why.
+    GivenBack,
+}
+
+pub(crate) struct Takeover<'a> {
+    pub(crate) claim: &'a Claim,
+    pub(crate) parts: &'a RoleParts,
+    pub(crate) draft: &'a Record,
+}
+
+impl Takeover<'_> {
+    /// An error comes with whether a tenure had begun.
+    pub(super) fn take(
+        &self,
+        slot: &mut SlotRecord,
+        free: &Judged,
+    ) -> Result<Taken, (Error, bool)> {
+        let Some(mut lease) = self.replace(slot, free).map_err(|error| (error, false))? else {
+            return Ok(Taken::Raced);
+        };
+        match self.may_begin(&mut lease, free) {
+            Ok(true) => {
+                let (slot, epoch) = (free.slot, lease.epoch());
+                tracing::debug!(role = %self.claim.role, "acquired slot {slot} with epoch {epoch}");
+                Ok(Taken::Won(lease))
+            }
+            not_begun => {
+                let _ = lease.give_up(Report::UNUSED);
+                not_begun
+                    .map(|_| Taken::GivenBack)
+                    .map_err(|error| (error, true))
+            }
+        }
+    }
+
+    pub(crate) fn replace(
+        &self,
+        slot: &mut SlotRecord,
+        free: &Judged,
+    ) -> Result<Option<Lease>, Error> {
+        let previous = free.seen.record();
+        let may_be_pruned =
+            previous.is_none_or(|it| it.epoch == 0 || it.report.mark == Some(Mark::Unused));
+        let floor = if may_be_pruned { self.floor()? } else { 0 };
+        // The tenure counts from before its record was dated; the date is from after the reading.
+        let began = self.parts.environment.clock.elapsed();
+        let exhausted = || {
+            Damage::untouchable("its epoch cannot grow any further".into()).refusing(&*slot.handle)
+        };
+        let record = self.successor_of(free, floor).ok_or_else(exhausted)?;
+        let Some(held) = slot.attempt.replace(&free.seen, &record)? else {
+            return Ok(None);
+        };
+        Ok(Some(Lease::new(Terms {
+            began: held.counted_since().map_or(began, |since| since.min(began)),
+            held,
+            handle: slot.handle.clone(),
+            parts: self.parts.clone(),
+            predecessor: previous.cloned(),
+            once: self.claim.once.clone(),
+            stop: self.claim.stop.clone(),
+        })))
+    }
+
+    /// `None` once the epochs have run out.
+    pub(super) fn successor_of(&self, judged: &Judged, floor: u64) -> Option<Record> {
+        let previous = judged
+            .seen
+            .record()
+            .map_or(0, |it| it.epoch.max(it.epoch_floor));
+        let mut record = self
+            .draft
+            .succeeding(previous.max(floor), self.parts.environment.clock.wall())?;
+        record.token = token_in(judged.slot, &record.token);
+        Some(record)
+    }
+
+    fn floor(&self) -> Result<u64, Error> {
+        match self.draft.liveness {
+            Liveness::Pulse(_) => floor::read(&self.claim.store),
+            Liveness::Process => Ok(0),
+        }
+    }
+
+    fn may_begin(&self, lease: &mut Lease, free: &Judged) -> Result<bool, Error> {
+        // Two absences look alike, so a whole tenure may have been pruned while our write was on its way.
+        if free.seen.content == Content::Absent && self.floor()? >= lease.epoch() {
+            return Ok(false);
+        }
+        if self.parts.pause()?.is_some() || !is_verified(lease) {
+            return Ok(false);
+        }
+        let Some(once) = &self.claim.once else {
+            if free.seen.record().is_none_or(|it| {
+                !it.released || it.epoch == 0 || it.report.mark == Some(Mark::Unused)
+            }) {
+                self.parts.shut_out_late_successes()?;
+            }
+            return Ok(is_verified(lease));
+        };
+        match lease.fence().count_attempt(once) {
+            Ok(KeyState::Open) => Ok(is_verified(lease)),
+            Ok(KeyState::Done) => Err(Error::already_done(&self.claim.role, once)),
+            Ok(KeyState::UsedUp(made)) => {
+                let request = Request {
+                    parts: self.parts,
+                    draft: self.draft,
+                };
+                Err(request.used_up(once, made, free.seen.record(), free.now))
+            }
+            Err(Error::Lost { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// After a slow claim, part of the TTL is already spent.
+fn is_verified(lease: &mut Lease) -> bool {
+    !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held)
+}

@@ -1,0 +1,53 @@
+//! A tenure's writes to the list of keys that run once.
+//!
+//! Each reads the list, checks that the tenure is current, and writes only if the list is unchanged.
+//! A successor rewrites the list before it starts. So a replaced holder's write lands before that, or never.
+
+use super::fence::Fence;
+use crate::error::Error;
+use crate::record::key::Part;
+use crate::record::once::{KeyState, Once};
+
+impl Fence {
+    /// Counts an attempt if the key is open, and says whether it was.
+    pub(crate) fn count_attempt(&self, once: &Once) -> Result<KeyState, Error> {
+        let parts = self.parts();
+        let (attempt, mut state) = (parts.environment.tokens.draw(), KeyState::Open);
+        parts.update(Part::Keys, |document| {
+            let mut keys = parts.keys_in(document)?;
+            if keys.has_counted(&attempt) {
+                return Ok(None);
+            }
+            state = keys.state(once);
+            if state == KeyState::Done {
+                return Ok(None);
+            }
+            self.check()?;
+            // Also when the attempts are used up, so that the last one cannot succeed after that was said.
+            if state == KeyState::Open {
+                keys.count(once, &attempt);
+            }
+            Ok(Some(parts.encode(&keys)))
+        })?;
+        Ok(state)
+    }
+
+    /// Records that the work has succeeded, which must have been [begun](Fence::begin) under this tenure.
+    ///
+    /// # Errors
+    /// Those of [`Fence::check`], and of the store. The work may then be done again.
+    pub fn succeeded(&self, once: &Once) -> Result<(), Error> {
+        let parts = self.parts();
+        parts.update(Part::Keys, |document| {
+            let mut keys = parts.keys_in(document)?;
+            self.check()?;
+            if keys.state(once) == KeyState::Done {
+                return Ok(None);
+            }
+            keys.succeed(once);
+            Ok(Some(parts.encode(&keys)))
+        })?;
+        tracing::debug!(role = %self.role(), "recorded the success of '{}'", once.as_str());
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Removes roles that nobody has used for a while.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::survey::{SlotReading, Survey};
+use crate::error::Error;
+use crate::record::key::Part;
+use crate::record::role::Role;
+use crate::store::interface::Content;
+use crate::store::{Store, floor};
+use crate::sys::clock::age;
+
+/// A pruning that is being described, begun by [`Store::prune`].
+#[derive(Debug)]
+#[must_use = "nothing is removed until `send`"]
+pub struct PruneRequest {
+    store: Store,
+    older_than: Duration,
+    forgets_keys: bool,
+    is_dry_run: bool,
+}
+
+impl Store {
+    /// Removes the roles that were released at least this long ago, with their histories. It spares
+    /// those that are held, stale, paused or waited for, and those that have keys.
+    ///
+    /// It is safe beside live claims, and a removed role's epochs go on growing whatever the clock says.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("bygone")?);
+    /// store.claim(&role).acquire()?.release()?;
+    /// assert_eq!(store.prune(Duration::ZERO).send()?, [role]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn prune(&self, older_than: Duration) -> PruneRequest {
+        PruneRequest {
+            store: self.clone(),
+            older_than,
+            forgets_keys: false,
+            is_dry_run: false,
+        }
+    }
+}
+
+impl PruneRequest {
+    /// With `true`, also removes roles that have keys, which can then run again.
+    pub fn forget_keys(mut self, forget: bool) -> Self {
+        self.forgets_keys = forget;
+        self
+    }
+
+    /// With `true`, only says what it would remove.
+    pub fn dry_run(mut self, is_dry: bool) -> Self {
+        self.is_dry_run = is_dry;
+        self
+    }
+
+    /// Removes the roles, and says which.
+    ///
+    /// # Errors
+    /// Those of the store, and [`Error::Unsupported`] for one that cannot remove a record safely.
+    pub fn send(self) -> Result<Vec<Role>, Error> {
+        let (mut unused, now) = (Vec::new(), self.store.environment.clock.wall());
+        for survey in Survey::of_store(&self.store)? {
+            if survey.records.iter().all(|it| self.is_old(it, now)) && !self.is_in_use(&survey)? {
+                unused.push(survey);
+            }
+        }
+        if !self.is_dry_run {
+            let epochs = unused
+                .iter()
+                .flat_map(Survey::tenures)
+                .map(|it| it.epoch.max(it.epoch_floor));
+            floor::raise(&self.store, epochs.max().unwrap_or(0))?;
+        }
+        let mut removed = Vec::new();
+        for survey in unused {
+            if self.is_dry_run || self.remove(&survey)? {
+                removed.push(survey.parts.role);
+            }
+        }
+        Ok(removed)
+    }
+
+    fn is_old(&self, found: &SlotReading, now: Timestamp) -> bool {
+        match &found.seen.content {
+            Content::Record(record) => {
+                record.released && age(record.last_pulse, now) >= self.older_than
+            }
+            Content::Absent => true,
+            Content::Unjudgeable(_) => false,
+        }
+    }
+
+    fn is_in_use(&self, survey: &Survey) -> Result<bool, Error> {
+        let has_keys = || !survey.parts.keys().is_ok_and(|keys| keys.is_empty());
+        Ok((survey.has(Part::Pause) && survey.parts.pause()?.is_some())
+            || (survey.has(Part::Keys) && !self.forgets_keys && has_keys())
+            || !survey.standbys().is_empty())
+    }
+
+    /// Each part goes only if it is as it was while the role was still unused.
+    fn remove(&self, survey: &Survey) -> Result<bool, Error> {
+        let handle = &survey.parts.handle;
+        let mut documents = Vec::new();
+        for part in [Part::History, Part::Pause, Part::Keys]
+            .into_iter()
+            .filter(|it| survey.has(*it))
+        {
+            documents.extend(handle.get(part)?.map(|document| (part, document)));
+        }
+        if self.is_in_use(survey)? {
+            return Ok(false);
+        }
+        for found in survey
+            .records
+            .iter()
+            .rev()
+            .filter(|it| it.seen.content != Content::Absent)
+        {
+            if !handle.remove_record(found.slot, &found.seen)? {
+                return Ok(false);
+            }
+        }
+        for (part, document) in documents {
+            handle.remove(part, &document)?;
+        }
+        if let Some(mut tickets) = handle.tickets().filter(|_| survey.has(Part::Queue)) {
+            // A standby that has come meanwhile writes its ticket again.
+            let _ = tickets
+                .names()
+                .and_then(|names| tickets.change(None, &names));
+            handle.remove_debris();
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,148 @@
+//! Reads all that a store has on a role. This writes nothing.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::error::Error;
+use crate::record::Record;
+use crate::record::damage::Damage;
+use crate::record::json;
+use crate::record::key::{Part, Stem};
+use crate::record::pause::PauseDocument;
+use crate::record::role::Role;
+use crate::record::ticket::{Place, Ticket};
+use crate::store::Store;
+use crate::store::backend::Listed;
+use crate::store::interface::{Content, Evidence, Reading};
+use crate::store::parts::RoleParts;
+
+pub(super) struct Survey {
+    pub(super) parts: RoleParts,
+    /// By slot, beginning with slot 0 whether or not it has a record.
+    pub(super) records: Vec<SlotReading>,
+    /// The parts that the listing showed.
+    pub(super) listed: Vec<Part>,
+}
+
+pub(super) struct SlotReading {
+    pub(super) slot: u16,
+    pub(super) seen: Reading,
+    /// The time of day to judge it by.
+    pub(super) now: Timestamp,
+}
+
+impl Survey {
+    pub(super) fn of_role(store: &Store, role: &Role) -> Result<Self, Error> {
+        let (parts, began) = (store.parts(role), store.environment.clock.wall());
+        let listed = match store.backend.list(Some(&Stem::of(role))) {
+            // A directory that may be entered but not listed still shows its first slot.
+            Err(Error::Io { cause, .. })
+                if cause.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                Vec::new()
+            }
+            listed => listed?,
+        };
+        Self::complete(parts, listed, began, Err)
+    }
+
+    /// In the order of their names.
+    pub(super) fn of_store(store: &Store) -> Result<Vec<Self>, Error> {
+        let began = store.environment.clock.wall();
+        let mut by_stem = BTreeMap::<Stem, Vec<Listed>>::new();
+        for listed in store.backend.list(None)? {
+            by_stem.entry(listed.stem.clone()).or_default().push(listed);
+        }
+        // One unreadable record must not hide the others.
+        let unreadable = |error: Error| match error {
+            Error::Io { .. } => Ok(Reading {
+                content: Content::Unjudgeable(Damage::untouchable(error.to_string())),
+                ..Reading::absent()
+            }),
+            other => Err(other),
+        };
+        let mut surveys = Vec::new();
+        for (stem, listed) in by_stem {
+            let mut survey = Self::complete(
+                store.parts_at(&stem, stem.role(None)),
+                listed,
+                began,
+                unreadable,
+            )?;
+            if !stem.is_plain() {
+                survey.parts = store.parts_at(&stem, stem.role(survey.stored_name().as_deref()));
+            }
+            surveys.push(survey);
+        }
+        surveys.sort_by(|one, other| one.parts.role.cmp(&other.parts.role));
+        Ok(surveys)
+    }
+
+    fn complete(
+        parts: RoleParts,
+        listed: Vec<Listed>,
+        began: Timestamp,
+        unreadable: fn(Error) -> Result<Reading, Error>,
+    ) -> Result<Self, Error> {
+        let names = listed.iter().map(|it| it.part).collect();
+        let mut slots = BTreeMap::from([(0, None)]);
+        for Listed { part, reading, .. } in listed {
+            if let Part::Record(slot) = part {
+                slots.insert(slot, reading);
+            }
+        }
+        let mut records = Vec::new();
+        for (slot, reading) in slots {
+            let seen =
+                reading.map_or_else(|| parts.handle.record(slot).read().or_else(unreadable), Ok)?;
+            let now = seen.moment(began, parts.environment.clock.wall());
+            records.push(SlotReading { slot, seen, now });
+        }
+        Ok(Self {
+            parts,
+            records,
+            listed: names,
+        })
+    }
+
+    fn stored_name(&self) -> Option<String> {
+        let in_pause = || json::decode::<PauseDocument>(&self.parts.read(Part::Pause).ok()??).ok();
+        let in_record = self.tenures().next().map(|record| record.role.clone());
+        in_record.or_else(|| in_pause().map(|it| it.role))
+    }
+
+    pub(super) fn tenures(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter_map(|it| it.seen.record())
+    }
+
+    pub(super) fn has(&self, part: Part) -> bool {
+        self.listed.contains(&part)
+    }
+
+    /// The standbys that seem to live, in the order of service. The queue is advice, so it never fails.
+    pub(super) fn standbys(&self) -> Vec<(Place, Ticket)> {
+        let tickets = self
+            .parts
+            .handle
+            .tickets()
+            .filter(|_| self.has(Part::Queue));
+        let stored = tickets
+            .and_then(|mut it| it.read_all().ok())
+            .unwrap_or_default();
+        let now = self.parts.environment.clock.wall();
+        let holding = self.tenures().filter(|record| !record.released);
+        let mut known = Vec::from_iter(holding.map(|record| Place::id_of(&record.token)));
+        let mut standbys = Vec::from_iter(stored.into_iter().filter_map(|it| {
+            let (place, ticket) = Place::parse(&it.name).zip(Ticket::decode(&it.content))?;
+            let lives = it.evidence == Evidence::Locked
+                || (it.evidence != Evidence::Dead && !ticket.is_expired(now));
+            lives.then_some((place, ticket))
+        }));
+        standbys.sort_by(|one, other| one.0.cmp(&other.0));
+        standbys.retain(|(place, _)| {
+            !known.contains(&place.id) && (known.push(place.id.clone()), true).1
+        });
+        standbys
+    }
+}

@@ -1,0 +1,153 @@
+//! Names the period of the calendar in which a moment lies. There is no clock here.
+
+use std::time::Duration;
+
+use jiff::civil::{DateTime, date};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+/// A Monday, so that periods of a week begin on one.
+const ORIGIN: DateTime = date(1970, 1, 5).at(0, 0, 0, 0);
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+/// How long a period is.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tenure::{Once, Period};
+/// let nightly = Once::per(Duration::from_secs(24 * 60 * 60), Some("UTC"))?;
+/// let quarterly = Once::per(Period::Months(3), None)?;
+/// # Ok::<(), tenure::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Period {
+    /// So much time on the clock of the zone, in whole seconds. 24 hours are a day, also when the clocks change.
+    Every(Duration),
+    /// So many months of the calendar, counted from January.
+    Months(u16),
+}
+
+impl From<Duration> for Period {
+    fn from(length: Duration) -> Self {
+        Self::Every(length)
+    }
+}
+
+impl Period {
+    /// The start and the length, such as `2031-05-06T03:00:00Z/1h`.
+    pub(crate) fn key_at(self, now: Timestamp, zone: &TimeZone) -> Result<String, String> {
+        let named = match self {
+            Self::Every(length) if length.is_zero() || length.subsec_nanos() != 0 => {
+                return Err("a period is a whole number of seconds: choose 1s or more".into());
+            }
+            Self::Every(length) => SignedDuration::try_from(length)
+                .ok()
+                .and_then(|length| Some(format!("{}/{length:#}", start_of(length, now, zone)?))),
+            Self::Months(count) => {
+                start_of_months(count.into(), now, zone).map(|start| format!("{start}/{count}mo"))
+            }
+        };
+        named.ok_or_else(|| "that period does not fit the calendar: choose another length".into())
+    }
+}
+
+fn start_of(length: SignedDuration, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let now = Timestamp::from_second(now.as_second()).ok()?;
+    let on_clock = zone.to_datetime(now);
+    let into = on_clock
+        .duration_since(ORIGIN)
+        .as_secs()
+        .rem_euclid(length.as_secs());
+    let into = SignedDuration::from_secs(into);
+    // When the clocks go back, an hour comes twice, and each has its short periods.
+    match length <= HOUR {
+        true => now.checked_sub(into).ok(),
+        false => zone.to_timestamp(on_clock.checked_sub(into).ok()?).ok(),
+    }
+}
+
+fn start_of_months(count: i32, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let today = zone.to_datetime(now);
+    let month = i32::from(today.year()) * 12 + i32::from(today.month()) - 1;
+    let first = month - month.checked_rem_euclid(count)?;
+    let (year, month) = (
+        first.div_euclid(12).try_into().ok()?,
+        (first.rem_euclid(12) + 1).try_into().ok()?,
+    );
+    zone.to_timestamp(DateTime::new(year, month, 1, 0, 0, 0, 0).ok()?)
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In Berlin, where the clocks go forward on 30 March 2031 and back on 26 October.
+    fn key(period: impl Into<Period>, now: &str) -> String {
+        let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        period.into().key_at(now.parse().unwrap(), &berlin).unwrap()
+    }
+
+    fn hours(count: u64) -> Duration {
+        Duration::from_secs(count * 3600)
+    }
+
+    #[test]
+    fn a_day_is_a_day_when_the_clocks_change() {
+        for now in ["2031-10-26T00:00+02:00", "2031-10-26T23:59:59.9+01:00"] {
+            assert_eq!(key(hours(24), now), "2031-10-25T22:00:00Z/24h");
+        }
+        assert_eq!(
+            key(hours(24), "2031-03-30T23:59+02:00"),
+            "2031-03-29T23:00:00Z/24h"
+        );
+        assert_eq!(
+            key(hours(24), "2031-03-31T00:00+02:00"),
+            "2031-03-30T22:00:00Z/24h"
+        );
+    }
+
+    #[test]
+    fn a_repeated_hour_is_two_periods_and_longer_ones_follow_the_clock() {
+        assert_eq!(
+            key(hours(1), "2031-10-26T02:30+02:00"),
+            "2031-10-26T00:00:00Z/1h"
+        );
+        assert_eq!(
+            key(hours(1), "2031-10-26T02:30+01:00"),
+            "2031-10-26T01:00:00Z/1h"
+        );
+        assert_eq!(
+            key(hours(6), "2031-03-30T06:00+02:00"),
+            "2031-03-30T04:00:00Z/6h"
+        );
+    }
+
+    #[test]
+    fn weeks_begin_on_monday_and_quarters_in_january() {
+        assert_eq!(
+            key(hours(168), "2031-05-11T23:00+02:00"),
+            "2031-05-04T22:00:00Z/168h"
+        );
+        assert_eq!(
+            key(Period::Months(3), "2031-06-30T23:00+02:00"),
+            "2031-03-31T22:00:00Z/3mo"
+        );
+    }
+
+    #[test]
+    fn a_period_of_nothing_is_refused() {
+        for period in [
+            Duration::ZERO.into(),
+            Duration::from_millis(1500).into(),
+            Period::Months(0),
+        ] {
+            assert!(
+                period
+                    .key_at(Timestamp::UNIX_EPOCH, &TimeZone::UTC)
+                    .is_err()
+            );
+        }
+    }
+}

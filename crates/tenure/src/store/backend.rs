@@ -1,0 +1,160 @@
+//! What the features need from a store, beside a record: listing, small documents and tickets.
+//!
+//! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
+
+use std::ffi::OsStr;
+use std::fmt::Debug;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::interface::{Evidence, Reading, RecordHandle};
+use crate::error::Error;
+use crate::record::key::{Part, Stem};
+use crate::record::role::Role;
+use crate::sys::wakeup::Wakeup;
+
+/// A kind of store.
+pub trait Backend: Debug + Send + Sync {
+    /// The path or URL that opens this store from anywhere. It never holds credentials.
+    fn location(&self) -> &OsStr;
+
+    /// The directory, if that is what this store is.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// How often it may be asked.
+    fn pace(&self) -> Pace;
+
+    /// The parts that are named after `stem`. The role is for messages. This does no I/O.
+    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle>;
+
+    /// The parts of one role, or of all, in any order.
+    fn list(&self, stem: Option<&Stem>) -> Result<Vec<Listed>, Error>;
+
+    /// Blocks for about `limit` at most. It calls `tell` once it is listening, and then whenever the
+    /// role (or any) may have changed, until that answers `false`. A store that cannot returns at once.
+    fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}
+}
+
+/// How often a store may be asked.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// The longest time between two reads by a standby that nothing will wake.
+    pub poll: Duration,
+    /// Whether each request costs money.
+    pub is_metered: bool,
+}
+
+impl Pace {
+    /// That of a directory.
+    pub const DIRECTORY: Self = Self {
+        poll: Duration::from_millis(250),
+        is_metered: false,
+    };
+    /// That of most servers.
+    pub const SERVER: Self = Self {
+        poll: Duration::from_secs(2),
+        is_metered: false,
+    };
+}
+
+/// A part that a store has.
+#[derive(Debug)]
+pub struct Listed {
+    /// Whose it is.
+    pub stem: Stem,
+    /// Which it is.
+    pub part: Part,
+    /// For a record, its reading, where that came with the listing.
+    pub reading: Option<Reading>,
+}
+
+/// The parts of one role, for one user of them: a store may remember in it what that user has seen.
+pub trait RoleHandle: Debug + Send + Sync {
+    /// The record of one slot. This does no I/O.
+    fn record(&self, slot: u16) -> Arc<dyn RecordHandle>;
+
+    /// The records of the first `count` slots, where one request can read them all.
+    fn records(&self, _count: u16) -> Result<Option<Vec<Reading>>, Error> {
+        Ok(None)
+    }
+
+    /// A part that is neither a record nor the queue, as it is now: never from a cache that may be behind.
+    fn get(&self, part: Part) -> Result<Option<Document>, Error>;
+
+    /// Replaces a part, durably, if it is still as it was `seen`, and says whether it was.
+    fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error>;
+
+    /// Adds to the end of a part that exists and gives its new length, where that is cheaper than
+    /// to replace it. It need not survive a power cut.
+    fn append(&self, _part: Part, _bytes: &[u8]) -> Option<u64> {
+        None
+    }
+
+    /// Removes a part if it is still as it was `seen`, and says whether it was.
+    fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error>;
+
+    /// Removes a slot's record if it is still as it was `seen`, and says whether it was. However late
+    /// this comes, it must not remove another.
+    fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error>;
+
+    /// Removes what is left of a role that has no record and no standby.
+    fn remove_debris(&self) {}
+
+    /// The queue, unless there is none. This does no I/O.
+    fn tickets(&self) -> Option<Box<dyn Tickets>>;
+}
+
+/// A part, as it was read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Document {
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// What the store needs, beside the content, to tell whether it has changed.
+    pub version: String,
+}
+
+/// The tickets of one role. A name is ASCII letters, digits and `-`. A ticket is never changed, only
+/// replaced by one of another name. They are advice, so nothing here has to be atomic or durable.
+pub trait Tickets: Send {
+    /// Their names, in any order.
+    fn names(&mut self) -> Result<Vec<String>, Error>;
+
+    /// All of them, in any order.
+    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error>;
+
+    /// Adds one ticket, and then removes others, which may have gone already.
+    fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error>;
+
+    /// Whether the store can prove that a ticket's standby has died.
+    fn is_abandoned(&mut self, _name: &str) -> bool {
+        false
+    }
+
+    /// Arranges for a wakeup when that ticket goes, where the store can tell. Called before every wait.
+    fn wake_when_gone(&mut self, _name: &str, _wakeup: &Wakeup) {}
+}
+
+/// A ticket to add.
+#[derive(Clone, Copy, Debug)]
+pub struct NewTicket<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// One line of JSON.
+    pub content: &'a str,
+    /// Whether it is this process that stands by, so that its death may count as the standby's.
+    pub is_own: bool,
+}
+
+/// A ticket that was read.
+#[derive(Clone, Debug)]
+pub struct StoredTicket {
+    /// Its name.
+    pub name: String,
+    /// What it was given.
+    pub content: String,
+    /// [`Evidence::Locked`] or [`Evidence::Dead`], where the store can see its standby.
+    pub evidence: Evidence,
+}

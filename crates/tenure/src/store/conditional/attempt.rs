@@ -1,0 +1,56 @@
+//! A claimant's side: one put, and a watch while it stands by.
+
+use std::sync::Arc;
+
+use super::held::HeldKey;
+use super::interface::Entry;
+use super::record::RecordKey;
+use super::value;
+use crate::error::Error;
+use crate::record::Record;
+use crate::store::interface::{ClaimAttempt, Content, HeldRecord, Reading, Standby, Wake};
+use crate::sys::watch_thread::WatchThread;
+
+pub(super) struct KeyAttempt {
+    pub(super) key: Arc<RecordKey>,
+    pub(super) watch_thread: WatchThread,
+}
+
+impl ClaimAttempt for KeyAttempt {
+    fn replace(
+        &mut self,
+        seen: &Reading,
+        record: &Record,
+    ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        let key = &self.key;
+        let replaces = match seen.content {
+            Content::Absent => None,
+            _ => match key.entry_of(seen)? {
+                None => return Ok(None),
+                entry => entry,
+            },
+        };
+        let value = value::encode_value(record, false);
+        match key
+            .shared
+            .put(&key.key, value.as_bytes(), replaces.as_ref())
+        {
+            Ok(Some(entry)) => Ok(Some(Box::new(HeldKey::new(key, record, entry)))),
+            Ok(None) => Ok(None),
+            // If it landed unanswered, the next read shows our own token.
+            Err(Error::Unverified { .. }) if key.read()? != *seen => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Pulses are found by polling. Only a release is worth a wakeup.
+    fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
+        let is_held = |reading: &Reading| reading.record().is_some_and(|it| !it.released);
+        let shared = &self.key.shared;
+        if is_held(standby.seen) {
+            let is_news = move |entry: Option<&Entry>| !is_held(&value::reading(entry));
+            shared.wake_on((&self.watch_thread, standby.wakeup), &self.key.key, is_news);
+        }
+        Wake::Within(shared.entries.poll_interval())
+    }
+}

@@ -1,0 +1,93 @@
+//! A holder's side. Each write replaces the entry of the last, so none can touch a successor, and no
+//! rival that missed a pulse can claim.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::interface::Entry;
+use super::record::{PATIENCE, RecordKey};
+use super::value;
+use crate::error::Error;
+use crate::record::Record;
+use crate::record::ending::Report;
+use crate::store::interface::{HeldRecord, Renewal};
+use crate::sys::wakeup::Wakeup;
+use crate::sys::watch_thread::WatchThread;
+
+const MIN_PATIENCE: Duration = Duration::from_millis(250);
+
+#[derive(Debug)]
+pub(super) struct HeldKey {
+    key: Arc<RecordKey>,
+    record: Record,
+    /// Unknown after a write that went unanswered.
+    entry: Option<Entry>,
+    /// Whether the last pulse failed.
+    is_slow: bool,
+    asked_to_stop: bool,
+    watch_thread: WatchThread,
+}
+
+impl HeldKey {
+    pub(super) fn new(key: &Arc<RecordKey>, record: &Record, entry: Entry) -> Self {
+        Self {
+            key: key.clone(),
+            record: record.clone(),
+            entry: Some(entry),
+            is_slow: false,
+            asked_to_stop: false,
+            watch_thread: WatchThread::default(),
+        }
+    }
+
+    fn write(&mut self, now: Timestamp, limit: Duration) -> Result<(), Error> {
+        (self.record.last_pulse, self.record.beat) = (now, self.record.beat.wrapping_add(1));
+        let (record, asked) = (&self.record, &mut self.asked_to_stop);
+        let tenure = (&*record.token, self.entry.take());
+        let written = self
+            .key
+            .amend(tenure, (!record.released, limit), |_, is_asked| {
+                *asked |= is_asked;
+                Some(value::encode_value(record, *asked))
+            });
+        self.entry = Some(written?);
+        Ok(())
+    }
+}
+
+impl HeldRecord for HeldKey {
+    fn record(&self) -> &Record {
+        &self.record
+    }
+
+    fn pulse(&mut self, now: Timestamp, _after_gap: bool) -> Result<Renewal, Error> {
+        // Short enough to try again on a new connection within the TTL, and then long enough for a slow server.
+        let ttl = self.record.liveness.pace().ttl();
+        let limit = match self.is_slow {
+            false => (ttl / 4).min(PATIENCE),
+            true => (ttl / 2).min(2 * PATIENCE),
+        };
+        let written = self.write(now, limit.max(MIN_PATIENCE));
+        self.is_slow = written.is_err();
+        written.map(|()| Renewal {
+            asked_to_stop: self.asked_to_stop,
+        })
+    }
+
+    fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
+        (self.record.released, self.record.report) = (true, report);
+        self.write(now, PATIENCE)
+    }
+
+    fn wake_on_stop(&mut self, wakeup: &Wakeup) {
+        if !self.asked_to_stop && !self.is_slow {
+            let is_news =
+                |entry: Option<&Entry>| entry.is_some_and(|it| value::asks_to_stop(&it.value));
+            self.key
+                .shared
+                .wake_on((&self.watch_thread, wakeup), &self.key.key, is_news);
+        }
+    }
+}

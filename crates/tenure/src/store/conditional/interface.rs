@@ -1,0 +1,106 @@
+//! What a store of one's own must do.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::store::backend::Pace;
+
+/// A map from keys to small values, with a write that is conditional. The [module](super) has an example.
+///
+/// "Never two" rests on two things: of several puts that replace one entry at most one succeeds, and
+/// a get shows every put that has succeeded.
+///
+/// A key is up to 80 lower-case ASCII letters, digits, `_`, `-`, `~` or `.`. A role's record has the
+/// key `ROLE`, and its other parts `ROLE.PART`. A value is UTF-8 text of up to 240 KiB.
+///
+/// Each call blocks, and must end in bounded time. Answer [`Error::unverified`] for an outage, also
+/// where a put may have landed, and [`Error::denied`] for what only a person can mend.
+pub trait ConditionalStore: Debug + Send + Sync + 'static {
+    /// The URL that names this store. It is shown and passed on, so it must hold no credentials.
+    fn location(&self) -> &str;
+
+    /// The entry that a key has now. Give up after `limit`.
+    fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error>;
+
+    /// Writes durably, and gives the new entry. `None` means that the key was not as the put
+    /// assumed, and that nothing was written: so never send a put twice.
+    fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error>;
+
+    /// The keys that begin with `prefix`, in any order, each with its entry if that is at hand.
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error>;
+
+    /// Removes a key if it still has the entry that was `seen`, and says whether it had. Only
+    /// [pruning](crate::Store::prune) needs this.
+    fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {
+        let _ = (key, seen);
+        Err(Error::unsupported(
+            "this store cannot remove a record safely, so it cannot be pruned",
+        ))
+    }
+
+    /// Makes handovers and requests to stop immediate. It is only a hint: polling covers for it.
+    ///
+    /// It blocks for about `limit` at most. It calls `tell` once it is listening, and then for each
+    /// change of `key`, or of any key, until that answers `false`. It passes the key's present entry
+    /// if that is at hand. A change by a [pulse](Put::is_pulse) may be left out.
+    fn watch(
+        &self,
+        key: Option<&str>,
+        limit: Duration,
+        tell: &mut dyn FnMut(Option<&Entry>) -> bool,
+    ) {
+        let _ = (key, limit, tell);
+    }
+
+    /// Whether it has a [watch](ConditionalStore::watch). If not, no thread is started for one.
+    fn can_watch(&self) -> bool {
+        false
+    }
+
+    /// The longest time between two reads by a standby.
+    fn poll_interval(&self) -> Duration {
+        Pace::SERVER.poll
+    }
+
+    /// Whether each request costs money. Holders then pulse six times in a TTL, unless they choose otherwise.
+    fn is_metered(&self) -> bool {
+        false
+    }
+}
+
+/// What a key holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The value.
+    pub value: Vec<u8>,
+    /// Whatever your store needs to make a put conditional, such as a counter or an ETag.
+    pub version: String,
+}
+
+impl Entry {
+    /// An entry, as a store gives it back.
+    pub fn new(value: impl Into<Vec<u8>>, version: impl Into<String>) -> Self {
+        Self {
+            value: value.into(),
+            version: version.into(),
+        }
+    }
+}
+
+/// A conditional write.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Put<'a> {
+    /// The key.
+    pub key: &'a str,
+    /// Its new value, which differs from every earlier one.
+    pub value: &'a [u8],
+    /// The entry that the key must still have. `None` means that it must have none.
+    pub replaces: Option<&'a Entry>,
+    /// Whether it only renews a tenure, so that no watcher needs to hear of it.
+    pub is_pulse: bool,
+    /// When to give up.
+    pub limit: Duration,
+}

@@ -1,0 +1,139 @@
+//! The key of one record: reading it, changing it under its tenure, and hearing of its changes.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::interface::{ConditionalStore, Entry, Put};
+use super::value;
+use crate::error::Error;
+use crate::record::Record;
+use crate::record::role::Role;
+use crate::store::interface::Reading;
+use crate::sys::environment::Environment;
+use crate::sys::wakeup::{Wakeup, locked};
+use crate::sys::watch_thread::WatchThread;
+
+/// How long a call gets, where no TTL asks for another time.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+/// A change conflicts with each pulse, request to stop or other edit between its read and its write.
+const MAX_CONFLICTS: u32 = 8;
+
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub(super) entries: Arc<dyn ConditionalStore>,
+    pub(super) environment: Environment,
+}
+
+impl Shared {
+    pub(super) fn get(&self, key: &str) -> Result<Option<Entry>, Error> {
+        self.entries.get(key, PATIENCE)
+    }
+
+    pub(super) fn put(
+        &self,
+        key: &str,
+        value: &[u8],
+        replaces: Option<&Entry>,
+    ) -> Result<Option<Entry>, Error> {
+        self.entries.put(&Put {
+            key,
+            value,
+            replaces,
+            is_pulse: false,
+            limit: PATIENCE,
+        })
+    }
+
+    /// Unless `thread` is running, has it trigger the wakeup once the key's entry `is_news`.
+    pub(super) fn wake_on(
+        self: &Arc<Self>,
+        (thread, wakeup): (&WatchThread, &Wakeup),
+        key: &str,
+        mut is_news: impl FnMut(Option<&Entry>) -> bool + Send + 'static,
+    ) {
+        if !self.entries.can_watch() {
+            return;
+        }
+        let (shared, key, owner) = (self.clone(), key.to_owned(), thread.owner());
+        thread.post(wakeup, move || {
+            let mut has_news = false;
+            shared
+                .entries
+                .watch(Some(&key), WatchThread::LONGEST, &mut |entry| {
+                    if owner.strong_count() == 0 {
+                        return false;
+                    }
+                    has_news = match entry {
+                        Some(_) => is_news(entry),
+                        None => shared.get(&key).is_ok_and(|entry| is_news(entry.as_ref())),
+                    };
+                    !has_news
+                });
+            has_news
+        });
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct RecordKey {
+    pub(super) shared: Arc<Shared>,
+    pub(super) role: Role,
+    pub(super) key: String,
+    /// What the last read gave, which a claim then replaces without reading again.
+    pub(super) last: Mutex<Option<Entry>>,
+}
+
+impl RecordKey {
+    pub(super) fn read(&self) -> Result<Reading, Error> {
+        let entry = self.shared.get(&self.key)?;
+        let reading = value::reading(entry.as_ref());
+        *locked(&self.last) = entry;
+        Ok(reading)
+    }
+
+    /// The entry behind a reading of something that exists. `None` if the key has moved on.
+    pub(super) fn entry_of(&self, seen: &Reading) -> Result<Option<Entry>, Error> {
+        let is_seen = |entry: &Entry| value::reading(Some(entry)).version == seen.version;
+        match locked(&self.last).take().filter(is_seen) {
+            Some(entry) => Ok(Some(entry)),
+            None => Ok(self.shared.get(&self.key)?.filter(is_seen)),
+        }
+    }
+
+    /// Gives the key what `change` makes of the record, if the tenure with `token` is current. `change`
+    /// is also told whether that is asked to stop. With the `known` entry, this is one request.
+    pub(super) fn amend(
+        &self,
+        (token, mut known): (&str, Option<Entry>),
+        (is_pulse, limit): (bool, Duration),
+        mut change: impl FnMut(&Record, bool) -> Option<String>,
+    ) -> Result<Entry, Error> {
+        let (entries, key) = (&*self.shared.entries, &*self.key);
+        for _ in 0..MAX_CONFLICTS {
+            let found = match known.take() {
+                None => entries.get(key, limit)?,
+                known => known,
+            };
+            let reading = value::reading(found.as_ref());
+            let record = reading.current(&self.role, token)?;
+            let Some(found) = found else { continue };
+            let Some(value) = change(record, value::asks_to_stop(&found.value)) else {
+                return Ok(found);
+            };
+            let put = Put {
+                key,
+                value: value.as_bytes(),
+                replaces: Some(&found),
+                is_pulse,
+                limit,
+            };
+            if let Some(written) = entries.put(&put)? {
+                return Ok(written);
+            }
+        }
+        Err(Error::unverified(format!(
+            "something keeps changing the record of '{}'",
+            self.role
+        )))
+    }
+}

@@ -1,0 +1,118 @@
+//! A part that is not a record: a file that is replaced by a guarded rename, with a guard of its own.
+//!
+//! A share can replace a file in two steps, and a crash between them must not lose a pause or a
+//! key. So there the new content is first published as `NAME.next`, which counts before `NAME`. The
+//! following writer renames it into place.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::guard::{OUTLAST_ANY_OCCUPANT, is_in_use};
+use super::paths::RecordPaths;
+use super::staged_file::Entry;
+use super::staged_record::READABLE_BY_ALL;
+use super::{read, removal};
+use crate::error::{Context, Error};
+use crate::record::json::MAX_DOCUMENT_BYTES;
+use crate::store::backend::Document;
+use crate::sys::fs::{read_beyond, set_mode_if_able};
+
+fn next_of(paths: &RecordPaths) -> PathBuf {
+    let mut next = paths.record.clone().into_os_string();
+    next.push(".next");
+    next.into()
+}
+
+pub(super) fn get(paths: &RecordPaths) -> Result<Option<Document>, Error> {
+    let names = [&next_of(paths), &paths.record];
+    // Both can be missed while one is renamed to the other.
+    let rounds = if paths.mount.local { 1 } else { 2 };
+    for path in names.into_iter().cycle().take(2 * rounds) {
+        if let Some(bytes) = paths
+            .mount
+            .despite_races(|| read_fresh(paths, path).context("read", path))?
+        {
+            return Ok(Some(Document {
+                bytes,
+                version: String::new(),
+            }));
+        }
+    }
+    Ok(None)
+}
+
+fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
+    if !paths.mount.local {
+        // A share remembers names, and their absence. It asks its server about one that is to be
+        // made, and a hard link to a directory never is made.
+        let _ = paths.fs().link(&paths.mount.path, path);
+    }
+    match read::open(paths, path).and_then(|file| read_beyond(&*file, MAX_DOCUMENT_BYTES)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+/// From inside the guard, says whether the part is as it was `seen`, and leaves it under its own name.
+fn settle(paths: &RecordPaths, seen: Option<&Document>) -> Result<bool, Error> {
+    if get(paths)?.as_ref() != seen {
+        return Ok(false);
+    }
+    let next = next_of(paths);
+    if paths.is_surely_absent(&next) || read_fresh(paths, &next).context("read", &next)?.is_none() {
+        return Ok(true);
+    }
+    // However late this comes, it moves the newest content.
+    match paths.fs().rename(&next, &paths.record) {
+        Err(error) if RecordPaths::is_gone(&error) || is_in_use(paths, &error) => Ok(false),
+        renamed => renamed
+            .map(|()| true)
+            .map_err(|error| paths.cannot_replace(&paths.record, error)),
+    }
+}
+
+pub(super) fn put(
+    paths: &Arc<RecordPaths>,
+    bytes: &[u8],
+    seen: Option<&Document>,
+) -> Result<bool, Error> {
+    let (mut staged, mut guard) = removal::stage(paths, READABLE_BY_ALL)?;
+    let written = staged.file().and_then(|file| {
+        set_mode_if_able(&**file, READABLE_BY_ALL)?;
+        file.write_at(bytes, 0)?;
+        file.sync()
+    });
+    match written {
+        Err(error) if RecordPaths::is_gone(&error) => return Ok(false),
+        written => written.context("write", &paths.record)?,
+    }
+    if staged.enter(&mut guard, OUTLAST_ANY_OCCUPANT)? != Entry::Inside || !settle(paths, seen)? {
+        return Ok(false);
+    }
+    let has_landed = || get(paths).map(|now| now.is_some_and(|now| now.bytes == bytes));
+    let is_replaced = if paths.mount.local {
+        staged.publish(&paths.record, || has_landed().unwrap_or(false))?
+    } else {
+        staged.publish_new(&seen.map_or_else(|| paths.record.clone(), |_| next_of(paths)))?;
+        has_landed()?
+    };
+    drop(staged);
+    if is_replaced {
+        paths.mount.sync_directory(&paths.mount.path)?;
+        if paths.mount.local && !paths.is_surely_absent(&paths.staging) {
+            removal::sweep_without_holder(paths, &mut guard);
+        }
+    }
+    Ok(is_replaced)
+}
+
+/// On a share, two appends can overwrite each other.
+pub(super) fn append(paths: &RecordPaths, bytes: &[u8]) -> Option<u64> {
+    let is_safe = paths.is_surely_absent(&next_of(paths));
+    is_safe.then(|| paths.fs().append(&paths.record, bytes).ok())?
+}
+
+pub(super) fn remove(paths: &Arc<RecordPaths>, seen: &Document) -> Result<bool, Error> {
+    removal::remove_if(paths, 0, || settle(paths, Some(seen)))
+}

@@ -1,0 +1,170 @@
+//! The queue as a directory with a file for each ticket.
+//!
+//! On a local disk a standby keeps its ticket locked. So its death shows at once, and the one behind
+//! it sleeps on that lock. The file's first line says which kernel has the lock, if any.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::paths::RecordPaths;
+use super::staged_record::READABLE_BY_ALL;
+use super::{names, read};
+use crate::error::{Context, Error};
+use crate::store::backend::{NewTicket, StoredTicket, Tickets};
+use crate::store::interface::Evidence;
+use crate::sys::fs::{File, Lock, Open, read_beyond, set_mode_if_able};
+use crate::sys::wakeup::Wakeup;
+
+const MAX_TICKET_BYTES: usize = 8 * 1024;
+/// The directory goes with its last ticket, so making one in it can race.
+const ATTEMPTS: u32 = 8;
+
+pub(super) struct TicketFiles {
+    /// Its `record` is the queue's directory.
+    paths: Arc<RecordPaths>,
+    locked: Option<Box<dyn File>>,
+}
+
+impl TicketFiles {
+    pub(super) fn new(paths: Arc<RecordPaths>) -> Self {
+        Self {
+            paths,
+            locked: None,
+        }
+    }
+
+    fn directory(&self) -> &Path {
+        &self.paths.record
+    }
+
+    /// What the first line of a ticket is, if its lock would show here.
+    fn this_machine(&self) -> Option<String> {
+        let mount = &self.paths.mount;
+        (mount.local && mount.boot_id.is_some()).then(|| names::machine(mount))
+    }
+
+    fn create(&self, name: &str) -> Result<Box<dyn File>, Error> {
+        let (paths, path) = (&*self.paths, self.directory().join(name));
+        let create = || paths.fs().open(&path, Open::Create(READABLE_BY_ALL));
+        // Another user's directory may not have its mode yet.
+        let is_race =
+            |it: &io::Error| matches!(it.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
+        for _ in 0..ATTEMPTS {
+            match create() {
+                Err(error) if is_race(&error) => {
+                    drop(paths.make_dir(self.directory(), &paths.mount.metadata()?))
+                }
+                created => return created.context("write", &path),
+            }
+        }
+        create().context("write", &path)
+    }
+
+    /// Gives the file back if it is locked.
+    fn add(&self, ticket: NewTicket<'_>) -> Result<Option<Box<dyn File>>, Error> {
+        let (file, path) = (
+            self.create(ticket.name)?,
+            self.directory().join(ticket.name),
+        );
+        // The lock comes before the line that vouches for it.
+        let machine = self
+            .this_machine()
+            .filter(|_| ticket.is_own && matches!(file.try_lock(Lock::Exclusive), Ok(true)));
+        let content = format!(
+            "{}\n{}\n",
+            machine.as_deref().unwrap_or_default(),
+            ticket.content
+        );
+        let written = set_mode_if_able(&*file, READABLE_BY_ALL)
+            .and_then(|()| file.write_at(content.as_bytes(), 0));
+        if written.is_err() {
+            drop(file);
+            let _ = self.paths.fs().remove_file(&path);
+            return written.map(|()| None).context("write", &path);
+        }
+        Ok(machine.map(|_| file))
+    }
+
+    fn read(&self, name: &str) -> io::Result<(StoredTicket, Box<dyn File>)> {
+        let file = read::open(&self.paths, &self.directory().join(name))?;
+        let text = String::from_utf8_lossy(&read_beyond(&*file, MAX_TICKET_BYTES)?).into_owned();
+        let (machine, content) = text.split_once('\n').unwrap_or_default();
+        let lock =
+            (self.this_machine().as_deref() == Some(machine)).then(|| file.try_lock(Lock::Shared));
+        let evidence = match lock {
+            Some(Ok(true)) => Evidence::Dead,
+            Some(Ok(false)) => Evidence::Locked,
+            Some(Err(_)) | None => Evidence::Unknown,
+        };
+        Ok((
+            StoredTicket {
+                name: name.into(),
+                content: content.trim_end().into(),
+                evidence,
+            },
+            file,
+        ))
+    }
+}
+
+impl Tickets for TicketFiles {
+    fn names(&mut self) -> Result<Vec<String>, Error> {
+        let listed = match self.paths.fs().list(self.directory()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            listed => listed.context("list", self.directory())?,
+        };
+        Ok(listed
+            .into_iter()
+            .filter_map(|name| name.into_string().ok())
+            .collect())
+    }
+
+    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error> {
+        let names = self.names()?;
+        Ok(names
+            .iter()
+            .filter_map(|name| Some(self.read(name).ok()?.0))
+            .collect())
+    }
+
+    fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error> {
+        // The old lock goes last, so that whoever it wakes finds the old ticket gone.
+        let _old_lock = match add {
+            Some(ticket) => self.add(ticket)?.and_then(|file| self.locked.replace(file)),
+            None => None,
+        };
+        let (fs, mut result) = (self.paths.fs(), Ok(()));
+        for path in remove.iter().map(|name| self.directory().join(name)) {
+            match fs.remove_file(&path) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    result = Err(Error::io("remove", &path, error))
+                }
+                _ => {}
+            }
+        }
+        if add.is_none() {
+            let _ = fs.remove_dir(self.directory());
+        }
+        result
+    }
+
+    fn is_abandoned(&mut self, name: &str) -> bool {
+        self.paths.mount.local
+            && match self.read(name) {
+                Ok((ticket, _)) => ticket.evidence == Evidence::Dead,
+                Err(_) => false,
+            }
+    }
+
+    fn wake_when_gone(&mut self, name: &str, wakeup: &Wakeup) {
+        match self.paths.mount.local.then(|| self.read(name)) {
+            Some(Ok((ticket, file))) if ticket.evidence == Evidence::Locked => {
+                drop(file.wake_when_unlocked(wakeup))
+            }
+            Some(Ok((ticket, _))) if ticket.evidence == Evidence::Dead => wakeup.wake(),
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => wakeup.wake(),
+            _ => {}
+        }
+    }
+}
