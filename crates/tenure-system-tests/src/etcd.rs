@@ -1,9 +1,12 @@
 //! A real etcd on loopback, of one member or several. Dropping it ends it.
 
+use std::fs;
 use std::net::SocketAddr;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use tenure_testkit::expect;
 
 use crate::need_program;
 use crate::server::{Server, free_address, without_settings};
@@ -23,6 +26,7 @@ pub struct Member {
     pub address: SocketAddr,
     /// Its process.
     pub server: Server,
+    peer: String,
 }
 
 impl Etcd {
@@ -54,7 +58,11 @@ impl Etcd {
                     .args(flags);
                 etcd
             });
-            Member { address, server }
+            Member {
+                address,
+                server,
+                peer: peer.clone(),
+            }
         });
         let etcd = Self {
             members: members.collect(),
@@ -72,20 +80,58 @@ impl Etcd {
             .join(",")
     }
 
-    /// Runs `etcdctl` on this cluster, and gives what it printed.
-    #[track_caller]
-    pub fn control(&self, arguments: &[&str]) -> String {
-        let output = without_settings("etcdctl")
+    /// `etcdctl` for this cluster.
+    pub fn etcdctl(&self, arguments: &[&str]) -> Command {
+        let mut etcdctl = without_settings("etcdctl");
+        etcdctl
             .arg(format!("--endpoints={}", self.urls()))
             .args(["--dial-timeout=30s", "--command-timeout=30s"])
             .args(&self.control_flags)
             .args(arguments)
-            .stdin(Stdio::null())
-            .output()
-            .unwrap();
+            .stdin(Stdio::null());
+        etcdctl
+    }
+
+    /// Runs `etcdctl` on this cluster, and gives what it printed.
+    #[track_caller]
+    pub fn control(&self, arguments: &[&str]) -> String {
+        let output = self.etcdctl(arguments).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "etcdctl {arguments:?}: {stderr}");
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Crashes all the members at once, and starts them again.
+    pub fn restart(&mut self) {
+        self.members.iter_mut().for_each(|it| it.server.kill());
+        self.members.iter_mut().for_each(|it| it.server.restart());
+        self.members.iter().for_each(Member::await_ready);
+    }
+
+    /// Crashes the leader, and starts it again once another has been elected.
+    pub fn change_leader(&mut self) {
+        let leader = self.leader();
+        self.members[leader].server.kill();
+        self.leader();
+        self.members[leader].server.restart();
+        self.members[leader].await_ready();
+    }
+
+    /// Crashes a cluster of one member, and starts it again from what `snapshot save` wrote.
+    pub fn restore(&mut self, snapshot: &Path) {
+        let Member { server, peer, .. } = &mut self.members[0];
+        server.kill();
+        let data = server.directory().join("data");
+        fs::remove_dir_all(&data).unwrap();
+        let mut restore = without_settings("etcdctl");
+        restore
+            .args(["snapshot", "restore", "--name=m0"])
+            .arg(snapshot)
+            .arg(format!("--data-dir={}", data.display()))
+            .arg(format!("--initial-advertise-peer-urls={peer}"))
+            .arg(format!("--initial-cluster=m0={peer}"));
+        expect(0, &mut restore);
+        self.restart();
     }
 
     /// The index of the member that leads, once one does.

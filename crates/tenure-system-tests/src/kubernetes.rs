@@ -4,11 +4,14 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tenure_testkit::{expect, project};
 
+use crate::certificates::Certificates;
 use crate::etcd::Etcd;
 use crate::need_program;
 use crate::server::{Server, free_address, without_settings};
@@ -21,16 +24,25 @@ pub struct Kubernetes {
     pub address: SocketAddr,
     /// That server's process.
     pub server: Server,
+    /// Where that server keeps its objects.
+    pub etcd: Etcd,
+    /// The server's, and those of a client who is the user `app`.
+    pub certificates: Certificates,
     files: TempDir,
-    _etcd: Etcd,
 }
 
 impl Kubernetes {
     /// Starts one, and waits until it is ready.
     pub fn start() -> Self {
+        Self::over(Etcd::single())
+    }
+
+    /// Starts one on this etcd, and waits until it is ready.
+    pub fn over(etcd: Etcd) -> Self {
         need_program("kube-apiserver");
         need_program("kubectl");
-        let (etcd, files, address) = (Etcd::single(), TempDir::new().unwrap(), free_address());
+        let (files, address) = (TempDir::new().unwrap(), free_address());
+        let certificates = Certificates::new("/CN=app");
         let admin = format!("{ADMIN_TOKEN},admin,1,system:masters\n");
         fs::write(files.path().join("tokens"), admin).unwrap();
         let mut keygen = Command::new("openssl");
@@ -50,7 +62,10 @@ impl Kubernetes {
                     "--endpoint-reconciler-type=none",
                     "--authorization-mode=RBAC",
                 ])
-                .args(["--cert-dir=.", "--token-auth-file=tokens"])
+                .arg(certificates.flag("tls-cert-file", "server.pem"))
+                .arg(certificates.flag("tls-private-key-file", "server.key"))
+                .arg(certificates.flag("client-ca-file", "ca.pem"))
+                .arg("--token-auth-file=tokens")
                 .args([
                     "--service-account-issuer=tests",
                     "--service-account-key-file=key",
@@ -61,19 +76,35 @@ impl Kubernetes {
         let cluster = Self {
             address,
             server,
+            etcd,
+            certificates,
             files,
-            _etcd: etcd,
         };
         cluster.write_kubeconfig(&cluster.admin_kubeconfig(), address, "default", ADMIN_TOKEN);
-        let mut probe = cluster.kubectl(&["get", "--raw=/readyz"]);
-        let is_ready = || probe.output().unwrap().status.success();
-        cluster.server.await_ready(is_ready);
+        cluster.await_ready();
         cluster
+    }
+
+    /// Waits until the API server serves, with the certificate that is on disk.
+    pub fn await_ready(&self) {
+        let mut probe = self.kubectl(&["get", "--raw=/readyz"]);
+        self.server.await_ready(|| {
+            // Asking without a pause would take the processor from the server.
+            let is_ready = probe.output().unwrap().status.success();
+            thread::sleep(Duration::from_millis(if is_ready { 0 } else { 400 }));
+            is_ready
+        });
+    }
+
+    /// Crashes the API server, and starts it again.
+    pub fn restart(&mut self) {
+        self.server.restart();
+        self.await_ready();
     }
 
     /// The certificate to trust.
     pub fn authority(&self) -> PathBuf {
-        self.files.path().join("apiserver.crt")
+        self.certificates.path("ca.pem")
     }
 
     /// The kubeconfig of a user who may do anything.
@@ -83,17 +114,22 @@ impl Kubernetes {
 
     /// Writes a kubeconfig that reaches this cluster at `address`.
     pub fn write_kubeconfig(&self, file: &Path, address: SocketAddr, namespace: &str, token: &str) {
+        let kubeconfig = self.kubeconfig(address, namespace, json!({"token": token}));
+        fs::write(file, kubeconfig.to_string()).unwrap();
+    }
+
+    /// A kubeconfig that reaches this cluster at `address`, as `user`.
+    pub fn kubeconfig(&self, address: SocketAddr, namespace: &str, user: Value) -> Value {
         let cluster = json!({"server": format!("https://{address}"), "certificate-authority": self.authority()});
         let context = json!({"cluster": "it", "user": "it", "namespace": namespace});
-        let kubeconfig = json!({
+        json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "it",
             "contexts": [{"name": "it", "context": context}],
             "clusters": [{"name": "it", "cluster": cluster}],
-            "users": [{"name": "it", "user": {"token": token}}],
-        });
-        fs::write(file, kubeconfig.to_string()).unwrap();
+            "users": [{"name": "it", "user": user}],
+        })
     }
 
     fn kubectl(&self, arguments: &[&str]) -> Command {
@@ -121,8 +157,12 @@ impl Kubernetes {
         let mut probe = self.kubectl(&["auth", "can-i", "get", "leases", &account, "-n", name]);
         let is_in_force = || probe.output().unwrap().status.success();
         self.server.await_ready(is_in_force);
-        self.control(name, &["create", "token", "tenure"])
-            .trim()
-            .into()
+        self.token(name)
+    }
+
+    /// A new token of the account in a namespace that [`Kubernetes::make_namespace`] made.
+    pub fn token(&self, namespace: &str) -> String {
+        let token = self.control(namespace, &["create", "token", "tenure", "--duration=24h"]);
+        token.trim().into()
     }
 }

@@ -1,6 +1,7 @@
 //! Tests that need root, Docker, a server or another program. A missing need fails them.
 
 pub mod build;
+pub mod certificates;
 pub mod etcd;
 pub mod guest;
 pub mod kubernetes;

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::server::free_address;
 
@@ -18,6 +19,8 @@ pub enum Link {
     Silent,
     /// Requests arrive, and replies do not.
     Deaf,
+    /// Each reply comes this long after its request.
+    Slow(Duration),
 }
 
 /// A way to a server. A connection that has lost bytes stays silent for good.
@@ -110,10 +113,14 @@ fn connect(client: TcpStream, to: SocketAddr, state: &Arc<Mutex<State>>) -> std:
             let mut buffer = [0; 16 * 1024];
             while let Ok(length @ 1..) = from.read(&mut buffer) {
                 let bytes = &buffer[..length];
-                let passes = {
-                    let mut state = state.lock().unwrap();
-                    state.passes(&mut losing.lock().unwrap(), is_request, bytes)
+                let (passes, due) = {
+                    let (mut state, mut losing) = (state.lock().unwrap(), losing.lock().unwrap());
+                    let passes = state.passes(&mut losing, is_request, bytes);
+                    (passes, losing.reply_due.filter(|_| !is_request))
                 };
+                if let Some(due) = due {
+                    thread::sleep(due.saturating_duration_since(Instant::now()));
+                }
                 if passes && to.write_all(bytes).is_err() {
                     break;
                 }
@@ -127,20 +134,24 @@ fn connect(client: TcpStream, to: SocketAddr, state: &Arc<Mutex<State>>) -> std:
     Ok(())
 }
 
-/// The directions in which a connection has gone silent.
+/// The directions in which a connection has gone silent, and how late its next reply is.
 #[derive(Default)]
 struct Losing {
     requests: bool,
     replies: bool,
+    reply_due: Option<Instant>,
 }
 
 impl State {
     fn passes(&mut self, losing: &mut Losing, is_request: bool, bytes: &[u8]) -> bool {
-        losing.replies |= self.link != Link::Up;
+        losing.replies |= !matches!(self.link, Link::Up | Link::Slow(_));
         losing.requests |= self.link == Link::Silent;
         if !is_request {
             losing.replies |= self.doomed.take_if(|is_doomed| is_doomed()).is_some();
             return !losing.replies;
+        }
+        if let Link::Slow(delay) = self.link {
+            losing.reply_due = Some(Instant::now() + delay);
         }
         if !losing.requests {
             self.sent.extend_from_slice(bytes);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
 /// This process's own loopback address, so that suites running side by side never meet.
@@ -31,7 +31,7 @@ pub struct Server {
 struct Running {
     server: Child,
     /// Ends the server and removes its directory if the test process goes without dropping it.
-    undertaker: Child,
+    cleaner: Child,
 }
 
 impl Server {
@@ -54,7 +54,7 @@ impl Server {
         let command = self.command.stdin(Stdio::null());
         let command = command.stdout(log.try_clone().unwrap()).stderr(log);
         let server = command.spawn().unwrap();
-        let undertaker = Command::new("sh")
+        let cleaner = Command::new("sh")
             .args(["-c", r#"read -r _; kill -KILL "$0"; sleep 1; rm -rf "$1""#])
             .arg(server.id().to_string())
             .arg(self.directory.path())
@@ -63,13 +63,29 @@ impl Server {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        self.running = Some(Running { server, undertaker });
+        self.running = Some(Running { server, cleaner });
+    }
+
+    /// Gives it one more flag from its next start on.
+    pub fn add_flag(&mut self, flag: &str) {
+        self.command.arg(flag);
+    }
+
+    /// Its scratch directory.
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// Sends it a signal, such as one that freezes or thaws it.
+    #[track_caller]
+    pub fn signal(&self, signal: Signal) {
+        tenure_testkit::signal(self.pid().unwrap(), signal);
     }
 
     /// Ends it as a crash would.
     pub fn kill(&mut self) {
-        if let Some(Running { server, undertaker }) = self.running.take() {
-            for mut process in [undertaker, server] {
+        if let Some(Running { server, cleaner }) = self.running.take() {
+            for mut process in [cleaner, server] {
                 let _ = process.kill();
                 let _ = process.wait();
             }

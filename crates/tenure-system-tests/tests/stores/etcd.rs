@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
-use tenure::{OnCorrupt, Pulse, Role, State, Store};
+use tenure::{OnCorrupt, Pulse, Role, State, Store, Timing};
 use tenure_etcd::Credentials;
 use tenure_system_tests::etcd::Etcd;
 use tenure_system_tests::proxy::{Link, Proxy};
 use tenure_system_tests::server::free_address;
-use tenure_testkit::{Arena, eventually, project};
+use tenure_testkit::{Arena, Run, eventually, project};
 
 use crate::conformance::library::{await_held, await_lost};
 use crate::fixture::{Fixture, Remote, job, short};
@@ -123,6 +124,41 @@ fn endpoints_that_are_down_or_silent_are_passed_over() {
 }
 
 #[test]
+fn a_slow_server_costs_no_pulse_and_is_asked_once_for_each() {
+    let (far, proxy) = Prefix::new().behind_proxy();
+    let timing = Timing::from_ttl(Duration::from_secs(7)).unwrap();
+    let mut lease = far.open().claim(&job()).timing(timing).acquire().unwrap();
+    // More than a quarter of the TTL, after which a silent endpoint is passed over.
+    proxy.set(Link::Slow(Duration::from_secs(2)));
+    let mut pulse = || assert!(matches!(lease.pulse(), Pulse::Held));
+    pulse();
+    let before = proxy.count("POST /v3/lease/keepalive");
+    (0..4).for_each(|_| pulse());
+    assert_eq!(proxy.count("POST /v3/lease/keepalive") - before, 4);
+}
+
+#[test]
+fn status_shows_the_ttl_that_etcd_granted() {
+    let store = Prefix::new().open();
+    let timing = Timing::from_ttl(Duration::from_millis(900)).unwrap();
+    let mut lease = store.claim(&job()).timing(timing).acquire().unwrap();
+    eventually("it frees later than the TTL that was asked for", || {
+        await_held(&mut lease);
+        let status = store.status(&job()).unwrap();
+        status.frees_in > Some(timing.ttl())
+            && status.holder.unwrap().ttl == Some(Duration::from_secs(2))
+    });
+}
+
+#[test]
+fn a_request_to_stop_does_not_wait_for_a_pulse() {
+    let arena = Prefix::new().arena();
+    let mut holder = arena.holder("--ttl 15m --pulse 5m", "work A");
+    let _stop = Run::spawn(&mut arena.tenure("stop job"));
+    holder.assert_exit(143);
+}
+
+#[test]
 fn a_gateway_that_is_off_is_named() {
     let (etcd, arena) = (
         Etcd::start(1, &["--enable-grpc-gateway=false"]),
@@ -132,12 +168,7 @@ fn a_gateway_that_is_off_is_named() {
         "run job --wait --store etcd://{} -- true",
         etcd.members[0].address
     );
-    assert!(
-        arena
-            .expect(74, &run)
-            .stderr
-            .contains("--enable-grpc-gateway")
-    );
+    assert!(arena.expect(74, &run).stderr.contains("gateway off"));
 }
 
 #[test]

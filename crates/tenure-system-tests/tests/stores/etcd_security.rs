@@ -1,8 +1,7 @@
 //! TLS and logins on etcd, through the command and etcdctl's variables.
 
+use tenure_system_tests::certificates::Certificates;
 use tenure_system_tests::etcd::Etcd;
-use tenure_system_tests::need_program;
-use tenure_system_tests::server::loopback;
 use tenure_testkit::{Arena, eventually};
 
 /// Runs `tenure` with these variables, and gives what it said.
@@ -12,55 +11,26 @@ fn attempt(arena: &Arena, code: i32, variables: &str, store: &str) -> String {
     arena.expect_of(code, &run).stderr
 }
 
-#[test]
-fn tls_with_a_private_authority_and_client_certificates() {
-    need_program("openssl");
-    let arena = Arena::new();
-    let certify = r#"
-        new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        for ca in ca other; do $new -subj /CN=$ca -keyout $ca.key -out $ca.pem; done
-        for it in server client; do
-            $new -subj /O=$it -keyout $it.key -out $it.pem -CA ca.pem -CAkey ca.key \
-                -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:ADDRESS
-        done"#;
-    arena.expect_of(0, &certify.replace("ADDRESS", &loopback().to_string()));
-    let flag = |name, file| format!("--{name}={}", arena.path(file).display());
+/// A cluster that speaks TLS and requires client certificates.
+pub fn secure_etcd(size: usize, certificates: &Certificates) -> Etcd {
     let flags = [
-        flag("cert-file", "server.pem"),
-        flag("key-file", "server.key"),
-        flag("trusted-ca-file", "ca.pem"),
-        "--client-cert-auth".into(),
+        &certificates.flag("cert-file", "server.pem"),
+        &certificates.flag("key-file", "server.key"),
+        &certificates.flag("trusted-ca-file", "ca.pem"),
+        "--client-cert-auth",
+        "--bcrypt-cost=4",
     ];
-    let etcd = Etcd::start(1, &flags.each_ref().map(String::as_str));
-    let store = format!("etcds://{}", etcd.members[0].address);
-    let (trust, client) = ("ETCDCTL_CACERT=ca.pem", "ETCDCTL_CERT=client.pem");
-    let all = format!("{trust} {client} ETCDCTL_KEY=client.key");
-    attempt(&arena, 0, &all, &store);
-
-    for (code, variables, expected) in [
-        (74, all.replace("ca.pem", "other.pem"), "ETCDCTL_CACERT"),
-        (74, all.replace("ca.pem", "missing.pem"), "missing.pem"),
-        (74, all.replace("ca.pem", "log"), "no PEM certificate"),
-        (
-            74,
-            all.replace("client.key", "server.key"),
-            "server.key is not the",
-        ),
-        (74, all.replace("client.", "other."), "ETCDCTL_CERT"),
-        (74, trust.into(), "ETCDCTL_CERT"),
-        (2, format!("{trust} {client}"), "ETCDCTL_KEY"),
-    ] {
-        let said = attempt(&arena, code, &variables, &store);
-        assert!(said.contains(expected), "{variables}: {said}");
-    }
+    let mut etcd = Etcd::start(size, &flags);
+    etcd.control_flags = vec![
+        certificates.flag("cacert", "ca.pem"),
+        certificates.flag("cert", "client.pem"),
+        certificates.flag("key", "client.key"),
+    ];
+    etcd
 }
 
-#[test]
-fn a_login_is_renewed_and_its_password_shows_nowhere() {
-    let mut etcd = Etcd::start(1, &["--bcrypt-cost=4"]);
-    let (mut arena, store) = (Arena::new(), format!("etcd://{}", etcd.members[0].address));
-    let login = "ETCDCTL_USER=app:hunter2";
-    attempt(&arena, 0, login, &store);
+/// Turns logins on, with the user `app`, whose password is `hunter2`.
+pub fn require_login(etcd: &mut Etcd) {
     for setup in [
         "user add root:root",
         "user grant-role root root",
@@ -73,6 +43,63 @@ fn a_login_is_renewed_and_its_password_shows_nowhere() {
         etcd.control(&Vec::from_iter(setup.split(' ')));
     }
     etcd.control_flags.push("--user=root:root".into());
+}
+
+#[test]
+fn each_failure_of_tls_is_named() {
+    let (ours, other) = (Certificates::new("/O=app"), Certificates::new("/O=app"));
+    let (etcd, mut arena) = (secure_etcd(1, &ours), Arena::new());
+    arena.variables = vec![
+        ("OURS", ours.path("").into()),
+        ("OTHER", other.path("").into()),
+    ];
+    let store = format!("etcds://{}", etcd.members[0].address);
+    let (trust, client) = (
+        "ETCDCTL_CACERT=$OURS/ca.pem",
+        "ETCDCTL_CERT=$OURS/client.pem",
+    );
+    let all = format!("{trust} {client} ETCDCTL_KEY=$OURS/client.key");
+    attempt(&arena, 0, &all, &store);
+
+    let expect = |code, variables: &str, store: &str, expected| {
+        let said = attempt(&arena, code, variables, store);
+        assert!(said.contains(expected), "{variables}: {said}");
+    };
+    for (from, to, expected) in [
+        ("OURS/ca", "OTHER/ca", "unknown authority"),
+        ("ca.pem", "missing.pem", "missing.pem"),
+        ("ca.pem", "ca.key", "no PEM certificate"),
+        ("client.key", "server.key", "server.key is not the"),
+        (
+            "OURS/client",
+            "OTHER/client",
+            "refused our client certificate",
+        ),
+    ] {
+        expect(74, &all.replace(from, to), &store, expected);
+    }
+    expect(74, trust, &store, "requires a client certificate");
+    expect(2, &format!("{trust} {client}"), &store, "ETCDCTL_KEY");
+    let (ip, port) = (etcd.members[0].address.ip(), etcd.members[0].address.port());
+    expect(
+        74,
+        &all,
+        &format!("etcds://[::ffff:{ip}]:{port}"),
+        "another name",
+    );
+    ours.expire("client");
+    expect(74, &all, &store, "refused our client certificate");
+    ours.expire("server");
+    expect(74, &all, &store, "has expired: renew it, or");
+}
+
+#[test]
+fn a_login_is_renewed_and_its_password_shows_nowhere() {
+    let mut etcd = Etcd::start(1, &["--bcrypt-cost=4"]);
+    let (mut arena, store) = (Arena::new(), format!("etcd://{}", etcd.members[0].address));
+    let login = "ETCDCTL_USER=app:hunter2";
+    attempt(&arena, 0, login, &store);
+    require_login(&mut etcd);
 
     arena.expect_of(0, r"printf '\357\273\277hunter2\r\n' > password");
     attempt(

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tenure::{Role, Store, Timing};
 use tenure_system_tests::proxy::Proxy;
 use tenure_testkit::Arena;
@@ -65,6 +66,30 @@ pub trait Remote: Fixture {
             }
         });
     }
+}
+
+/// A store on servers that one test has to itself, and may disrupt. Each disruption returns once the
+/// servers serve again.
+pub trait Deployment {
+    fn start() -> Self;
+
+    /// All that the command needs in its environment, `TENURE_STORE` included.
+    fn variables(&self) -> Vec<(&'static str, OsString)>;
+
+    /// Crashes the servers, and starts them again.
+    fn restart(&mut self);
+
+    /// Signals every process that answers clients, to freeze or to thaw it.
+    fn signal(&self, signal: Signal);
+
+    /// Makes another member lead, where there are several.
+    fn change_leader(&mut self) {
+        self.restart();
+    }
+
+    /// Replaces the credentials in the files that clients read. The old ones must stop working, at
+    /// the next restart if not before.
+    fn rotate_credentials(&mut self);
 }
 
 /// A lease that runs out within a test.

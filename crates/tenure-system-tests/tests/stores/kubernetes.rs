@@ -17,11 +17,11 @@ use tenure_testkit::{LONG, eventually, json, project};
 use crate::conformance::library::{await_held, state};
 use crate::fixture::{Fixture, Remote, job, short};
 
-static CLUSTER: LazyLock<Kubernetes> = LazyLock::new(Kubernetes::start);
+pub static CLUSTER: LazyLock<Kubernetes> = LazyLock::new(Kubernetes::start);
 
 pub struct Namespace {
-    name: String,
-    token: String,
+    pub name: String,
+    pub token: String,
     kubeconfig: NamedTempFile,
 }
 
@@ -36,7 +36,7 @@ impl Namespace {
         }
     }
 
-    fn control(&self, arguments: &[&str]) -> String {
+    pub fn control(&self, arguments: &[&str]) -> String {
         CLUSTER.control(&self.name, arguments)
     }
 
@@ -102,6 +102,20 @@ fn kubectl_shows_the_holder_and_a_label_does_not_disturb_it() {
     fixture.control(&["label", "lease", "job", "team=ops"]);
     await_held(&mut lease);
     assert_eq!(fixture.lease()["metadata"]["labels"]["team"], "ops");
+}
+
+#[test]
+fn relabelling_is_not_a_pulse() {
+    let fixture = Namespace::new();
+    let arena = fixture.arena();
+    drop(arena.holder("--ttl 6s", "work A"));
+    let _standby = arena.standby();
+    let mut labels = 0..;
+    eventually("the standby takes over", || {
+        let label = format!("synced={}", labels.next().unwrap());
+        fixture.control(&["label", "--overwrite", "lease", "job", &label]);
+        arena.count("B") > 0
+    });
 }
 
 #[test]

@@ -1,13 +1,18 @@
 //! One conformance suite, run on every kind of store, and each kind's own cases.
 //!
 //! To add a store, implement [`fixture::Fixture`] and call `conformance!`. A store on a server also
-//! implements [`fixture::Remote`] and calls `remote_conformance!`.
+//! implements [`fixture::Remote`] and calls `remote_conformance!`, and implements
+//! [`fixture::Deployment`] and calls `outage_conformance!`.
 
 #[macro_use]
 mod conformance;
 mod directory;
 mod etcd;
+mod etcd_outages;
 mod etcd_security;
 mod fixture;
 mod kubernetes;
+mod kubernetes_client;
+mod kubernetes_outages;
 mod moving;
+mod names;

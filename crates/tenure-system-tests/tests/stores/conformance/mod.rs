@@ -3,6 +3,7 @@
 pub mod command;
 pub mod library;
 pub mod network;
+pub mod outages;
 
 /// Makes a test of each case, for one fixture.
 macro_rules! cases {
@@ -40,6 +41,15 @@ macro_rules! conformance {
             stop_hands_the_role_to_a_standby_and_watch_shows_it,
             repair_replaces_only_a_damaged_record_and_keeps_a_copy,
             doctor_hold_and_the_announcements_work,
+        );
+    };
+}
+
+macro_rules! outage_conformance {
+    ($deployment:ty) => {
+        cases!($deployment, outages:
+            a_holder_and_a_standby_outlast_new_credentials_and_a_restart,
+            soak,
         );
     };
 }
