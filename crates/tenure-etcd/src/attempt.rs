@@ -6,16 +6,15 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use tenure::internals::{
-    ClaimAttempt, Clock, HeldRecord, Reading, Record, RecordHandle, Standby, SystemClock, Wake,
-    WatchThread,
+    ClaimAttempt, Clock, HeldRecord, Reading, Record, Standby, SystemClock, Wake, WatchThread,
 };
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
 use crate::gateway::{Entry, LeaseId, as_read, delete, put};
-use crate::handle::EtcdRecord;
 use crate::held::HeldKeys;
 use crate::keys::Version;
+use crate::record::EtcdRecord;
 use crate::rollback::RollbackGuard;
 
 pub(crate) struct EtcdAttempt {
@@ -97,7 +96,7 @@ impl ClaimAttempt for EtcdAttempt {
                 Ok(Some(Box::new(held)))
             }
             // If it landed unanswered, the next read shows our own token.
-            Err(Failure::Away(_)) if self.handle.read()?.version != seen.version => Ok(None),
+            Err(Failure::Away(_)) if self.handle.look()?.version != seen.version => Ok(None),
             Ok(None) => Ok(None),
             Err(Failure::LeaseGone) => {
                 self.lease = None;

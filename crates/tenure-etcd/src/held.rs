@@ -17,8 +17,8 @@ use tenure::internals::{
 use crate::failover::in_background;
 use crate::failure::Failure;
 use crate::gateway::{Gateway, LeaseId, Revision, delete, holds, put};
-use crate::handle::EtcdRecord;
 use crate::keys::Found;
+use crate::record::EtcdRecord;
 
 /// Revoking an empty lease is one more write in the successor's way, so a short one is left to run out.
 const LEFT_TO_EXPIRE: Duration = Duration::from_secs(60);

@@ -24,6 +24,7 @@ mod held;
 mod keys;
 mod layout;
 mod lock;
+mod record;
 mod resolver;
 mod role;
 mod rollback;

@@ -8,9 +8,9 @@ use tenure::internals::{Document, Part, Reading, RecordHandle, RoleHandle, Stem,
 use tenure::{Error, Role};
 
 use crate::gateway::{Entry, Gateway, as_read, delete, put};
-use crate::handle::EtcdRecord;
 use crate::keys::{Keys, Version};
 use crate::layout;
+use crate::record::EtcdRecord;
 use crate::tickets::TicketKeys;
 
 #[derive(Debug)]
@@ -77,7 +77,9 @@ impl RoleHandle for RoleKeys {
 
     fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error> {
         let key = self.key(part);
-        self.change(&key, seen, put(&key, bytes, 0))
+        // A request that was sent twice can fail against its own first success.
+        Ok(self.change(&key, seen, put(&key, bytes, 0))?
+            || self.get(part)?.is_some_and(|it| it.bytes == bytes))
     }
 
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {

@@ -1,15 +1,15 @@
 //! The API server's calls on Leases, each blocking and with a deadline.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::{Api, ListParams, Patch, WatchEvent, WatchParams};
+use kube::api::{Api, DeleteParams, ListParams, Patch, Preconditions, WatchEvent, WatchParams};
 use serde_json::Value;
 use tenure::Error;
-use tenure::internals::{Span, WatchThread};
+use tenure::internals::Span;
 
 use crate::connection::{Connection, Session};
 use crate::failure;
@@ -20,6 +20,13 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 /// A file system that does not answer must not hold up a pulse.
 const PATIENCE_WITH_FILES: Duration = Duration::from_millis(200);
 const PAGE: u32 = 500;
+
+/// What a watch reports.
+pub(crate) enum Change {
+    Listening,
+    Written(Lease),
+    Deleted(Lease),
+}
 
 #[derive(Debug)]
 pub(crate) struct Client {
@@ -80,29 +87,48 @@ impl Client {
         })
     }
 
-    pub(crate) fn create(&self, lease: Value) -> Result<Option<Lease>, Error> {
-        self.call(PATIENCE, |leases| {
+    pub(crate) fn create(
+        &self,
+        name: &str,
+        mut lease: Value,
+        patience: Duration,
+    ) -> Result<Option<Lease>, Error> {
+        lease["metadata"]["name"] = name.into();
+        self.call(patience, |leases| {
             let lease = serde_json::from_value(lease.clone()).map_err(kube::Error::SerdeError);
             async move { leases.create(&Default::default(), &lease?).await }
         })
     }
 
-    /// Changes only the fields in `changes`, and only if the Lease still has `version`.
+    /// Changes only the fields in `changes`. A `resourceVersion` among them is a condition.
     pub(crate) fn patch(
         &self,
-        (name, version): (&str, &str),
-        mut changes: Value,
+        name: &str,
+        changes: &Value,
         patience: Duration,
     ) -> Result<Option<Lease>, Error> {
-        changes["metadata"]["resourceVersion"] = version.into();
         self.call(patience, |leases| {
             let (name, patch) = (name.to_owned(), Patch::Merge(changes.clone()));
             async move { leases.patch(&name, &Default::default(), &patch).await }
         })
     }
 
-    pub(crate) fn list(&self) -> Result<Vec<Lease>, Error> {
+    /// Deletes the Lease if it still has `version`, and says whether it had.
+    pub(crate) fn delete(&self, name: &str, version: &str) -> Result<bool, Error> {
+        let deleted = self.call(PATIENCE, |leases| {
+            let only = DeleteParams::default().preconditions(Preconditions {
+                resource_version: Some(version.into()),
+                uid: None,
+            });
+            let name = name.to_owned();
+            async move { leases.delete(&name, &only).await }
+        });
+        Ok(deleted?.is_some())
+    }
+
+    pub(crate) fn list(&self, labels: Option<&str>) -> Result<Vec<Lease>, Error> {
         let (mut all, mut next) = (Vec::new(), ListParams::default().limit(PAGE));
+        next.label_selector = labels.map(Into::into);
         loop {
             let page = self.call(PATIENCE, |leases| {
                 let page = next.clone();
@@ -117,31 +143,38 @@ impl Client {
         }
     }
 
-    /// Blocks until the Lease is seen as `is_news`, or deleted, which is `true`, or the watch ends.
-    pub(crate) fn await_change(
+    /// Tells of one Lease, or of all, first as they are and then as they change. It ends after
+    /// `limit`, when `tell` answers `false`, or when the watch breaks.
+    pub(crate) fn watch(
         &self,
-        (name, version): (&str, String),
-        is_news: impl Fn(&Lease) -> bool + Send + 'static,
-    ) -> bool {
+        name: Option<&str>,
+        limit: Duration,
+        mut tell: impl FnMut(Change) -> bool,
+    ) {
+        let (began, (sender, changes)) = (Instant::now(), mpsc::channel());
         let Ok(Session { leases, .. }) = self.connection.session(PATIENCE) else {
-            return false;
+            return;
         };
-        let only = WatchParams::default().fields(&format!("metadata.name={name}"));
-        let watch = async move {
-            let mut events = Box::pin(leases.watch(&only, &version).await?);
-            while let Some(event) = events.try_next().await? {
-                match event {
-                    WatchEvent::Added(it) | WatchEvent::Modified(it) if !is_news(&it) => {}
-                    WatchEvent::Bookmark(_) => {}
-                    WatchEvent::Error(_) => break,
-                    _ => return Ok(true),
-                }
+        let only = WatchParams {
+            field_selector: name.map(|name| format!("metadata.name={name}")),
+            ..WatchParams::default()
+        };
+        let task = self.worker.handle.spawn(async move {
+            let mut events = Box::pin(leases.watch(&only, "0").await.ok()?);
+            sender.send(Change::Listening).ok()?;
+            loop {
+                let change = match events.try_next().await.ok()?? {
+                    WatchEvent::Added(it) | WatchEvent::Modified(it) => Change::Written(it),
+                    WatchEvent::Deleted(it) => Change::Deleted(it),
+                    WatchEvent::Bookmark(_) => continue,
+                    WatchEvent::Error(_) => return Some(()),
+                };
+                sender.send(change).ok()?;
             }
-            Ok::<_, kube::Error>(false)
-        };
-        matches!(
-            self.worker.finish(WatchThread::LONGEST, watch),
-            Some(Ok(true))
-        )
+        });
+        while let Some(left) = limit.checked_sub(began.elapsed())
+            && changes.recv_timeout(left).is_ok_and(&mut tell)
+        {}
+        task.abort();
     }
 }

@@ -79,7 +79,8 @@ impl Peer {
                 (401, _) => self.presented.refusal().into(),
                 (403, why) if why.contains("system:anonymous") => self.presented.refusal().into(),
                 (403, why) => format!(
-                    "denied permission ({why}): grant get, list, watch, create and patch on leases"
+                    "denied permission ({why}): grant get, list, watch, create and patch on leases, \
+                     and for pruning also delete"
                 ),
                 (_, why) => {
                     format!("refused the request ({why}): check the namespace and the server")

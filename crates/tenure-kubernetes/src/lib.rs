@@ -14,10 +14,10 @@
 
 mod client;
 mod connection;
+mod document;
 mod failure;
-mod handle;
-mod held;
 mod kubeconfig;
+mod leases;
 mod names;
 mod object;
 mod plugin;
@@ -25,9 +25,7 @@ mod proxy;
 mod worker;
 
 use std::path::Path;
-use std::sync::Arc;
 
-use tenure::internals::{Environment, store_over};
 use tenure::{Error, Store};
 
 /// Opens the store at `k8s://[NAMESPACE]`. No server is asked yet.
@@ -57,6 +55,5 @@ pub fn open_with_kubeconfig(url: &str, kubeconfig: impl AsRef<Path>) -> Result<S
 
 fn open_in(url: &str, kubeconfig: Option<&Path>) -> Result<Store, Error> {
     let client = client::Client::connect(names::namespace_in(url)?, kubeconfig)?;
-    let leases = handle::Leases(Arc::new(client));
-    Ok(store_over(Environment::default(), Arc::new(leases)))
+    Ok(Store::conditional(leases::Leases(client)))
 }

@@ -1,6 +1,7 @@
 //! The names of namespaces and Leases.
 
-use tenure::{Error, Role};
+use tenure::Error;
+use tenure::internals::{Part, Stem};
 
 fn is_label(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
@@ -23,24 +24,35 @@ pub(crate) fn namespace_in(url: &str) -> Result<Option<String>, Error> {
     }
 }
 
-/// The role's own name where Kubernetes allows that, so that client-go can share the Lease.
-/// Otherwise something like it, a dot, which no role has, and the role in hexadecimal.
-pub(crate) fn of_role(role: &Role) -> String {
-    let role = role.as_str();
-    if is_label(role) {
-        return role.into();
+/// The name of a key's Lease. A role's own name is kept where Kubernetes allows that, so that
+/// client-go can share the Lease. Any other becomes something like it, a dot, which no stem has, and
+/// the stem in hexadecimal. The part follows after a dot, and is never hexadecimal.
+pub(crate) fn of_key(key: &str) -> String {
+    let (stem, part) = key.split_at(key.find('.').unwrap_or(key.len()));
+    if is_label(stem) {
+        return key.into();
     }
-    let similar = role.replace('_', "-");
+    let similar = stem.replace(['_', '~'], "-");
     let similar = Some(similar.trim_matches('-')).filter(|it| !it.is_empty());
-    format!("{}.{}", similar.unwrap_or("role"), hex::encode(role))
+    format!("{}.{}{part}", similar.unwrap_or("role"), hex::encode(stem))
 }
 
-pub(crate) fn role_of(name: &str) -> Option<Role> {
-    let role = match name.split_once('.') {
-        Some((_, encoded)) => Role::new(str::from_utf8(&hex::decode(encoded).ok()?).ok()?),
-        None => Role::new(name),
-    };
-    role.ok().filter(|role| of_role(role) == name)
+/// The reverse of [`of_key`].
+pub(crate) fn key_of(name: &str) -> Option<String> {
+    let decoded = name.split_once('.').and_then(|(_, rest)| {
+        let (encoded, part) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
+        Some(String::from_utf8(hex::decode(encoded).ok()?).ok()? + part)
+    });
+    Some(decoded.unwrap_or_else(|| name.into())).filter(|key| of_key(key) == name)
+}
+
+pub(crate) fn is_record(key: &str) -> bool {
+    matches!(Stem::split(key), Some((_, Part::Record(_))))
+}
+
+/// The value of a label for a stem. Several stems may share one.
+pub(crate) fn label_of(stem: &str) -> String {
+    stem.replace(|it: char| !it.is_ascii_alphanumeric(), "")
 }
 
 #[cfg(test)]
@@ -48,18 +60,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_short_role_has_a_valid_name_that_leads_back_to_it() {
-        let mut roles = vec![String::new()];
+    fn every_short_key_has_a_valid_name_that_leads_back_to_it() {
+        let mut stems = vec![String::new()];
         for _ in 0..4 {
-            let longer = |role: &String| ["a", "0", "-", "_"].map(|end| format!("{role}{end}"));
-            roles = roles.iter().flat_map(longer).collect();
-            for role in roles.iter().map(|role| Role::new(role).unwrap()) {
-                let name = of_role(&role);
+            let longer =
+                |stem: &String| ["a", "0", "-", "_", "~"].map(|end| format!("{stem}{end}"));
+            stems = stems.iter().flat_map(longer).collect();
+            let keys = |stem| ["", ".queue", ".slot-1"].map(|part| format!("{stem}{part}"));
+            for key in stems.iter().flat_map(keys) {
+                let name = of_key(&key);
                 assert!(name.split('.').all(is_label), "{name}");
-                assert_eq!(role_of(&name), Some(role));
+                assert_eq!(key_of(&name), Some(key));
             }
         }
-        assert_eq!(role_of("other.615f62"), None);
+        assert_eq!(of_key("db_1"), "db-1.64625f31");
+        assert_eq!(key_of("other.615f62"), None);
     }
 
     #[test]

@@ -11,53 +11,66 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tenure::Timing;
-use tenure::internals::{Damage, Evidence, Liveness, Reading, Record};
+use tenure::conditional::Entry;
+use tenure::internals::{Liveness, Record, asks_to_stop, encode_value};
+use tenure::{Error, Timing};
 
 const RECORD: &str = "tenure.record";
 /// Holds the token of a tenure that should step down.
 const STOP: &str = "tenure.stop";
 /// Holds the last damaged record that was replaced.
-pub(crate) const DAMAGED: &str = "tenure.damaged";
+const DAMAGED: &str = "tenure.damaged";
 
-/// A reading's version, with what a claim carries over from the Lease.
+/// An entry's version, with what a claim carries over from the Lease.
 #[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Version {
     pub(crate) resource: String,
-    /// That of tenure's last holder, also when another program has held the Lease since.
-    pub(crate) epoch: u64,
     transitions: i32,
-    damaged: Option<String>,
+    /// The record of tenure's last holder, if another program has held the Lease since.
+    superseded: Option<String>,
 }
 
 impl Version {
-    pub(crate) fn of(reading: &Reading) -> Self {
-        serde_json::from_slice(&reading.version).unwrap_or_default()
+    pub(crate) fn at(lease: &Lease) -> Self {
+        let transitions = lease.spec.as_ref().and_then(|it| it.lease_transitions);
+        Self {
+            resource: lease.resource_version().unwrap_or_default(),
+            transitions: transitions.unwrap_or(0),
+            superseded: None,
+        }
+    }
+
+    pub(crate) fn of(entry: &Entry) -> Self {
+        serde_json::from_str(&entry.version).unwrap_or_default()
+    }
+
+    pub(crate) fn entry(&self, value: String) -> Entry {
+        Entry::new(value, json!(self).to_string())
     }
 }
 
-pub(crate) fn reading(lease: Option<&Lease>) -> Reading {
-    let Some(lease) = lease else {
-        return Reading::absent();
+/// Labels and other annotations are no part of the value, so editing them is no pulse.
+pub(crate) fn entry(lease: &Lease) -> Entry {
+    let (mut version, text) = (Version::at(lease), lease.annotations().get(RECORD));
+    let value = match text.map(|text| (text, Record::decode(text.as_bytes()))) {
+        Some((damaged, Err(_))) => damaged.clone(),
+        Some((_, Ok(record))) if identity(&record) == holder(lease) => encode_value(
+            &record,
+            lease.annotations().get(STOP) == Some(&record.token),
+        ),
+        _ => {
+            version.superseded = text.cloned();
+            encode_value(&foreign(&lease.spec.clone().unwrap_or_default()), false)
+        }
     };
-    let (spec, text) = (lease.spec.clone(), lease.annotations().get(RECORD));
-    let spec = spec.unwrap_or_default();
-    let ours = text.map(|text| Record::decode(text.as_bytes())).transpose();
-    let version = Version {
-        resource: lease.resource_version().unwrap_or_default(),
-        epoch: ours.iter().flatten().next().map_or(0, |it| it.epoch),
-        transitions: spec.lease_transitions.unwrap_or(0),
-        damaged: text.filter(|_| ours.is_err()).cloned(),
-    };
-    let content = ours.and_then(|ours| match ours {
-        Some(record) if identity(&record) == holder(lease) => Ok(record),
-        _ => foreign(&spec),
-    });
-    Reading {
-        content: content.into(),
-        version: serde_json::to_vec(&version).unwrap_or_default(),
-        evidence: Evidence::Unknown,
-    }
+    version.entry(value)
+}
+
+/// What stays the same from one pulse to the next, and changes with anything that a watcher awaits.
+pub(crate) fn gist(lease: &Lease) -> String {
+    let text = lease.annotations().get(RECORD);
+    let epoch = text.map(|text| Record::decode(text.as_bytes()).ok().map(|it| it.epoch));
+    json!([holder(lease), lease.annotations().get(STOP), epoch]).to_string()
 }
 
 fn holder(lease: &Lease) -> &str {
@@ -74,7 +87,7 @@ fn identity(record: &Record) -> String {
 }
 
 /// Another program's tenure. How often it renews is unknown, so the longest possible is assumed.
-fn foreign(spec: &LeaseSpec) -> Result<Record, Damage> {
+fn foreign(spec: &LeaseSpec) -> Record {
     let time = |time: &Option<MicroTime>| {
         Timestamp::from_microsecond(time.as_ref()?.0.as_microsecond()).ok()
     };
@@ -83,20 +96,56 @@ fn foreign(spec: &LeaseSpec) -> Result<Record, Damage> {
     let seconds = spec.lease_duration_seconds.map(i32::unsigned_abs);
     let ttl = seconds.map_or(Timing::default().ttl(), |it| Duration::from_secs(it.into()));
     let timing = Timing::new(ttl, Duration::from_millis(ttl.as_secs() * 333));
-    Ok(Record {
+    Record {
         released: holder.is_empty(),
         owner: holder.clone(),
         started_at: time(&spec.acquire_time).unwrap_or(renewed),
-        liveness: Liveness::Pulse(match timing {
-            Err(why) if !holder.is_empty() => return Err(Damage::untouchable(why.to_string())),
-            timing => timing.unwrap_or_default(),
-        }),
+        // A TTL that is too long for a record is waited out by nobody.
+        liveness: timing.map_or(Liveness::Process, Liveness::Pulse),
         ..Record::blank(format!("foreign {holder}"), renewed)
-    })
+    }
+}
+
+/// The changes that give a record's Lease this value, and `true`.
+///
+/// A claim cannot see the epoch from before another program's tenure. If its own is not above that,
+/// the changes only bring that record back, as released, and `false` has the claimant read again.
+pub(crate) fn writing(value: &[u8], replaces: Option<&Entry>) -> Result<(Value, bool), Error> {
+    let record = Record::decode(value).map_err(|damage| Error::invalid(damage.why))?;
+    let Some(replaced) = replaces else {
+        return Ok((stating(&record), true));
+    };
+    let (before, version) = (Record::decode(&replaced.value), Version::of(replaced));
+    if asks_to_stop(value) && before.as_ref() == Ok(&record) {
+        return Ok((
+            json!({"metadata": {"annotations": {STOP: record.token}}}),
+            true,
+        ));
+    }
+    let superseded = version
+        .superseded
+        .map(|text| Record::decode(text.as_bytes()));
+    if let Some(Ok(mut last)) = superseded
+        && last.epoch >= record.epoch
+    {
+        last.released = true;
+        return Ok((stating(&last), false));
+    }
+    let mut changes = stating(&record);
+    let is_same = |it: &Record| (&it.token, it.epoch) == (&record.token, record.epoch);
+    if !before.as_ref().is_ok_and(is_same) {
+        changes["spec"]["leaseTransitions"] = version.transitions.saturating_add(1).into();
+        changes["metadata"]["annotations"][STOP] = Value::Null;
+    }
+    if before.is_err() {
+        let damaged = String::from_utf8_lossy(&replaced.value);
+        changes["metadata"]["annotations"][DAMAGED] = damaged.into();
+    }
+    Ok((changes, true))
 }
 
 /// The changes that make a Lease say what the record does. A release is written as client-go's is.
-pub(crate) fn stating(record: &Record) -> Value {
+fn stating(record: &Record) -> Value {
     let time = |time: Timestamp| format!("{time:.6}");
     // client-go compares times in whole seconds, so it may count from a second before the last pulse.
     let ttl = record.liveness.pace().ttl().as_millis();
@@ -110,23 +159,4 @@ pub(crate) fn stating(record: &Record) -> Value {
             "renewTime": time(record.last_pulse),
         },
     })
-}
-
-/// The changes that replace the tenure in a Lease of this version.
-pub(crate) fn succeeding(version: &Version, record: &Record) -> Value {
-    let mut changes = stating(record);
-    changes["spec"]["leaseTransitions"] = version.transitions.saturating_add(1).into();
-    changes["metadata"]["annotations"][STOP] = Value::Null;
-    if let Some(damaged) = &version.damaged {
-        changes["metadata"]["annotations"][DAMAGED] = damaged.as_str().into();
-    }
-    changes
-}
-
-pub(crate) fn asking_to_stop(token: &str) -> Value {
-    json!({"metadata": {"annotations": {STOP: token}}})
-}
-
-pub(crate) fn asks_to_stop(lease: &Lease, token: &str) -> bool {
-    lease.annotations().get(STOP).is_some_and(|it| it == token)
 }

@@ -70,8 +70,13 @@ impl Fixture for Namespace {
     }
 
     fn copy_at(&self, place: &str) -> String {
-        let annotation = place.rsplit(' ').next().unwrap();
-        let copy = &self.lease()["metadata"]["annotations"][annotation];
+        let name = place.strip_prefix("the key ").unwrap();
+        let lease = json(&self.control(&["get", "lease", name, "--output=json"]));
+        let copy = &lease["metadata"]["annotations"]["tenure.value"];
+        assert_eq!(
+            &self.lease()["metadata"]["annotations"]["tenure.damaged"],
+            copy
+        );
         copy.as_str().unwrap().into()
     }
 }
@@ -166,6 +171,49 @@ fn tenure_and_client_go_exclude_each_other_in_both_directions() {
 
     scheduler.kill();
     assert!(store.claim(&job()).wait().acquire().unwrap().epoch() > first_epoch);
+}
+
+#[test]
+fn the_epoch_grows_past_another_programs_tenure_whatever_the_clock_says() {
+    let fixture = Namespace::new();
+    let store = fixture.open();
+    drop(store.claim(&job()).acquire().unwrap());
+    let record = &fixture.lease()["metadata"]["annotations"]["tenure.record"];
+    let (mut record, ahead) = (json(record.as_str().unwrap()), 1_u64 << 62);
+    record["epoch"] = ahead.into();
+    let taken = serde_json::json!({
+        "metadata": {"annotations": {"tenure.record": record.to_string()}},
+        "spec": {"holderIdentity": "other", "leaseDurationSeconds": 1},
+    });
+    fixture.control(&[
+        "patch",
+        "lease",
+        "job",
+        "--type=merge",
+        "-p",
+        &taken.to_string(),
+    ]);
+    assert!(store.claim(&job()).wait().acquire().unwrap().epoch() > ahead);
+}
+
+#[test]
+fn only_pruning_needs_delete_and_one_roles_status_needs_no_list() {
+    let fixture = Namespace::new();
+    let arena = fixture.arena();
+    arena.expect(0, "run job --slots 2 -- true");
+    let allow = |verbs: &str| {
+        let only = format!(r#"[{{"op": "replace", "path": "/rules/0/verbs", "value": {verbs}}}]"#);
+        fixture.control(&["patch", "role", "tenure", "--type=json", "-p", &only]);
+    };
+    allow(r#"["get", "create", "patch"]"#);
+    eventually("listing is forbidden", || {
+        fixture.open().statuses().is_err()
+    });
+    arena.expect(3, "status job");
+    allow(r#"["get", "list", "create", "patch", "delete"]"#);
+    eventually("listing is allowed", || fixture.open().statuses().is_ok());
+    arena.expect(0, "prune --older-than 0s");
+    assert!(fixture.open().statuses().unwrap().is_empty());
 }
 
 #[test]

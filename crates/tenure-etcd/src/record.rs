@@ -1,0 +1,63 @@
+//! Reads and watches the keys of one record.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use tenure::internals::{Clock, Content, Liveness, Reading, SystemClock, WatchThread};
+use tenure::{Error, Role, Timing};
+
+use crate::gateway::{Entry, Gateway, Revision};
+use crate::keys::{Found, Keys};
+
+#[derive(Debug)]
+pub(crate) struct EtcdRecord {
+    pub(crate) gateway: Gateway,
+    pub(crate) role: Role,
+    pub(crate) keys: Keys,
+    /// The revision of the last read, from which a standby watches.
+    pub(crate) read_at: AtomicI64,
+}
+
+impl EtcdRecord {
+    pub(crate) fn find(&self, gateway: &Gateway) -> Result<(Found, Revision), Error> {
+        let (entries, revision) = gateway.range(&self.keys.stem)?;
+        Ok((self.keys.pick(&entries), revision))
+    }
+
+    pub(crate) fn look(&self) -> Result<Reading, Error> {
+        let (found, revision) = self.find(&self.gateway)?;
+        self.read_at.store(revision, Relaxed);
+        self.dated(&found)
+    }
+
+    /// A watch for the next change to the role's keys.
+    pub(crate) fn watch_after(
+        &self,
+        revision: Revision,
+    ) -> impl FnOnce() -> Option<Vec<Entry>> + use<> {
+        let (gateway, stem) = (self.gateway.clone(), self.keys.stem.clone());
+        move || gateway.await_change(&stem, revision, WatchThread::LONGEST)
+    }
+
+    /// Completes the record with what only the server knows: the TTL that it granted, and a time
+    /// at or after which the holder has pulsed. A pulse does not rewrite the record.
+    pub(crate) fn dated(&self, found: &Found) -> Result<Reading, Error> {
+        let (mut reading, asked_at) = (found.reading(), SystemClock.wall());
+        let (Content::Record(record), Some(live)) = (&mut reading.content, &found.live) else {
+            return Ok(reading);
+        };
+        let Some(time) = self.gateway.time_of(live.lease)? else {
+            return Ok(reading);
+        };
+        if let Ok(timing) = Timing::new(time.granted, record.liveness.pace().pulse()) {
+            record.liveness = Liveness::Pulse(timing);
+        }
+        // An election gives every lease its whole TTL and more, whether or not its holder lives.
+        if time.left < time.granted
+            && !found.has_missed(self.gateway.term())
+            && let Ok(pulsed) = asked_at.checked_sub(time.granted - time.left)
+        {
+            record.last_pulse = pulsed.max(record.last_pulse);
+        }
+        Ok(reading)
+    }
+}
