@@ -25,6 +25,9 @@ const POLL: Duration = Duration::from_millis(250);
 /// A standby prepares its record once a holder has lasted this long, so as not to slow its start.
 const SETTLE: Duration = Duration::from_millis(10);
 
+/// How long a claimant leaves a file server to the one that is inside the guard.
+const AFTER_BUSY: Duration = Duration::from_millis(200);
+
 /// A standby syncs its record with an epoch this far ahead, and lowers it at the takeover. So the
 /// epoch is fresh, and yet a power cut cannot leave one below it.
 const CEILING_AHEAD: Duration = Duration::from_secs(60);
@@ -131,6 +134,17 @@ impl FileAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        if self.paths.mount.sharing.has_file_server() {
+            // Staging is costly there, and slows down whoever is inside.
+            let guard = || GuardMonitor::new(&self.paths, record);
+            if self.guard.get_or_insert_with(guard).is_busy()? {
+                self.paths
+                    .mount
+                    .clock()
+                    .sleep(record.liveness.pace().pulse().min(AFTER_BUSY));
+                return Ok(None);
+            }
+        }
         let Some(previous) = seen.record() else {
             return self.mark_place(seen, record).map(|()| None);
         };

@@ -42,9 +42,16 @@ pub(super) struct GuardMonitor {
 
 impl GuardMonitor {
     pub(super) fn new(paths: &Arc<RecordPaths>, tenure: &Record) -> Self {
+        let patience = (tenure.liveness.pace().ttl() / 20).clamp(MIN_PATIENCE, MAX_PATIENCE);
+        // There a claim makes a dozen round trips inside the guard.
+        let slowness = if paths.mount.sharing.has_file_server() {
+            4
+        } else {
+            1
+        };
         Self {
             paths: paths.clone(),
-            patience: (tenure.liveness.pace().ttl() / 20).clamp(MIN_PATIENCE, MAX_PATIENCE),
+            patience: patience * slowness,
             own_writers: names::writer_prefix(&tenure.token),
             occupants: Vec::new(),
         }
@@ -141,6 +148,12 @@ impl GuardMonitor {
             }
         }
         Ok(evicted)
+    }
+
+    /// Whether somebody is inside who is not yet due for eviction.
+    pub(super) fn is_busy(&mut self) -> Result<bool, Error> {
+        self.evict_due(false)?;
+        Ok(!self.occupants.is_empty())
     }
 
     fn evict(&self, name: &OsStr) -> Result<(), Error> {

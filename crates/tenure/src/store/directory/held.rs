@@ -125,7 +125,7 @@ impl HeldFile {
     /// The file at the record's path, if it is ours.
     fn reopen(&self) -> Result<Arc<dyn File>, Error> {
         let paths = &*self.paths;
-        let file = paths.fs().open(&paths.record, Open::Rewrite);
+        let file = paths.open(&paths.record, Open::Rewrite);
         let file = file.context("open", &paths.record)?;
         let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
         match Record::decode(&bytes) {
@@ -231,11 +231,19 @@ impl HeldRecord for HeldFile {
         // On a share, the path was checked before the mark was written.
         let was_current = marked.is_ok() && (!self.paths.mount.local || self.verify_path().is_ok());
         let is_marked = was_current && self.paths.mount.local;
-        if marked.is_ok() && !is_marked && self.read_current().is_ok() {
+        if marked.is_ok()
+            && !is_marked
+            && self.paths.mount.sharing != Sharing::Smb
+            && self.read_current().is_ok()
+        {
             // An editor has put a copy in its place, which still lets our writers through.
             marked = write::record(&self.paths, &self.record);
         }
-        let evicted = self.guard.evict_own_writers();
+        let evicted = match self.paths.mount.sharing {
+            // The release itself went through the guard.
+            Sharing::Smb if marked.is_ok() => Ok(()),
+            _ => self.guard.evict_own_writers(),
+        };
         if let Some(lock) = &self.lock {
             // A child that inherited the descriptor must not keep a standby asleep.
             let _ = lock.unlock();

@@ -97,8 +97,13 @@ impl Mount {
 
     /// Whether a call failed only because another machine was changing what it named.
     pub(super) fn is_race(&self, kind: ErrorKind) -> bool {
-        kind == ErrorKind::StaleNetworkFileHandle
-            || (kind == ErrorKind::ResourceBusy && self.sharing.has_file_server())
+        match kind {
+            ErrorKind::StaleNetworkFileHandle => true,
+            ErrorKind::ResourceBusy => self.sharing.has_file_server(),
+            // SMB gives this for a directory that is being replaced.
+            ErrorKind::NotADirectory => self.sharing == Sharing::Smb,
+            _ => false,
+        }
     }
 
     /// Repeats `work` for a moment while it fails by a race.

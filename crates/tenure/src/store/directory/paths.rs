@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::mount::{Mount, Sharing};
 use crate::error::Error;
 use crate::record::role::Role;
-use crate::sys::fs::{FileSystem, Lock, Metadata, Open, imitate, is_unsupported};
+use crate::sys::fs::{File, FileSystem, Lock, Metadata, Open, imitate, is_unsupported};
 
 pub(super) const ROLE_PREFIX: &str = ".authority-lease-";
 
@@ -56,6 +56,16 @@ impl RecordPaths {
 
     pub(super) fn fs(&self) -> &dyn FileSystem {
         self.mount.fs()
+    }
+
+    /// Opens a file that others open too.
+    ///
+    /// Samba makes an open wait for another client's lease, and can miss that the lease has ended.
+    pub(super) fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        match self.mount.sharing {
+            Sharing::Smb => self.fs().open_insistently(path, how),
+            _ => self.fs().open(path, how),
+        }
     }
 
     /// A quick way past a call that would fail. A share may answer from its cache, and is not asked.

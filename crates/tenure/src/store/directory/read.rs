@@ -64,7 +64,7 @@ pub(super) fn open(paths: &RecordPaths, path: &Path) -> io::Result<Box<dyn File>
         true => Open::Read,
         false => Open::ReadFresh,
     };
-    paths.fs().open(path, how)
+    paths.open(path, how)
 }
 
 fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Reading> {

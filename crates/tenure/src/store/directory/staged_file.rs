@@ -223,7 +223,7 @@ impl StagedFile {
         let (fs, source) = (self.paths.fs(), self.guarded_path());
         let created = match fs.rename_new(&source, destination) {
             Err(error) if is_unsupported(&error) => fs.link(&source, destination),
-            renamed => renamed,
+            renamed => renamed.map(|()| self.stage = Stage::Published),
         };
         let cause = match created {
             Ok(()) => return Ok(()),

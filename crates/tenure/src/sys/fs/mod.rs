@@ -27,6 +27,10 @@ pub trait FileSystem: Debug + Send + Sync {
     fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
     /// `open`. It never blocks on a FIFO.
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>>;
+    /// As `open`, for an existing file on a server that may leave a request unanswered. It asks again.
+    fn open_insistently(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        self.open(path, how)
+    }
     /// `mkdir`.
     fn make_dir(&self, path: &Path) -> io::Result<()>;
     /// `rmdir`.

@@ -1,9 +1,11 @@
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, thread};
 
 use rustix::fs::{Dir, FlockOperation, OFlags, flock};
 use rustix::io::Errno;
@@ -47,6 +49,23 @@ impl FileSystem for RealFileSystem {
             false => open(path, how)?,
         };
         Ok(Box::new(RealFile { file, uncached }))
+    }
+
+    fn open_insistently(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        let (sender, answers) = mpsc::channel();
+        for patience in [250, 1000, 4000].map(Duration::from_millis) {
+            let (sender, path) = (sender.clone(), path.to_owned());
+            // A late answer is dropped, which closes its file.
+            let ask = move || drop(sender.send(Self.open(&path, how)));
+            thread::Builder::new()
+                .name("tenure-open".into())
+                .spawn(ask)?;
+            if let Ok(answer) = answers.recv_timeout(patience) {
+                return answer;
+            }
+        }
+        drop(sender);
+        answers.recv().map_err(io::Error::other)?
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<()> {
