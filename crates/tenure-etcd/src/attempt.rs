@@ -14,15 +14,14 @@ use crate::failure::Failure;
 use crate::gateway::{Entry, LeaseId, as_read, delete, put};
 use crate::held::HeldKeys;
 use crate::keys::Version;
+use crate::lock::locked;
 use crate::record::EtcdRecord;
-use crate::rollback::RollbackGuard;
 
 pub(crate) struct EtcdAttempt {
     handle: Arc<EtcdRecord>,
     /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
     lease: Option<(LeaseId, Duration)>,
     watch_thread: WatchThread,
-    rollback: RollbackGuard,
     /// What the watch saw being written.
     overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
 }
@@ -33,16 +32,8 @@ impl EtcdAttempt {
             handle,
             lease: None,
             watch_thread: WatchThread::default(),
-            rollback: RollbackGuard::default(),
             overheard: mpsc::channel(),
         }
-    }
-
-    /// Whether a holder that the cluster has forgotten may still be at work.
-    fn is_rolled_back(&mut self, seen: &Reading) -> bool {
-        let revision = self.handle.read_at.load(Relaxed);
-        let now = SystemClock.awake();
-        self.rollback.observe(seen.record(), revision, now)
     }
 
     /// A lease that was granted or kept alive within the last `max_age`.
@@ -63,13 +54,14 @@ impl ClaimAttempt for EtcdAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
-        if self.is_rolled_back(seen) {
+        let rollback = *locked(&self.handle.rollback);
+        if rollback.bars_claim(SystemClock.awake()) {
             return Err(Error::unverified(
                 "etcd has gone back to an earlier state, and the holder that it forgot gets its TTL to stop",
             ));
         }
         let record = &Record {
-            epoch: record.epoch.max(self.rollback.next_epoch()),
+            epoch: record.epoch.max(rollback.next_epoch()),
             ..record.clone()
         };
         let timing = record.liveness.pace();
@@ -107,7 +99,6 @@ impl ClaimAttempt for EtcdAttempt {
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
-        self.is_rolled_back(standby.seen);
         let watch = self.handle.watch_after(self.handle.read_at.load(Relaxed));
         let sender = self.overheard.0.clone();
         let tell = move |written| sender.send(written).is_ok();

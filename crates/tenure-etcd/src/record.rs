@@ -1,5 +1,6 @@
 //! Reads and watches the keys of one record.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tenure::internals::{Clock, Content, Liveness, Reading, SystemClock, WatchThread};
@@ -7,6 +8,8 @@ use tenure::{Error, Role, Timing};
 
 use crate::gateway::{Entry, Gateway, Revision};
 use crate::keys::{Found, Keys};
+use crate::lock::locked;
+use crate::rollback::RollbackGuard;
 
 #[derive(Debug)]
 pub(crate) struct EtcdRecord {
@@ -15,6 +18,7 @@ pub(crate) struct EtcdRecord {
     pub(crate) keys: Keys,
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,
+    pub(crate) rollback: Mutex<RollbackGuard>,
 }
 
 impl EtcdRecord {
@@ -26,7 +30,9 @@ impl EtcdRecord {
     pub(crate) fn look(&self) -> Result<Reading, Error> {
         let (found, revision) = self.find(&self.gateway)?;
         self.read_at.store(revision, Relaxed);
-        self.dated(&found)
+        let reading = self.dated(&found)?;
+        locked(&self.rollback).observe(reading.record(), revision, SystemClock.awake());
+        Ok(reading)
     }
 
     /// A watch for the next change to the role's keys.

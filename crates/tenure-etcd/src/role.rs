@@ -39,6 +39,7 @@ impl RoleKeys {
             role: self.role.clone(),
             keys: Keys::of(layout::slot_keys(self.prefix(), &self.stem, slot)),
             read_at: AtomicI64::new(0),
+            rollback: Default::default(),
         }
     }
 

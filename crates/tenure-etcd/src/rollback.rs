@@ -9,7 +9,7 @@ use tenure::internals::Record;
 
 use crate::gateway::Revision;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RollbackGuard {
     /// The highest that was seen.
     epoch: u64,
@@ -21,13 +21,8 @@ pub(crate) struct RollbackGuard {
 }
 
 impl RollbackGuard {
-    /// Takes note of a read, and says whether a forgotten holder may still be at work at `now`.
-    pub(crate) fn observe(
-        &mut self,
-        record: Option<&Record>,
-        revision: Revision,
-        now: Duration,
-    ) -> bool {
+    /// Takes note of a read.
+    pub(crate) fn observe(&mut self, record: Option<&Record>, revision: Revision, now: Duration) {
         match record {
             Some(record) if record.epoch >= self.epoch => {
                 (self.epoch, self.revision, self.noticed_at) = (record.epoch, revision, None);
@@ -40,6 +35,10 @@ impl RollbackGuard {
             None if revision >= self.revision => {}
             _ => self.noticed_at = self.noticed_at.or(Some(now)),
         }
+    }
+
+    /// Whether a forgotten holder may still be at work.
+    pub(crate) fn bars_claim(&self, now: Duration) -> bool {
         self.noticed_at.is_some_and(|then| now < then + self.ttl)
     }
 
@@ -65,10 +64,11 @@ mod tests {
         let at = Duration::from_secs;
         for restored in [Some(tenure(3)), None] {
             let mut guard = RollbackGuard::default();
-            assert!(!guard.observe(Some(&tenure(7)), 20, at(0)));
-            assert!(guard.observe(restored.as_ref(), 10, at(100)));
-            assert!(guard.observe(restored.as_ref(), 30, at(159)));
-            assert!(!guard.observe(restored.as_ref(), 30, at(160)));
+            guard.observe(Some(&tenure(7)), 20, at(0));
+            assert!(!guard.bars_claim(at(0)));
+            guard.observe(restored.as_ref(), 10, at(100));
+            guard.observe(restored.as_ref(), 30, at(150));
+            assert!(guard.bars_claim(at(159)) && !guard.bars_claim(at(160)));
             assert_eq!(guard.next_epoch(), 8);
         }
     }
@@ -77,6 +77,7 @@ mod tests {
     fn a_deletion_is_no_restore() {
         let mut guard = RollbackGuard::default();
         guard.observe(Some(&tenure(7)), 20, Duration::ZERO);
-        assert!(!guard.observe(None, 21, Duration::ZERO));
+        guard.observe(None, 21, Duration::ZERO);
+        assert!(!guard.bars_claim(Duration::ZERO));
     }
 }

@@ -138,6 +138,14 @@ fn a_slow_server_costs_no_pulse_and_is_asked_once_for_each() {
 }
 
 #[test]
+fn a_command_starts_and_runs_undisturbed_on_a_slow_server() {
+    let (far, proxy) = Prefix::new().behind_proxy();
+    proxy.set(Link::Slow(Duration::from_millis(1800)));
+    let ran = far.arena().expect(0, "run job --ttl 7s -- sleep 8");
+    assert_eq!(ran.stderr, "");
+}
+
+#[test]
 fn status_shows_the_ttl_that_etcd_granted() {
     let store = Prefix::new().open();
     let timing = Timing::from_ttl(Duration::from_millis(900)).unwrap();

@@ -149,19 +149,13 @@ fn after_a_restore_a_lease_that_lives_on_does_not_hide_a_successor() {
 }
 
 #[test]
-fn after_a_restore_a_standby_gives_the_forgotten_holder_its_ttl() {
-    let (mut etcd, mut arena) = Single::start();
+fn after_a_restore_each_standby_gives_the_forgotten_holder_its_ttl() {
+    let (mut etcd, arena) = Single::start();
     etcd.save(&arena);
     let proxy = Proxy::to(etcd.0.members[0].address);
-    let far = format!("--store etcd://{} --ttl 12s", proxy.address());
+    let far = format!("--store etcd://{} --ttl 12s --pulse 200ms", proxy.address());
     let _holder = arena.holder(&far, "stubborn A; wait");
-    let standby = Proxy::to(etcd.0.members[0].address);
-    arena.variables = vec![(
-        "TENURE_STORE",
-        format!("etcd://{}", standby.address()).into(),
-    )];
-    let _standby = arena.standby();
-    eventually("it has seen the holder", || standby.count("timetolive") > 1);
+    let _standbys = [arena.standby(), arena.standby()];
     proxy.set(Link::Down);
     etcd.restore(&arena);
     arena.assert_clean_takeover();
