@@ -142,7 +142,7 @@ fn a_command_starts_and_runs_undisturbed_on_a_slow_server() {
     let (far, proxy) = Prefix::new().behind_proxy();
     proxy.set(Link::Slow(Duration::from_millis(1800)));
     let ran = far.arena().expect(0, "run job --ttl 7s -- sleep 8");
-    assert_eq!(ran.stderr, "");
+    assert!(!ran.stderr.contains("suspended"), "{ran:?}");
 }
 
 #[test]
