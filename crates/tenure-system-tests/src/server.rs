@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
@@ -100,11 +102,18 @@ impl Server {
     /// Waits until `is_ready`, and shows the server's log if it exits instead.
     #[track_caller]
     pub fn await_ready(&self, mut is_ready: impl FnMut() -> bool) {
-        tenure_testkit::eventually("the server is ready", || {
+        // An API server needs seconds of processor time to start, which a busy machine is slow to give.
+        let limit = Instant::now() + Duration::from_secs(300);
+        while !is_ready() {
             let state = self.pid().and_then(tenure_testkit::state);
             assert!(state != Some('Z'), "the server exited:\n{}", self.log());
-            is_ready()
-        });
+            assert!(
+                Instant::now() < limit,
+                "the server is not ready:\n{}",
+                self.log()
+            );
+            thread::sleep(Duration::from_millis(25));
+        }
     }
 
     /// What it has printed since it was last started.

@@ -97,7 +97,7 @@ pub struct Pair<'a> {
 impl<'a> Pair<'a> {
     /// With a TTL that outlasts any outage in a test.
     pub fn lasting(arena: &'a Arena) -> Self {
-        Self::new(arena, "lasting", "5m")
+        Self::new(arena, "lasting", "20m")
     }
 
     fn new(arena: &'a Arena, role: &'static str, ttl: &'static str) -> Self {
