@@ -27,7 +27,7 @@ pub trait FileSystem: Debug + Send + Sync {
     fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
     /// `open`. It never blocks on a FIFO.
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>>;
-    /// As `open`, for an existing file on a server that may leave a request unanswered. It asks again.
+    /// As `open`, for an existing file on SMB, whose server may leave a request unanswered.
     fn open_insistently(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
         self.open(path, how)
     }

@@ -43,12 +43,8 @@ impl FileSystem for RealFileSystem {
     }
 
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let uncached = matches!(how, Open::ReadFresh | Open::Rewrite);
-        let file = match uncached {
-            true => platform::open_uncached(path, |flags| open_with(path, how, flags))?,
-            false => open(path, how)?,
-        };
-        Ok(Box::new(RealFile { file, uncached }))
+        let file = RealFile::open(path, how, true)?;
+        Ok(Box::new(file))
     }
 
     fn open_insistently(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
@@ -56,16 +52,16 @@ impl FileSystem for RealFileSystem {
         for patience in [250, 1000, 4000].map(Duration::from_millis) {
             let (sender, path) = (sender.clone(), path.to_owned());
             // A late answer is dropped, which closes its file.
-            let ask = move || drop(sender.send(Self.open(&path, how)));
+            let ask = move || drop(sender.send(RealFile::open(&path, how, false)));
             thread::Builder::new()
                 .name("tenure-open".into())
                 .spawn(ask)?;
             if let Ok(answer) = answers.recv_timeout(patience) {
-                return answer;
+                return Ok(Box::new(answer?));
             }
         }
         drop(sender);
-        answers.recv().map_err(io::Error::other)?
+        Ok(Box::new(answers.recv().map_err(io::Error::other)??))
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<()> {
@@ -168,6 +164,16 @@ struct RealFile {
 struct Page([u8; 4096]);
 
 impl RealFile {
+    fn open(path: &Path, how: Open, revalidates: bool) -> io::Result<Self> {
+        let uncached = matches!(how, Open::ReadFresh | Open::Rewrite);
+        let with_flags = |flags| open_with(path, how, flags);
+        let file = match uncached {
+            true => platform::open_uncached(path, revalidates, with_flags)?,
+            false => open(path, how)?,
+        };
+        Ok(Self { file, uncached })
+    }
+
     /// Some file systems accept a direct open, and then refuse direct I/O.
     fn direct_if_able<T>(&self, mut transfer: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         match transfer() {

@@ -88,12 +88,14 @@ pub(crate) fn file_system_type(directory: &File) -> Option<String> {
 }
 
 /// Opens a file so that its name and its reads go to the server, in each way that the mount allows.
+/// SMB asks at every open anyway, and so need not revalidate.
 pub(crate) fn open_uncached(
     path: &Path,
+    revalidates: bool,
     open: impl Fn(OFlags) -> io::Result<File>,
 ) -> io::Result<File> {
     let ask_server = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
-    if let Some(directory) = path.parent() {
+    if let Some(directory) = path.parent().filter(|_| revalidates) {
         // NFS believes the names that it has cached until it sees their directory change.
         let _ = rustix::fs::statx(CWD, directory, ask_server, StatxFlags::BASIC_STATS);
     }
@@ -102,7 +104,9 @@ pub(crate) fn open_uncached(
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => open(OFlags::empty()),
         opened => opened,
     }?;
-    let _ = rustix::fs::statx(&file, "", ask_server, StatxFlags::BASIC_STATS);
+    if revalidates {
+        let _ = rustix::fs::statx(&file, "", ask_server, StatxFlags::BASIC_STATS);
+    }
     let _ = rustix::fs::fadvise(&file, 0, None, Advice::DontNeed);
     // SMB puts a close off, and gives the handle to the next open of that path even if the file has
     // been replaced. Any call about locks turns that off, and this one changes nothing.

@@ -61,6 +61,7 @@ pub(crate) fn file_system_type(_directory: &File) -> Option<String> {
 
 pub(crate) fn open_uncached(
     _path: &Path,
+    _revalidates: bool,
     open: impl Fn(rustix::fs::OFlags) -> io::Result<File>,
 ) -> io::Result<File> {
     let file = open(rustix::fs::OFlags::empty())?;
