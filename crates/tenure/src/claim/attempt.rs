@@ -27,6 +27,8 @@ const AFTER_MANY_RACES: Duration = Duration::from_millis(20);
 
 /// How soon a standby tries again after trouble, at the latest.
 const RETRY_TROUBLE: Duration = Duration::from_secs(1);
+const SLOW_LOOK: Duration = Duration::from_millis(50);
+const LONGEST_REST: Duration = Duration::from_secs(2);
 /// Being woken takes a thread for each slot, so more than this many are polled.
 const MAX_WATCHED_SLOTS: u16 = 32;
 
@@ -124,11 +126,15 @@ impl Claimant {
     /// Looks once, and acts on what it sees. It waits for nothing but the store's answers.
     pub(crate) fn step(&mut self) -> Result<Step, Error> {
         self.is_listed_in_this_step = false;
+        let began = self.now();
         let step = match self.look_and_act() {
             Err(trouble) if self.outlasts(&trouble) => {
                 self.announce(Obstacle::Trouble, &trouble);
                 let pause = RETRY_TROUBLE.min(self.draft.liveness.pace().pulse());
                 Step::Wait(pause.min(self.wait_left()))
+            }
+            Ok(Step::Wait(limit)) if self.has_waited && self.races.is_none() => {
+                Step::Wait(limit.max(self.rest_after(began)))
             }
             step => step?,
         };
@@ -136,6 +142,19 @@ impl Claimant {
             self.listed.1 = self.now().saturating_add(limit);
         }
         Ok(step)
+    }
+
+    /// Standbys that poll a slow share without rest leave it no time for the one whose turn it is.
+    fn rest_after(&self, began: Duration) -> Duration {
+        let took = self.now().saturating_sub(began);
+        if took < SLOW_LOOK || self.claim.store.path().is_none() {
+            return Duration::ZERO;
+        }
+        let longest = self.draft.liveness.pace().ttl() / 5;
+        (4 * took)
+            .min(longest)
+            .min(LONGEST_REST)
+            .min(self.wait_left())
     }
 
     fn outlasts(&self, error: &Error) -> bool {

@@ -69,7 +69,14 @@ impl Backend for Directory {
     }
 
     fn pace(&self) -> Pace {
-        Pace::DIRECTORY
+        match self.0.sharing {
+            // Each look is a dozen round trips, so a live standby needs longer to show itself.
+            Sharing::Smb => Pace {
+                poll: 8 * Pace::DIRECTORY.poll,
+                ..Pace::DIRECTORY
+            },
+            _ => Pace::DIRECTORY,
+        }
     }
 
     fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
