@@ -16,8 +16,8 @@ pub struct Descriptor {
 #[derive(Default)]
 pub struct Locks {
     held: Vec<(Descriptor, Lock)>,
-    /// A shared waiter only wants to hear that the lock is free.
-    waiting: Vec<(Descriptor, Lock, Wakeup)>,
+    /// They only want to hear that the lock is free.
+    waiting: Vec<(Descriptor, Wakeup)>,
 }
 
 impl Locks {
@@ -35,33 +35,19 @@ impl Locks {
         is_free
     }
 
-    pub fn has(&self, descriptor: Descriptor) -> bool {
-        self.held.iter().any(|(other, _)| *other == descriptor)
-    }
-
-    pub fn wait(&mut self, descriptor: Descriptor, lock: Lock, wakeup: &Wakeup) {
-        self.waiting.push((descriptor, lock, wakeup.clone()));
+    pub fn wait(&mut self, descriptor: Descriptor, wakeup: &Wakeup) {
+        self.waiting.push((descriptor, wakeup.clone()));
     }
 
     pub fn release(&mut self, is_gone: impl Fn(Descriptor) -> bool) {
         self.held.retain(|(other, _)| !is_gone(*other));
-        self.waiting
-            .retain(|(other, lock, _)| *lock == Lock::Shared || !is_gone(*other));
     }
 
-    /// Serves the waiters whose turn it is, and gives their wakeups.
+    /// The wakeups of the waiters whose lock has come free.
     pub fn grant(&mut self) -> Vec<Wakeup> {
-        let mut wakeups = Vec::new();
-        let has_turn = |locks: &Self| {
-            let mut waiting = locks.waiting.iter();
-            waiting.position(|(descriptor, lock, _)| locks.is_free(*descriptor, *lock))
-        };
-        while let Some(index) = has_turn(self) {
-            let (descriptor, lock, wakeup) = self.waiting.remove(index);
-            self.held
-                .extend((lock == Lock::Exclusive).then_some((descriptor, lock)));
-            wakeups.push(wakeup);
-        }
-        wakeups
+        let waiting = std::mem::take(&mut self.waiting).into_iter();
+        let (served, rest): (Vec<_>, _) = waiting.partition(|it| self.is_free(it.0, Lock::Shared));
+        self.waiting = rest;
+        served.into_iter().map(|(_, wakeup)| wakeup).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{File, Lock, Metadata, Open, Place, Wakeup};
+use tenure::internals::{File, Lock, Metadata, Open, Wakeup};
 
 use crate::disk::{Content, FileId};
 use crate::host::{Host, Kind};
@@ -83,9 +83,9 @@ impl OpenFile {
         content
     }
 
-    fn wait(&self, lock: Lock, wakeup: &Wakeup) -> io::Result<()> {
-        self.call(Kind::Looks, ("wait for", lock), |world, _| {
-            world.locks.wait(self.descriptor, lock, wakeup);
+    fn wait(&self, wakeup: &Wakeup) -> io::Result<()> {
+        self.call(Kind::Looks, "wait for the lock", |world, _| {
+            world.locks.wait(self.descriptor, wakeup);
             world.grant_locks();
             Ok(())
         })
@@ -192,22 +192,11 @@ impl File for OpenFile {
     }
 
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
-        self.wait(Lock::Shared, wakeup)
-    }
-
-    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
-        self.wait(Lock::Exclusive, wakeup)?;
-        Ok(self)
+        self.wait(wakeup)
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None
-    }
-}
-
-impl Place for OpenFile {
-    fn is_first(&self) -> bool {
-        world::with(|world| world.locks.has(self.descriptor))
     }
 }
 

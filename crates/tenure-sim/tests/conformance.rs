@@ -35,7 +35,7 @@ fn the_guard_admits_one_and_either_its_publication_or_its_eviction_happens() {
 }
 
 #[test]
-fn closing_a_locked_file_wakes_a_watcher_and_the_next_in_line() {
+fn closing_a_locked_file_wakes_a_watcher() {
     on_both(|fs, root| {
         let holder = fs.open(&root.join("f"), Open::Create(0o644)).unwrap();
         assert!(holder.try_lock(Lock::Exclusive).unwrap());
@@ -45,16 +45,6 @@ fn closing_a_locked_file_wakes_a_watcher_and_the_next_in_line() {
         assert!(!wakeup.wait(Duration::ZERO));
         drop(holder);
         assert!(wakeup.wait(Duration::from_secs(60)));
-
-        let first = open().queue(&wakeup).unwrap();
-        while !first.is_first() {
-            assert!(wakeup.wait(Duration::from_secs(60)));
-        }
-        let wakeup = Wakeup::default();
-        let second = open().queue(&wakeup).unwrap();
-        assert!(!second.is_first());
-        drop(first);
-        assert!(wakeup.wait(Duration::from_secs(60)) && second.is_first());
     });
 }
 

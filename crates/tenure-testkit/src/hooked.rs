@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
-use tenure::internals::{File, FileSystem, Lock, Metadata, Open, Place, RealFileSystem, Wakeup};
+use tenure::internals::{File, FileSystem, Lock, Metadata, Open, RealFileSystem, Wakeup};
 
 type Hook = Box<dyn FnMut(&Call) -> io::Result<()> + Send>;
 
@@ -165,9 +165,6 @@ impl File for HookedFile {
     }
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
         self.file.wake_when_unlocked(wakeup)
-    }
-    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
-        self.file.queue(wakeup)
     }
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.file.descriptor()

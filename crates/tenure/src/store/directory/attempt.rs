@@ -14,7 +14,7 @@ use crate::record::Record;
 use crate::store::interface::{
     ClaimAttempt, Content, Evidence, HeldRecord, Reading, Standby, Wake,
 };
-use crate::sys::fs::{Open, Place};
+use crate::sys::fs::Open;
 
 /// Whoever is inside the guard has probably changed the record by then, so read it again.
 const ENTER_WITHIN: Duration = Duration::from_millis(2);
@@ -40,8 +40,6 @@ pub(super) struct FileAttempt {
     prepared: Option<StagedRecord>,
     /// The holder that a standby last saw, and since when.
     noticed: Option<(String, Duration)>,
-    /// Standbys line up so that a holder's end wakes one of them, not all.
-    place: Option<Box<dyn Place>>,
 }
 
 impl FileAttempt {
@@ -52,7 +50,6 @@ impl FileAttempt {
             guard: None,
             prepared: None,
             noticed: None,
-            place: None,
         }
     }
 
@@ -74,7 +71,6 @@ impl FileAttempt {
         let leftovers = Leftovers {
             // A share would keep an open file under a hidden name.
             replaced: file.filter(|_| paths.mount.local),
-            place: None,
         };
         if now.version != seen.version || now.content != seen.content {
             return Ok(None);
@@ -164,10 +160,10 @@ impl FileAttempt {
                 return Ok(None);
             }
         }
-        let Some(mut leftovers) = self.swap(seen, &mut staged, &record)? else {
+        let Some(leftovers) = self.swap(seen, &mut staged, &record)? else {
             return Ok(None);
         };
-        (leftovers.place, staged.staged_file.hurried) = (self.place.take(), true);
+        staged.staged_file.hurried = true;
         let mut held = HeldFile::new(&self.paths, staged, leftovers);
         let mount = &self.paths.mount;
         if self.paths.durable
@@ -244,15 +240,6 @@ impl ClaimAttempt for FileAttempt {
         match (seen.record(), record) {
             (Some(holder), Some(record)) => self.prepare(holder, record),
             _ => Wake::Woken,
-        }
-    }
-}
-
-impl Drop for FileAttempt {
-    fn drop(&mut self) {
-        self.prepared = None;
-        if self.place.take().is_some() {
-            self.paths.remove_staging();
         }
     }
 }

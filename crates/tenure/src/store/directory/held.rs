@@ -18,7 +18,7 @@ use crate::error::{Context, Error};
 use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
 use crate::store::interface::{HeldRecord, Reading, Renewal};
-use crate::sys::fs::{File, Metadata, Open, Place, read_beyond};
+use crate::sys::fs::{File, Metadata, Open, read_beyond};
 use crate::sys::wakeup::Wakeup;
 
 /// Beginning with the first pulse.
@@ -29,8 +29,6 @@ const SWEEP_EVERY: u64 = 100;
 pub(super) struct Leftovers {
     /// While it is open, its blocks are not freed.
     pub(super) replaced: Option<Box<dyn File>>,
-    /// Leaving the line wakes the next standby.
-    pub(super) place: Option<Box<dyn Place>>,
 }
 
 #[derive(Debug)]
@@ -283,14 +281,11 @@ impl HeldRecord for HeldFile {
     }
 
     fn tidy(&mut self) {
-        let Some(Leftovers { replaced, place }) = self.leftovers.take() else {
+        let Some(Leftovers { replaced }) = self.leftovers.take() else {
             return;
         };
         let _ = self.paths.fs().remove_dir(&self.paths.guard);
-        // The next in line may not have its lock on the directory yet.
-        if place.is_none() {
-            self.paths.remove_staging();
-        }
+        self.paths.remove_staging();
         drop(replaced);
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::mount::{Mount, Sharing};
 use crate::error::Error;
 use crate::record::role::Role;
-use crate::sys::fs::{File, FileSystem, Lock, Metadata, Open, imitate, is_unsupported};
+use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 
 pub(super) const ROLE_PREFIX: &str = ".authority-lease-";
 
@@ -120,18 +120,8 @@ impl RecordPaths {
         )
     }
 
-    /// Removes the staging directory if it is empty and no standbys are lined up on it.
+    /// Removes the staging directory if it is empty.
     pub(super) fn remove_staging(&self) {
-        if self.mount.local {
-            let Ok(line) = self.fs().open(&self.staging, Open::Directory) else {
-                // One that we may not open was left half made by another user.
-                let _ = self.fs().remove_dir(&self.staging);
-                return;
-            };
-            if matches!(line.try_lock(Lock::Shared), Ok(false)) {
-                return;
-            }
-        }
         let _ = self.fs().remove_dir(&self.staging);
     }
 

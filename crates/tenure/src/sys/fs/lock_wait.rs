@@ -6,13 +6,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::retry_on_intr;
 
-use super::Place;
 use crate::sys::wakeup::{Wakeup, locked};
 
 /// One thread to a file however often it is waited for, so that timeouts do not pile threads up.
@@ -38,50 +36,6 @@ pub(super) fn wake_when_unlocked(file: File, wakeup: &Wakeup) -> io::Result<()> 
     })?;
     watched.insert(key, vec![wakeup.clone()]);
     Ok(())
-}
-
-pub(super) fn queue(file: File, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
-    let ticket = Arc::new(Ticket {
-        first: AtomicBool::new(file.try_lock().is_ok()),
-        left: AtomicBool::new(false),
-        file,
-    });
-    if !ticket.first.load(SeqCst) {
-        let (ticket, wakeup) = (Arc::clone(&ticket), wakeup.clone());
-        spawn(move || {
-            // The line only spares effort, so where locking fails everyone is first.
-            let _ = retry_on_intr(|| flock(&ticket.file, FlockOperation::LockExclusive));
-            ticket.first.store(true, SeqCst);
-            if ticket.left.load(SeqCst) {
-                let _ = ticket.file.unlock();
-            }
-            wakeup.wake();
-        })?;
-    }
-    Ok(Box::new(Queued(ticket)))
-}
-
-#[derive(Debug)]
-struct Ticket {
-    file: File,
-    first: AtomicBool,
-    left: AtomicBool,
-}
-
-#[derive(Debug)]
-struct Queued(Arc<Ticket>);
-
-impl Place for Queued {
-    fn is_first(&self) -> bool {
-        self.0.first.load(SeqCst)
-    }
-}
-
-impl Drop for Queued {
-    fn drop(&mut self) {
-        self.0.left.store(true, SeqCst);
-        let _ = self.0.file.unlock();
-    }
 }
 
 fn spawn(wait: impl FnOnce() + Send + 'static) -> io::Result<()> {

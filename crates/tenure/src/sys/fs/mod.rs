@@ -93,16 +93,8 @@ pub trait File: Debug + Send + Sync {
     fn unlock(&self) -> io::Result<()>;
     /// Triggers the wakeup once the file has no exclusive lock.
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()>;
-    /// Joins the line for the exclusive lock, and triggers the wakeup on reaching its front.
-    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>>;
     /// The descriptor, where there is a real one.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
-}
-
-/// A place in the line for a lock. Dropping it leaves the line.
-pub trait Place: Debug + Send {
-    /// Whether the lock is ours.
-    fn is_first(&self) -> bool;
 }
 
 /// How to open a path.

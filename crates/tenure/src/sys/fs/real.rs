@@ -10,7 +10,7 @@ use std::{io, thread};
 use rustix::fs::{Dir, FlockOperation, OFlags, flock};
 use rustix::io::Errno;
 
-use super::{File, FileKind, FileSystem, Lock, Metadata, Open, Place, lock_wait};
+use super::{File, FileKind, FileSystem, Lock, Metadata, Open, lock_wait};
 use crate::sys::platform;
 use crate::sys::wakeup::Wakeup;
 
@@ -240,10 +240,6 @@ impl File for RealFile {
 
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {
         lock_wait::wake_when_unlocked(self.file, wakeup)
-    }
-
-    fn queue(self: Box<Self>, wakeup: &Wakeup) -> io::Result<Box<dyn Place>> {
-        lock_wait::queue(self.file, wakeup)
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
