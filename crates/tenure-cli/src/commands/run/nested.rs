@@ -63,7 +63,7 @@ fn run_to_end(job: &Job, environment: Environment) -> io::Result<(Exit, bool)> {
             was_told_to_end |= ENDING.contains(&origin.signal);
             // A terminal's signal has reached the command already.
             if origin.signal != SIGCHLD && origin.process.is_some() {
-                let pass_on = |signal| drop(kill_process(Pid::from_child(&child), signal));
+                let pass_on = |signal| _ = kill_process(Pid::from_child(&child), signal);
                 Signal::from_named_raw(origin.signal)
                     .into_iter()
                     .for_each(pass_on);
