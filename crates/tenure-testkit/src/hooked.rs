@@ -118,7 +118,9 @@ impl FileSystem for HookedFs {
         self.before("rename_new", to)?.rename_new(from, to)
     }
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.before("link", to)?.link(from, to)
+        // A link to a directory is never made, and only makes a share look the name up.
+        let name = if from.is_dir() { "stat" } else { "link" };
+        self.before(name, to)?.link(from, to)
     }
 }
 

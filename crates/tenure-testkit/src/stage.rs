@@ -103,11 +103,12 @@ impl Stage {
         serde_json::from_slice(&fs::read(self.record_path()).unwrap()).unwrap()
     }
 
-    /// The names in the store, in order.
+    /// The names in the store, in order, apart from the history that every tenure leaves.
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(self.directory()).unwrap();
         let name = |entry: io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string();
         let mut names: Vec<_> = entries.flat_map(name).collect();
+        names.retain(|name| !name.ends_with(".history") && !name.ends_with(".history.next"));
         names.sort();
         names
     }

@@ -120,10 +120,10 @@ impl Takeover<'_> {
             }) {
                 self.parts.shut_out_late_successes()?;
             }
-            return Ok(is_verified(lease));
+            return Ok(self.is_ready(lease));
         };
         match lease.fence().count_attempt(once) {
-            Ok(KeyState::Open) => Ok(is_verified(lease)),
+            Ok(KeyState::Open) => Ok(self.is_ready(lease)),
             Ok(KeyState::Done) => Err(Error::already_done(&self.claim.role, once)),
             Ok(KeyState::UsedUp(made)) => {
                 let request = Request {
@@ -135,6 +135,13 @@ impl Takeover<'_> {
             Err(Error::Lost { .. }) => Ok(false),
             Err(error) => Err(error),
         }
+    }
+
+    fn is_ready(&self, lease: &mut Lease) -> bool {
+        if !self.claim.is_hurried {
+            lease.tidy();
+        }
+        is_verified(lease)
     }
 }
 

@@ -121,15 +121,29 @@ fn roles_coexist() {
 
 #[test]
 fn a_refusal_leaves_the_directory_untouched() {
-    for (mount, patience) in [(LOCAL, Duration::ZERO), (LOCAL, TTL / 2), (SHARED, TTL / 2)] {
+    for (mount, patience) in [
+        (LOCAL, Duration::ZERO),
+        (SHARED, Duration::ZERO),
+        (LOCAL, TTL / 2),
+        (SHARED, TTL / 2),
+    ] {
         let stage = Stage::on(mount);
         let _holder = stage.claim().acquire().unwrap();
-        let rival = stage.contender();
+        let (rival, before) = (
+            stage.contender(),
+            tenure_testkit::contents(stage.directory()),
+        );
         let calls = rival
             .fs
             .calls_of(|| _ = refusal(rival.claim().wait_for(patience).acquire()));
         assert!(!calls.is_empty());
-        assert!(!calls.iter().any(|call| call.mutates()), "{calls:?}");
+        // One that waits has a ticket meanwhile.
+        assert_eq!(
+            calls.iter().any(|call| call.mutates()),
+            !patience.is_zero(),
+            "{calls:?}"
+        );
+        assert_eq!(tenure_testkit::contents(stage.directory()), before);
     }
 }
 
@@ -280,7 +294,10 @@ fn a_read_only_full_or_forbidden_store_has_its_own_error() {
             true => Err(errno.into()),
             false => Ok(()),
         });
-        let claimed = contender.claim().wait().acquire();
+        // A full disk may pass, so a standby gives up on it only at its limit.
+        let claim = contender.claim().wait_for(TTL);
+        let (claimed, waited) = stage.timed(|| claim.acquire());
+        assert_eq!(waited >= TTL, errno == Errno::NOSPC);
         let is_it = |cause: &std::io::Error| Errno::from_io_error(cause) == Some(errno);
         assert!(
             matches!(&claimed, Err(Error::Io { cause, .. }) if is_it(cause)),

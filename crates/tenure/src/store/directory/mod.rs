@@ -89,7 +89,9 @@ impl Backend for Directory {
 
     fn list(&self, wanted: Option<&Stem>) -> Result<Vec<Listed>, Error> {
         let Mount { path, .. } = &*self.0;
-        let names = self.0.fs().list(path).context("list the store", path)?;
+        let names = self
+            .0
+            .despite_races(|| self.0.fs().list(path).context("list the store", path))?;
         let parts = names.iter().filter_map(|name| part_named(name, wanted));
         Ok(parts
             .map(|(stem, part)| Listed {
