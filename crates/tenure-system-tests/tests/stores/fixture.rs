@@ -61,7 +61,7 @@ pub trait Remote: Fixture {
                 scope.spawn(|| {
                     share
                         .iter()
-                        .for_each(|it| drop(store.claim(it).acquire().unwrap()))
+                        .for_each(|it| drop(store.claim(it).wait().acquire().unwrap()))
                 });
             }
         });
