@@ -5,6 +5,7 @@
 //! | a path | a directory that exists | |
 //! | `etcd://HOST:PORT[,...][/PREFIX]`, `etcds://...` | etcd | `etcd` (default) |
 //! | `k8s://[NAMESPACE]` | Kubernetes | `kubernetes` |
+//! | `postgres://[USER@]HOST[:PORT][,...]/DATABASE`, `postgresql://...` | PostgreSQL | `postgres` (default) |
 //!
 //! ```
 //! # let directory = tempfile::tempdir()?;

@@ -9,7 +9,7 @@ use crate::path::path_as_meant;
 /// Opens the store that a path or a URL names. The [crate's page](crate) lists the forms.
 ///
 /// A path is read as by [`path_as_meant`], and the letter case of a scheme does not matter. A server's
-/// credentials come from where its own tools find them: the `ETCDCTL_` variables, or the kubeconfig.
+/// credentials come from where its own tools find them: the `PG` or `ETCDCTL_` variables, or the kubeconfig.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -39,6 +39,8 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
         Some("etcd" | "etcds") => tenure_etcd::open(&text, &tenure_etcd::Credentials::from_env()?),
         #[cfg(feature = "kubernetes")]
         Some("k8s") => tenure_kubernetes::open(&text),
+        #[cfg(feature = "postgres")]
+        Some("postgres" | "postgresql") => tenure_postgres::open(&text),
         Some(scheme) => Err(no_such_store(scheme)),
     }
 }
@@ -47,9 +49,10 @@ fn no_such_store(scheme: &str) -> Error {
     let (name, feature) = match scheme {
         "etcd" | "etcds" => ("etcd", "etcd"),
         "k8s" => ("Kubernetes", "kubernetes"),
+        "postgres" | "postgresql" => ("PostgreSQL", "postgres"),
         _ => {
             return Error::invalid(format!(
-                "{scheme}:// is no kind of store: name a directory, or use etcd://, etcds:// or k8s://"
+                "{scheme}:// is no kind of store: name a directory, or use postgres://, etcd://, etcds:// or k8s://"
             ));
         }
     };

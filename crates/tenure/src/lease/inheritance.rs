@@ -27,6 +27,7 @@ const TREES: &str = "TENURE_TREES";
 
 impl Fence {
     /// The environment variables through which a child process inherits this tenure of `store`.
+    /// If the store's URL had a password, one of them holds it, so do not log them.
     ///
     /// ```
     /// # use std::process::Command;
@@ -50,6 +51,7 @@ impl Fence {
         let outer = inherited().filter(|(_, token)| token != self.token());
         let outer = Vec::from_iter(outer.map(|(role, token)| format!("{role}={token}")));
         variables.extend((!outer.is_empty()).then(|| (OUTER, outer.join(" ").into())));
+        variables.extend(store.backend.variables());
         variables
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +18,11 @@ use crate::sys::wakeup::Wakeup;
 pub trait Backend: Debug + Send + Sync {
     /// The path or URL that opens this store from anywhere. It never holds credentials.
     fn location(&self) -> &OsStr;
+
+    /// What a child process needs in its environment in order to open the location.
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        Vec::new()
+    }
 
     /// The directory, if that is what this store is.
     fn path(&self) -> Option<&Path> {

@@ -1,6 +1,6 @@
 //! Each part of a role as one key.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,10 @@ pub(super) struct Conditional(pub(super) Arc<Shared>);
 impl Backend for Conditional {
     fn location(&self) -> &OsStr {
         self.0.entries.location().as_ref()
+    }
+
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        self.0.entries.variables()
     }
 
     fn pace(&self) -> Pace {

@@ -1,5 +1,6 @@
 //! What a store of one's own must do.
 
+use std::ffi::OsString;
 use std::fmt::Debug;
 use std::time::Duration;
 
@@ -19,6 +20,13 @@ use crate::store::backend::Pace;
 pub trait ConditionalStore: Debug + Send + Sync + 'static {
     /// The URL that names this store. It is shown and passed on, so it must hold no credentials.
     fn location(&self) -> &str;
+
+    /// The environment variables that a child process needs in order to open the location, such as
+    /// one with the password that was left out of it. They become part of a tenure's
+    /// [variables](crate::Fence::variables).
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        Vec::new()
+    }
 
     /// The entry that a key has now. Give up after `limit`.
     fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error>;

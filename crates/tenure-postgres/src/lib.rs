@@ -1,0 +1,77 @@
+//! PostgreSQL as a store for [`tenure`].
+//!
+//! ```no_run
+//! let store = tenure_postgres::open("postgres://app@db.example.com/shop")?;
+//! let lease = store.claim(&tenure::Role::new("billing")?).acquire()?;
+//! // With any driver, in the transaction that does the work:
+//! let (sql, arguments) = ("SELECT tenure_fence($1, $2)", ("billing", lease.token()));
+//! # Ok::<(), tenure::Error>(())
+//! ```
+//!
+//! A transaction that calls `tenure_fence` commits only if that tenure is current at the commit.
+
+mod config;
+mod failure;
+mod listener;
+mod schema;
+mod shared_connection;
+mod statements;
+mod store;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tenure::{Error, Store};
+
+use crate::config::Settings;
+use crate::store::Postgres;
+
+/// Opens the store at a `postgres://` or `postgresql://` URL. This connects to nothing yet.
+///
+/// What the URL leaves out comes from where `psql` finds it: the `PG` variables, a service file and
+/// `~/.pgpass`. Stores with the same settings share their connections, of which there are two at most.
+///
+/// ```
+/// let store = tenure_postgres::open("postgresql://app:secret@db1:5432,db2:5432/shop")?;
+/// assert!(!store.location().to_string_lossy().contains("secret"));
+/// # Ok::<(), tenure::Error>(())
+/// ```
+///
+/// # Errors
+/// [`Error::Invalid`] for a wrong URL or setting, and [`Error::Unsupported`] for one that asks for a
+/// protection which this client does not have.
+pub fn open(url: &str) -> Result<Store, Error> {
+    let home = env::home_dir().map(|home| ("HOME".into(), home.into()));
+    let variables = home.into_iter().chain(env::vars_os());
+    let as_text = variables
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    open_with_variables(url, as_text)
+}
+
+/// Like [`open`], with these variables in place of the process's. Without `HOME`, it reads no file of the user's.
+///
+/// ```
+/// let variables = [("PGHOST", "db"), ("PGUSER", "app"), ("PGPASSWORD", "secret")];
+/// let store = tenure_postgres::open_with_variables("postgres:///shop", variables)?;
+/// assert_eq!(store.location(), "postgres://app@db:5432/shop");
+/// # Ok::<(), tenure::Error>(())
+/// ```
+///
+/// # Errors
+/// Those of [`open`].
+pub fn open_with_variables(
+    url: &str,
+    variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) -> Result<Store, Error> {
+    let variables = variables.into_iter();
+    let variables = BTreeMap::from_iter(variables.map(|(name, value)| (name.into(), value.into())));
+    let settings = Settings::new(url, &variables)?;
+    Ok(Store::conditional(Postgres::new(settings)))
+}
+
+/// No panic can leave what these locks guard half changed.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,62 @@
+//! The tables and functions, and what to tell a user who may not make or use them. There is no I/O here.
+
+use std::io::{self, ErrorKind};
+
+use postgres_protocol::escape::escape_identifier;
+use tenure::Error;
+use tenure::text::Printable;
+
+use crate::config::Settings;
+use crate::failure::Failure;
+
+pub(crate) const VERSION: &str = "1";
+/// The first half of the key of each advisory lock: "tenu" in ASCII.
+pub(crate) const LOCKS: &str = "1952804469";
+
+pub(crate) fn creation(schema: &str) -> String {
+    include_str!("schema.sql")
+        .replace("@schema@", &escape_identifier(schema))
+        .replace("@version@", VERSION)
+        .replace("@locks@", LOCKS)
+}
+
+fn grants(settings: &Settings) -> [String; 2] {
+    let (schema, user) = (
+        escape_identifier(&settings.schema),
+        escape_identifier(&settings.user),
+    );
+    let user = Printable(user);
+    [
+        format!("GRANT USAGE ON SCHEMA {schema} TO {user};"),
+        format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {schema}.tenure_entries TO {user};"),
+    ]
+}
+
+pub(crate) fn may_not_create(settings: &Settings, failure: &Failure) -> Error {
+    let advice = format!(
+        "{}. Have an administrator run this in that database:\n\n\
+         BEGIN;\nCREATE SCHEMA IF NOT EXISTS {};\n\n{}{}\nCOMMIT;",
+        Printable(failure),
+        escape_identifier(&settings.schema),
+        creation(&settings.schema),
+        grants(settings).join("\n"),
+    );
+    // No other kind of error shows a long text whole, and on its lines.
+    let cause = io::Error::new(ErrorKind::PermissionDenied, advice);
+    Error::io("make tenure's tables in", settings.location.as_ref(), cause)
+}
+
+pub(crate) fn may_not_use(settings: &Settings, failure: &Failure) -> Error {
+    Error::denied(format!(
+        "{}: {failure}. Have an administrator run this in that database: {}",
+        settings.location,
+        grants(settings).join(" ")
+    ))
+}
+
+pub(crate) fn other_version(settings: &Settings, found: &str) -> Error {
+    Error::unsupported(format!(
+        "the tables in {} have schema version {found} and this tenure knows version {VERSION}, so upgrade tenure",
+        settings.location
+    ))
+}

@@ -1,0 +1,218 @@
+//! A table of keys and values, as a conditional store.
+
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+use std::{fmt, process, thread};
+
+use tenure::Error;
+use tenure::conditional::{ConditionalStore, Entry, Put};
+
+use crate::config::{HANDED_ON, Settings};
+use crate::failure::{Failure, code};
+use crate::listener::Listener;
+use crate::shared_connection::{Kind, SharedConnection};
+use crate::statements::{Statements, transaction};
+use crate::wire::{Row, Servers};
+use crate::{locked, schema};
+
+/// For the calls that are given no limit.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Behind a pooler this is all that wakes a standby. It is the same without one, because standbys
+/// that poll faster would take the slower for dead.
+const POLL: Duration = Duration::from_millis(500);
+/// A wait for a lock is cut into turns, between which other roles can use the connection.
+const FIRST_LOCK_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(400);
+const BETWEEN_LOCK_WAITS: Duration = Duration::from_millis(20);
+
+pub(crate) struct Postgres(Arc<Client>);
+
+struct Client {
+    servers: Arc<Servers>,
+    statements: Statements,
+    connection: SharedConnection,
+    listener: Arc<Listener>,
+    pid: u32,
+}
+
+impl Postgres {
+    pub(crate) fn new(settings: Settings) -> Self {
+        static OPEN: Mutex<Vec<Weak<Client>>> = Mutex::new(Vec::new());
+        let mut open = locked(&OPEN);
+        open.retain(|it| it.strong_count() > 0);
+        let is_same = |it: &Arc<Client>| it.pid == process::id() && it.servers.settings == settings;
+        if let Some(client) = open.iter().filter_map(Weak::upgrade).find(is_same) {
+            return Self(client);
+        }
+        let servers = Arc::new(Servers::new(settings));
+        let client = Arc::new(Client {
+            statements: Statements::new(&servers.settings.schema),
+            connection: SharedConnection::new(servers.clone()),
+            listener: Listener::new(servers.clone()),
+            pid: process::id(),
+            servers,
+        });
+        open.push(Arc::downgrade(&client));
+        Self(client)
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.0.servers.settings
+    }
+
+    /// A write is repeated only after the server has said that it rolled it back.
+    fn run(&self, statements: &str, kind: Kind, deadline: Instant) -> Result<Vec<Row>, Failure> {
+        let left = || deadline.saturating_duration_since(Instant::now());
+        let mut lock_wait = FIRST_LOCK_WAIT;
+        loop {
+            let sql = transaction(lock_wait.min(left() / 2), statements);
+            match self.0.connection.query(&sql, kind, deadline) {
+                Err(it) if it.has_code(code::LOCK_TIMEOUT) || it.has_code(code::DEADLOCK) => {}
+                answer => return answer,
+            }
+            if left() < FIRST_LOCK_WAIT {
+                return Err(Failure::Outage(
+                    "another transaction has the record locked, such as a fenced one that is still \
+                     committing: see pg_stat_activity and pg_prepared_xacts"
+                        .into(),
+                ));
+            }
+            thread::sleep(BETWEEN_LOCK_WAITS);
+            lock_wait = LONGEST_LOCK_WAIT.min(lock_wait * 2);
+        }
+    }
+
+    /// A store whose table has not been made yet is empty.
+    fn read(&self, statement: &str, limit: Duration) -> Result<Vec<(String, Entry)>, Error> {
+        let rows = match self.run(statement, Kind::Read, Instant::now() + limit) {
+            Err(failure) if failure.has_code(code::NO_TABLE) => Vec::new(),
+            answer => answer.map_err(|it| self.error(it))?,
+        };
+        let mut entries = Vec::new();
+        for row in rows {
+            let Ok([Some(is_replica), Some(version), key, value]) = <[_; 4]>::try_from(row) else {
+                return Err(self.error(Failure::not_understood()));
+            };
+            if is_replica != "f" {
+                self.0.connection.close();
+                return Err(self.error(Failure::read_only()));
+            }
+            if version != schema::VERSION {
+                return Err(schema::other_version(self.settings(), &version));
+            }
+            entries.extend(key.zip(value.map(|it| Entry::new(it, ""))));
+        }
+        Ok(entries)
+    }
+
+    fn make_tables(&self, deadline: Instant) -> Result<(), Error> {
+        // Those who lose the race wait for the winner's commit, and have nothing else to do.
+        let patience = deadline.saturating_duration_since(Instant::now());
+        let sql = transaction(patience, &schema::creation(&self.settings().schema));
+        match self.0.connection.query(&sql, Kind::Write, deadline) {
+            Err(it) if code::MADE_MEANWHILE.iter().any(|code| it.has_code(code)) => Ok(()),
+            Err(it) if it.has_code(code::NO_PRIVILEGE) || it.has_code(code::NO_SCHEMA) => {
+                Err(schema::may_not_create(self.settings(), &it))
+            }
+            answer => answer.map(drop).map_err(|it| self.error(it)),
+        }
+    }
+
+    fn error(&self, failure: Failure) -> Error {
+        // At a login, this code is about the right to connect.
+        match failure.has_code(code::NO_PRIVILEGE) && !failure.to_string().contains("database") {
+            true => schema::may_not_use(self.settings(), &failure),
+            false => failure.into_error(self.location()),
+        }
+    }
+}
+
+fn has_written(rows: &[Row], key: &str) -> bool {
+    let first_column = rows.last().and_then(|row| row.first()?.as_deref());
+    first_column == Some(key)
+}
+
+fn text(value: &[u8]) -> Result<&str, Error> {
+    let text = str::from_utf8(value).ok().filter(|it| !it.contains('\0'));
+    text.ok_or_else(|| Error::invalid("PostgreSQL can keep only UTF-8 text without a zero byte"))
+}
+
+impl ConditionalStore for Postgres {
+    fn location(&self) -> &str {
+        &self.settings().location
+    }
+
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let passwords = self.settings().handed_on.iter();
+        passwords.map(|it| (HANDED_ON, it.into())).collect()
+    }
+
+    fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error> {
+        let mut entries = self.read(&self.0.statements.get(key), limit)?;
+        Ok(entries.pop().map(|(_, entry)| entry))
+    }
+
+    fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error> {
+        let (deadline, old) = (
+            Instant::now() + put.limit,
+            put.replaces.map(|it| text(&it.value)),
+        );
+        let sql =
+            (self.0.statements).put(put.key, text(put.value)?, old.transpose()?, put.is_pulse);
+        let kind = if put.is_pulse {
+            Kind::Pulse
+        } else {
+            Kind::Write
+        };
+        let answer = match self.run(&sql, kind, deadline) {
+            Err(it) if it.has_code(code::NO_TABLE) && put.replaces.is_some() => return Ok(None),
+            Err(it) if it.has_code(code::NO_TABLE) => {
+                self.make_tables(deadline)?;
+                self.run(&sql, kind, deadline)
+            }
+            answer => answer,
+        };
+        let rows = answer.map_err(|it| self.error(it))?;
+        Ok(has_written(&rows, put.key).then(|| Entry::new(put.value, "")))
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error> {
+        let entries = self.read(&self.0.statements.list(prefix), PATIENCE)?;
+        Ok(entries
+            .into_iter()
+            .map(|(key, it)| (key, Some(it)))
+            .collect())
+    }
+
+    fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {
+        let sql = self.0.statements.remove(key, text(&seen.value)?);
+        let answer = self.run(&sql, Kind::Write, Instant::now() + PATIENCE);
+        Ok(has_written(&answer.map_err(|it| self.error(it))?, key))
+    }
+
+    fn watch(
+        &self,
+        key: Option<&str>,
+        limit: Duration,
+        tell: &mut dyn FnMut(Option<&Entry>) -> bool,
+    ) {
+        if self.can_watch() {
+            self.0.listener.watch(key, limit, || tell(None));
+        }
+    }
+
+    fn can_watch(&self) -> bool {
+        !self.0.connection.is_pooled()
+    }
+
+    fn poll_interval(&self) -> Duration {
+        POLL
+    }
+}
+
+impl fmt::Debug for Postgres {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.location())
+    }
+}

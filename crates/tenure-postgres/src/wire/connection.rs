@@ -1,0 +1,169 @@
+//! One connection, and the simple query protocol.
+//!
+//! A simple query is one message and one transaction. So it needs no session state, and a client
+//! that is frozen halfway through a request holds no lock.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::process;
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::{DataRowBody, Header, Message};
+use postgres_protocol::message::frontend;
+use rustls::ClientConnection;
+
+use super::socket::Socket;
+use crate::failure::Failure;
+
+/// Far above any value. The text of another protocol reads as a greater length.
+const MAX_MESSAGE_BYTES: i32 = 64 << 20;
+const TO_SAY_GOODBYE: Duration = Duration::from_millis(1);
+
+/// Each column as text. Null is `None`.
+pub(crate) type Row = Vec<Option<String>>;
+
+pub(crate) struct Connection {
+    socket: Socket,
+    tls: Option<Box<ClientConnection>>,
+    input: BytesMut,
+    /// The payloads that came while an answer was awaited, once it listens.
+    notifications: Option<VecDeque<String>>,
+    /// A forked child must leave its parent's session alone.
+    pid: u32,
+    /// Whether a pooler stands between it and the server.
+    pub(crate) is_pooled: bool,
+    pub(crate) last_answer: Instant,
+}
+
+impl Connection {
+    pub(super) fn new(socket: Socket, tls: Option<ClientConnection>) -> Self {
+        Self {
+            socket,
+            tls: tls.map(Box::new),
+            input: BytesMut::new(),
+            notifications: None,
+            pid: process::id(),
+            is_pooled: false,
+            last_answer: Instant::now(),
+        }
+    }
+
+    pub(super) fn server_certificate(&self) -> Option<&[u8]> {
+        Some(self.tls.as_ref()?.peer_certificates()?.first()?)
+    }
+
+    /// The rows of all the statements in `sql`.
+    pub(crate) fn query(&mut self, sql: &str, deadline: Instant) -> Result<Vec<Row>, Failure> {
+        self.socket.deadline = deadline;
+        self.send(|buffer| frontend::query(sql, buffer))?;
+        let (mut rows, mut failure) = (Vec::new(), None);
+        loop {
+            match self.receive() {
+                Ok(Message::DataRow(row)) => rows.push(columns(&row)?),
+                Ok(Message::ErrorResponse(body)) => failure = Some(Failure::of_response(&body)),
+                Ok(Message::ReadyForQuery(_)) => break,
+                Ok(_) => {}
+                // A server that hangs up says why first.
+                Err(broken) => {
+                    let said = failure.map(|it| io::Error::other(it.to_string()).into());
+                    return Err(said.unwrap_or(broken));
+                }
+            }
+        }
+        self.last_answer = Instant::now();
+        failure.map_or(Ok(rows), Err)
+    }
+
+    /// Whether it is this process's, and the server has not hung up since its last answer.
+    pub(crate) fn seems_open(&self) -> bool {
+        // Between requests a server says next to nothing but goodbye.
+        self.pid == process::id() && self.input.is_empty() && !self.socket.has_input()
+    }
+
+    pub(crate) fn listen(&mut self, channel: &str, deadline: Instant) -> Result<(), Failure> {
+        self.notifications = Some(VecDeque::new());
+        self.query(&format!("LISTEN {channel}"), deadline).map(drop)
+    }
+
+    /// The next payload, or `None` at the deadline.
+    pub(crate) fn notification(&mut self, deadline: Instant) -> Result<Option<String>, Failure> {
+        self.socket.deadline = deadline;
+        loop {
+            if let Some(payload) = self.notifications.as_mut().and_then(VecDeque::pop_front) {
+                return Ok(Some(payload));
+            }
+            match self.receive() {
+                Err(Failure::Broken(it)) if it.kind() == ErrorKind::TimedOut => return Ok(None),
+                received => drop(received?),
+            }
+        }
+    }
+
+    pub(super) fn send(
+        &mut self,
+        encode: impl FnOnce(&mut BytesMut) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut bytes = BytesMut::new();
+        encode(&mut bytes)?;
+        let Some(tls) = &mut self.tls else {
+            return self.socket.write_all(&bytes);
+        };
+        let mut stream = rustls::Stream::new(&mut **tls, &mut self.socket);
+        stream.write_all(&bytes).and_then(|()| stream.flush())
+    }
+
+    pub(super) fn receive(&mut self) -> Result<Message, Failure> {
+        loop {
+            let header = Header::parse(&self.input).map_err(|_| Failure::not_understood())?;
+            if header.is_some_and(|it| it.len() > MAX_MESSAGE_BYTES) {
+                return Err(Failure::not_understood());
+            }
+            let Some(message) = Message::parse(&mut self.input)? else {
+                self.read_more()?;
+                continue;
+            };
+            if let (Message::NotificationResponse(body), Some(all)) =
+                (&message, &mut self.notifications)
+            {
+                all.extend(body.message().map(str::to_owned));
+            }
+            return Ok(message);
+        }
+    }
+
+    fn read_more(&mut self) -> io::Result<()> {
+        let mut buffer = [0; 4096];
+        let read = match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).read(&mut buffer),
+            None => self.socket.read(&mut buffer),
+        };
+        match read {
+            Ok(length @ 1..) => self.input.extend_from_slice(&buffer[..length]),
+            Err(cause) if cause.kind() != ErrorKind::UnexpectedEof => return Err(cause),
+            _ => return Err(io::Error::other("it closed the connection")),
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Connection {
+    /// Without a goodbye, the server would log an error.
+    fn drop(&mut self) {
+        if self.pid == process::id() {
+            self.socket.deadline = Instant::now() + TO_SAY_GOODBYE;
+            let _ = self.send(|buffer| {
+                frontend::terminate(buffer);
+                Ok(())
+            });
+        }
+    }
+}
+
+fn columns(row: &DataRowBody) -> io::Result<Row> {
+    let text = |range: std::ops::Range<usize>| {
+        Some(String::from_utf8_lossy(row.buffer().get(range)?).into_owned())
+    };
+    row.ranges().map(|range| Ok(range.and_then(text))).collect()
+}

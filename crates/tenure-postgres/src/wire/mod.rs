@@ -1,0 +1,12 @@
+//! Blocking connections whose every step has a deadline. `postgres-protocol` makes and reads the messages.
+
+mod connection;
+mod login;
+mod resolver;
+mod servers;
+mod socket;
+mod tls;
+mod trust;
+
+pub(crate) use connection::{Connection, Row};
+pub(crate) use servers::Servers;

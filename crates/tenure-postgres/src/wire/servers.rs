@@ -1,0 +1,139 @@
+//! Finds the primary among the hosts, and connects to it.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use socket2::SockAddr;
+
+use super::connection::Connection;
+use super::login::log_in;
+use super::resolver::Resolver;
+use super::socket::Socket;
+use super::tls;
+use crate::config::{Host, Settings, SslMode};
+use crate::failure::{Failure, code};
+
+const WHO_ANSWERS: &str = "SELECT pg_catalog.pg_is_in_recovery(), \
+    pg_catalog.current_setting('transaction_read_only'), pg_catalog.pg_backend_pid()";
+
+pub(crate) struct Servers {
+    pub(crate) settings: Settings,
+    resolvers: Vec<Resolver>,
+    /// The host to try first.
+    first: AtomicUsize,
+}
+
+impl Servers {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            resolvers: settings.hosts.iter().map(|_| Resolver::default()).collect(),
+            first: AtomicUsize::new(0),
+            settings,
+        }
+    }
+
+    pub(crate) fn connect(&self, deadline: Instant) -> Result<Connection, Failure> {
+        let (hosts, first) = (&self.settings.hosts, self.first.load(Relaxed));
+        let mut failures = Vec::new();
+        for tried in 0..hosts.len() {
+            let index = (first + tried) % hosts.len();
+            match self.connect_to_host(index, self.share(deadline, hosts.len() - tried)) {
+                Ok(connection) => {
+                    self.first.store(index, Relaxed);
+                    return Ok(connection);
+                }
+                Err(failure) if hosts.len() == 1 => return Err(failure),
+                Err(failure) => failures.push((&hosts[index], failure)),
+            }
+        }
+        let each = failures.iter().map(|(host, why)| format!("{host}: {why}"));
+        let why = Vec::from_iter(each).join("; ");
+        Err(match failures.iter().any(|it| it.1.needs_a_person()) {
+            true => Failure::Refused(why),
+            false => Failure::Outage(why),
+        })
+    }
+
+    /// Has the next connection begin with another host, after this one has failed.
+    pub(crate) fn move_on(&self) {
+        self.first.fetch_add(1, Relaxed);
+    }
+
+    /// The deadline for one of so many candidates, so that a silent one leaves time for the others.
+    fn share(&self, deadline: Instant, candidates: usize) -> Instant {
+        let now = Instant::now();
+        let share = deadline
+            .saturating_duration_since(now)
+            .div_f64(candidates as f64);
+        now + share.min(self.settings.connect_timeout)
+    }
+
+    fn connect_to_host(&self, index: usize, deadline: Instant) -> Result<Connection, Failure> {
+        let host = &self.settings.hosts[index];
+        let addresses = self.resolvers[index].addresses(host, deadline)?;
+        let mut worst: Option<Failure> = None;
+        for (tried, address) in addresses.iter().enumerate() {
+            match self.connect_to_address(
+                host,
+                address,
+                self.share(deadline, addresses.len() - tried),
+            ) {
+                Ok(connection) => return Ok(connection),
+                Err(failure) if failure.needs_a_person() => return Err(failure),
+                // What a server said is worth more than that `localhost` has a second address.
+                Err(failure) => {
+                    worst = worst
+                        .filter(|it| !matches!(it, Failure::Broken(_)))
+                        .or(Some(failure))
+                }
+            }
+        }
+        Err(worst.unwrap_or_else(|| Failure::Outage("it has no address".into())))
+    }
+
+    fn connect_to_address(
+        &self,
+        host: &Host,
+        address: &SockAddr,
+        deadline: Instant,
+    ) -> Result<Connection, Failure> {
+        let mode = match address.is_unix() {
+            true => SslMode::Disable,
+            false => self.settings.tls.mode,
+        };
+        let attempt = |asks_for_tls: bool| {
+            let mut socket = Socket::connect(address, deadline)?;
+            let session = match asks_for_tls {
+                true => tls::start(&mut socket, &self.settings.tls, host)?,
+                false => None,
+            };
+            let mut connection = Connection::new(socket, session);
+            let pid = log_in(&mut connection, &self.settings, host)?;
+            Ok::<_, Failure>((connection, pid))
+        };
+        let asks_for_tls = mode >= SslMode::Prefer;
+        let (mut connection, pid) = attempt(asks_for_tls).or_else(|failure| {
+            let other_way_may_work = matches!(mode, SslMode::Allow | SslMode::Prefer)
+                && (failure.has_code(code::NOT_AUTHORIZED)
+                    || matches!(failure, Failure::Refused(_)));
+            if !other_way_may_work {
+                return Err(failure);
+            }
+            attempt(!asks_for_tls).map_err(|next| match next.has_code(code::NOT_AUTHORIZED) {
+                true => failure,
+                false => next,
+            })
+        })?;
+        let rows = connection.query(WHO_ANSWERS, deadline)?;
+        let Some([Some(in_recovery), Some(read_only), backend]) = rows.first().map(Vec::as_slice)
+        else {
+            return Err(Failure::not_understood());
+        };
+        // A user who may only read can look at a lone server. Among several, it may be a demoted primary.
+        if in_recovery != "f" || (read_only != "off" && self.settings.hosts.len() > 1) {
+            return Err(Failure::read_only());
+        }
+        connection.is_pooled = *backend != pid.map(|it| it.to_string());
+        Ok(connection)
+    }
+}
