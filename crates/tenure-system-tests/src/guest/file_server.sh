@@ -30,11 +30,11 @@ prepare() {
 start_nfs() {
     if [ ! -d /var/lib/nfs ]; then
         mkdir -p /var/lib/nfs /run/rpcbind
-        touch /var/lib/nfs/etab
+        touch /var/lib/nfs/etab /etc/exports
         /load-module nfsd
         mount -t nfsd none /proc/fs/nfsd
         rpcbind
-        exportfs -o rw,no_root_squash,no_subtree_check 192.168.0.0/16:/srv
+        exportfs -i -o rw,no_root_squash,no_subtree_check 192.168.0.0/16:/srv
         rpc.mountd
     fi
     rpc.nfsd --lease-time 10 --grace-time 10 4
