@@ -6,6 +6,7 @@
 //! | `etcd://HOST:PORT[,...][/PREFIX]`, `etcds://...` | etcd | `etcd` (default) |
 //! | `k8s://[NAMESPACE]` | Kubernetes | `kubernetes` |
 //! | `postgres://[USER@]HOST[:PORT][,...]/DATABASE`, `postgresql://...` | PostgreSQL | `postgres` (default) |
+//! | `s3://BUCKET[/PREFIX]` | S3 | `s3` (default) |
 //!
 //! ```
 //! # let directory = tempfile::tempdir()?;

@@ -9,7 +9,7 @@ use crate::path::path_as_meant;
 /// Opens the store that a path or a URL names. The [crate's page](crate) lists the forms.
 ///
 /// A path is read as by [`path_as_meant`], and the letter case of a scheme does not matter. A server's
-/// credentials come from where its own tools find them: the `PG` or `ETCDCTL_` variables, or the kubeconfig.
+/// credentials come from where its own tools find them: the `PG`, `AWS_` or `ETCDCTL_` variables, or the kubeconfig.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -41,6 +41,8 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
         Some("k8s") => tenure_kubernetes::open(&text),
         #[cfg(feature = "postgres")]
         Some("postgres" | "postgresql") => tenure_postgres::open(&text),
+        #[cfg(feature = "s3")]
+        Some("s3") => tenure_s3::open(&text),
         Some(scheme) => Err(no_such_store(scheme)),
     }
 }
@@ -50,9 +52,10 @@ fn no_such_store(scheme: &str) -> Error {
         "etcd" | "etcds" => ("etcd", "etcd"),
         "k8s" => ("Kubernetes", "kubernetes"),
         "postgres" | "postgresql" => ("PostgreSQL", "postgres"),
+        "s3" => ("S3", "s3"),
         _ => {
             return Error::invalid(format!(
-                "{scheme}:// is no kind of store: name a directory, or use postgres://, etcd://, etcds:// or k8s://"
+                "{scheme}:// is no kind of store: name a directory, or use postgres://, s3://, etcd://, etcds:// or k8s://"
             ));
         }
     };

@@ -14,7 +14,7 @@ use crate::report::Reporter;
 #[derive(Debug, clap::Args)]
 pub struct StoreOption {
     /// A directory that exists, postgres://USER@HOST/DATABASE,
-    /// etcd://HOST:PORT[,...][/PREFIX], etcds://... or k8s://[NAMESPACE]
+    /// s3://BUCKET[/PREFIX], etcd://HOST:PORT[,...][/PREFIX], etcds://... or k8s://[NAMESPACE]
     /// [default: $XDG_STATE_HOME/tenure, else ~/.local/state/tenure]
     #[arg(
         long,
