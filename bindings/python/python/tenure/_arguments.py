@@ -1,0 +1,96 @@
+"""Checks the types of what callers pass. The native module checks names and limits."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ._errors import Invalid
+
+FOR_EVER = float("inf")
+
+_HOUR = 3600
+_PERIODS = {
+    "hour": (_HOUR, None),
+    "day": (24 * _HOUR, None),
+    "week": (7 * 24 * _HOUR, None),
+    "month": (None, 1),
+    "year": (None, 12),
+}
+
+
+def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
+    return TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise _wrong_type(name, "a str", value)
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise Invalid(f"{name} must be valid Unicode, not {value!r}") from None
+    return value
+
+
+def whole(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise _wrong_type(name, "an int", value)
+    if not lowest <= value <= highest:
+        raise Invalid(f"{name} must be from {lowest} to {highest}, not {value}")
+    return value
+
+
+def seconds(name: str, value: object, wanted: str = "seconds or a timedelta") -> float:
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
+        from datetime import timedelta
+
+        if not isinstance(value, timedelta):
+            raise _wrong_type(name, wanted, value)
+        value = value.total_seconds()
+    if not value >= 0:
+        raise Invalid(f"{name} must be 0 seconds or more, not {value}")
+    return float(min(value, sys.float_info.max))
+
+
+def wait(value: object) -> float:
+    if isinstance(value, bool):
+        return FOR_EVER if value else 0.0
+    return seconds("wait", value, "True, False, seconds or a timedelta")
+
+
+def period(value: object) -> tuple[float | None, int | None]:
+    """Gives either seconds or months."""
+    wanted = f"seconds, a timedelta or one of {', '.join(map(repr, _PERIODS))}"
+    if not isinstance(value, str):
+        return seconds("once_per", value, wanted), None
+    word = value.strip().lower()
+    word = "day" if word == "daily" else word.removesuffix("ly")
+    if word not in _PERIODS:
+        raise Invalid(f"once_per must be {wanted}, not {value!r}")
+    return _PERIODS[word]
+
+
+def path(name: str, value: object) -> str:
+    if not isinstance(value, (str, bytes, os.PathLike)):
+        raise _wrong_type(name, "a str or a path", value)
+    return os.fsdecode(value)
+
+
+def store(value: object) -> str | None:
+    return None if value is None else path("store", value)
+
+
+def content(value: object) -> bytes:
+    if isinstance(value, str):
+        return value.encode()
+    if not isinstance(value, (bytes, bytearray, memoryview)):
+        raise _wrong_type("data", "bytes or a str", value)
+    return bytes(value)
+
+
+def script_name() -> str:
+    """The name of the running script, which says more than that of the interpreter."""
+    script = next(iter(getattr(sys, "argv", ())), "")
+    name = os.path.basename(script.removesuffix("/__main__.py"))
+    return "" if name.startswith("-") else name.encode(errors="replace").decode()[:64]

@@ -1,0 +1,191 @@
+"""A request for a role, as a context manager, a decorator or a plain call."""
+
+from __future__ import annotations
+
+from . import _arguments, _native, _waiting
+from ._errors import Invalid
+from ._lease import Lease
+from ._scopes import Scopes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from datetime import timedelta
+    from os import PathLike
+    from types import TracebackType
+    from typing import Any, TypeVar
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def claim(
+    role: str,
+    *,
+    store: str | PathLike[str] | None = None,
+    ttl: float | timedelta | None = None,
+    pulse: float | timedelta | None = None,
+    wait: bool | float | timedelta = False,
+    slots: int = 1,
+    priority: int = 0,
+    once: str | None = None,
+    once_per: float | timedelta | str | None = None,
+    zone: str | None = None,
+    attempts: int | None = None,
+    owner: str | None = None,
+    entrypoint: str | None = None,
+    reason: str | None = None,
+    hint: str | None = None,
+) -> Claim:
+    """Describes a claim on a role. Use it with `with`, `async with` or as a decorator.
+
+    Args:
+        role: Any printable name of up to 200 bytes. Letter case does not matter.
+        store: A directory that exists, or a server's URL. The default is
+            `TENURE_STORE`, or else this user's own store.
+        ttl: How long after its last pulse the holder may be replaced (60 seconds).
+        pulse: The time between pulses, at most a third of the TTL.
+        wait: Whether to stand by for the role, or for how long.
+        slots: How many may hold the role at a time.
+        priority: A standby with a higher one is served first.
+        once: A key. The claim raises `AlreadyDone` if the key has succeeded before.
+        once_per: Takes the key from the present period: a duration, or "hour", "day",
+            "week", "month" or "year".
+        zone: The time zone of those periods, such as "Europe/Berlin" (UTC).
+        attempts: How often a key may be tried. The default is until it succeeds.
+        owner: The holder's name (user@host).
+        entrypoint: The holder's program (the name of the script).
+        reason: Why the role is held.
+        hint: Advice to whoever is refused.
+    """
+    text, seconds, whole = _arguments.text, _arguments.seconds, _arguments.whole
+    has_key = once is not None or once_per is not None
+    if once is not None and once_per is not None:
+        raise Invalid("once and once_per both name the key: leave one of them out")
+    if zone is not None and once_per is None:
+        raise Invalid("zone is the time zone of once_per: give that too")
+    if attempts is not None and not has_key:
+        raise Invalid("attempts are counted for a key: give once or once_per too")
+    if attempts is not None:
+        whole("attempts", attempts, 1, 2**32 - 1)
+    if entrypoint is None:
+        entrypoint = _arguments.script_name()
+    period = (None, None) if once_per is None else _arguments.period(once_per)
+    options = {
+        "role": text("role", role),
+        "ttl": None if ttl is None else seconds("ttl", ttl),
+        "pulse": None if pulse is None else seconds("pulse", pulse),
+        "wait": _arguments.wait(wait),
+        "slots": whole("slots", slots, 1, 1000),
+        "priority": whole("priority", priority, -(2**31), 2**31 - 1),
+        "once": None if once is None else text("once", once),
+        "period_seconds": period[0],
+        "period_months": period[1],
+        "zone": None if zone is None else text("zone", zone),
+        "attempts": attempts,
+        "owner": "" if owner is None else text("owner", owner),
+        "entrypoint": text("entrypoint", entrypoint),
+        "reason": "" if reason is None else text("reason", reason),
+        "hint": "" if hint is None else text("hint", hint),
+    }
+    return Claim(_native.Request(options), _arguments.store(store))
+
+
+class Claim:
+    """What `claim` returns. It holds nothing until it is used, and can be used again.
+
+    Each thread and each task contends by itself. One that enters the same claim again
+    shares the lease of its outer block.
+    """
+
+    def __init__(self, request: _native.Request, store: str | None) -> None:
+        self._request, self._store = request, store
+        self._scopes = Scopes()
+
+    def acquire(self) -> Lease:
+        """Takes the role without a block. Keep the lease, and release it at the end."""
+        pending = self._request.start(_native.open(self._store))
+        try:
+            while (lease := pending.poll()) is None:
+                _waiting.readable(pending.fileno())
+        except BaseException:
+            pending.cancel()
+            raise
+        return Lease(lease)
+
+    async def acquire_async(self) -> Lease:
+        """As `acquire`, without blocking the event loop. It can be cancelled."""
+        store = await _waiting.on_thread(lambda: _native.open(self._store))
+        pending = self._request.start(store)
+        try:
+            while (lease := pending.poll()) is None:
+                await _waiting.readable_async(pending.fileno())
+        except (GeneratorExit, KeyboardInterrupt, SystemExit):
+            # The loop may never run this coroutine again.
+            pending.cancel()
+            raise
+        except BaseException:
+            await _waiting.to_its_end(pending.cancel)
+            raise
+        return Lease(lease)
+
+    def __enter__(self) -> Lease:
+        if lease := self._scopes.held():
+            lease.check()
+        return self._scopes.enter(lease or self.acquire())
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if lease := self._scopes.leave():
+            lease._finish(raised)
+
+    async def __aenter__(self) -> Lease:
+        if lease := self._scopes.held():
+            await lease.check_async()
+        return self._scopes.enter(lease or await self.acquire_async())
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(raised, GeneratorExit):
+            # A coroutine that is being closed may not await.
+            self.__exit__(kind, raised, traceback)
+        elif lease := self._scopes.leave():
+            await _waiting.to_its_end(lambda: lease._finish(raised))
+
+    def __call__(self, function: _Function) -> _Function:
+        """Makes each call of a function hold the role. `current` gives it the lease."""
+        import functools
+        import inspect
+        from typing import cast
+
+        too_late = (
+            f"{function!r} would do its work after the role is released: "
+            "put `with tenure.claim(...)` inside it instead"
+        )
+        if not callable(function):
+            raise TypeError(f"a claim decorates a function, not {function!r}")
+        is_generator = inspect.isgeneratorfunction(function)
+        if is_generator or inspect.isasyncgenfunction(function):
+            raise TypeError(too_late)
+
+        def holding(*args: object, **kwargs: object) -> object:
+            with self:
+                result = function(*args, **kwargs)
+                if inspect.iscoroutine(result):
+                    result.close()
+                    raise TypeError(too_late)
+                return result
+
+        async def holding_async(*args: object, **kwargs: object) -> object:
+            async with self:
+                return await function(*args, **kwargs)
+
+        wrapper = holding_async if inspect.iscoroutinefunction(function) else holding
+        return cast("_Function", functools.wraps(function)(wrapper))

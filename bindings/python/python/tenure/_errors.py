@@ -1,0 +1,102 @@
+"""The exceptions. Their fields are plain attributes, so that they can be pickled."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from ._records import Holder, Requester
+
+
+class Error(Exception):
+    """The base of tenure's exceptions."""
+
+    __module__ = "tenure"
+
+
+class Held(Error):
+    """The claim was refused, or its wait ran out."""
+
+    __module__ = "tenure"
+    role: str
+    store: str
+    cause: Literal["held", "queued", "paused", "attempts"]
+    holder: Holder
+    """Who holds the role or, as the cause may be, is next, paused it or tried last."""
+    requester: Requester
+    frees_in: float | None
+    """The seconds until the role is free, if its holder never pulses again."""
+
+
+class Lost(Error):
+    """The tenure is over, for good."""
+
+    __module__ = "tenure"
+    role: str
+
+
+class AlreadyDone(Error):
+    """The work that was to run once has succeeded before."""
+
+    __module__ = "tenure"
+    role: str
+    key: str
+
+
+class Unverified(Error):
+    """The store is out of reach, or the pulses are late. Trying again may work."""
+
+    __module__ = "tenure"
+
+
+class Unjudgeable(Error):
+    """The role's record is damaged. `tenure repair` replaces it."""
+
+    __module__ = "tenure"
+
+
+class Denied(Error):
+    """A server refused the credentials, or could not be trusted."""
+
+    __module__ = "tenure"
+
+
+class Unsupported(Error):
+    """This kind of store cannot do what was asked."""
+
+    __module__ = "tenure"
+
+
+class Invalid(Error, ValueError):
+    """A name, a duration or another value is wrong."""
+
+    __module__ = "tenure"
+
+
+class FileError(Error, OSError):
+    """A file operation failed."""
+
+    __module__ = "tenure"
+
+
+def from_json(text: str) -> Error:
+    """Makes the exception that the native module describes."""
+    import json
+
+    from . import _records
+
+    failure = json.loads(text)
+    kind, message = globals()[failure["class"]], failure["message"]
+    fields = _records.fields(failure.get("fields", {}))
+    if errno := fields.pop("errno", None):
+        return FileError(errno, message)
+    if kind is Held:
+        # The advice is worded for the command.
+        facts, _, advice = fields.pop("message").rpartition("\n")
+        advice = advice.replace("--wait", "wait=True")
+        message = f"{facts}\n{advice.replace('--attempts', 'attempts=N')}"
+        fields["cause"] = fields.pop("error")
+    error: Error = kind(message)
+    vars(error).update(fields)
+    return error

@@ -1,0 +1,187 @@
+"""A tenure, as its holder and the holder's children see it."""
+
+from __future__ import annotations
+
+import sys
+from time import monotonic
+
+from . import _arguments, _native, _waiting
+from ._errors import Error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from datetime import timedelta
+    from os import PathLike
+    from typing import Literal
+
+
+class Fence:
+    """Lets work take effect only while its tenure is current. Any thread may use it."""
+
+    def __init__(self, fence: _native.Fence) -> None:
+        self._fence = fence
+
+    def __repr__(self) -> str:
+        return f"<tenure.{type(self).__name__} {self.role!r}, epoch {self.epoch}>"
+
+    @property
+    def role(self) -> str:
+        """The role's name, in lower case."""
+        return self._fence.role
+
+    @property
+    def epoch(self) -> int:
+        """A number above that of every earlier tenure of the role and slot."""
+        return self._fence.epoch
+
+    @property
+    def token(self) -> str:
+        """The random name of this tenure."""
+        return self._fence.token
+
+    @property
+    def slot(self) -> int:
+        """Which of the role's slots this is, from 0."""
+        return self._fence.slot
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment variables with which a child process joins this tenure."""
+        return dict(self._fence.variables)
+
+    def check(self) -> None:
+        """Asks the store whether the tenure is current.
+
+        Raises `Lost` if it is over, and `Unverified` if that cannot be told for now.
+        """
+        self._fence.check()
+
+    def write(
+        self, path: str | PathLike[str], data: bytes | bytearray | memoryview | str
+    ) -> None:
+        """Replaces a file, whole and durably, only if the tenure is current just then.
+
+        The store must be a directory on the same mount. A str is written as UTF-8.
+        """
+        self._fence.write(_arguments.path("path", path), _arguments.content(data))
+
+    async def check_async(self) -> None:
+        """As `check`, without blocking the event loop."""
+        await _waiting.on_thread(self.check)
+
+    async def write_async(
+        self, path: str | PathLike[str], data: bytes | bytearray | memoryview | str
+    ) -> None:
+        """As `write`. A cancellation takes effect when the write has ended."""
+        await _waiting.to_its_end(lambda: self.write(path, data))
+
+
+def inherited() -> Fence:
+    """Joins the tenure of the `tenure run` that started this program.
+
+    Raises `Invalid` if there is none, and `Lost` if it is over.
+    """
+    return Fence(_native.inherited())
+
+
+class Lease(Fence):
+    """A held role. A native thread pulses it, whatever the Python code is doing."""
+
+    def __init__(self, lease: _native.Lease) -> None:
+        self._lease = lease
+        self._has_succeeded = self._was_told_to_stop = False
+        super().__init__(lease.fence)
+
+    def __del__(self) -> None:
+        # At exit, the native module releases what is left.
+        if not sys.is_finalizing() and self._lease.is_unreleased():
+            import warnings
+
+            self.release()
+            message = f"role {self.role!r} was released, because its lease was not kept"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    @property
+    def remaining(self) -> float:
+        """The seconds for which work may go on, if no further pulse gets through."""
+        return self._lease.remaining()
+
+    @property
+    def asked_to_stop(self) -> bool:
+        """Whether `tenure stop` has asked this holder to step down."""
+        return self._tell(self._lease.asked_to_stop())
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the role is lost, may be lost by now, or is asked for."""
+        return self._tell(self.asked_to_stop or not self.remaining)
+
+    def wait(self, timeout: float | timedelta | None = None) -> bool:
+        """Sleeps until `should_stop` is true or the timeout passes, and returns it."""
+        for descriptor, limit in self._waits(timeout):
+            _waiting.readable(descriptor, limit)
+        return self.should_stop
+
+    async def wait_async(self, timeout: float | timedelta | None = None) -> bool:
+        """As `wait`, without blocking the event loop."""
+        for descriptor, limit in self._waits(timeout):
+            await _waiting.readable_async(descriptor, limit)
+        return self.should_stop
+
+    def succeeded(self) -> None:
+        """Records that the work is done, so that its `once` key does not run again."""
+        self._lease.succeeded()
+        self._has_succeeded = True
+
+    async def succeeded_async(self) -> None:
+        """As `succeeded`, without blocking the event loop."""
+        await _waiting.to_its_end(self.succeeded)
+
+    def release(self) -> None:
+        """Gives the role up. It does nothing if the tenure is over already."""
+        self._lease.finish(None)
+
+    async def release_async(self) -> None:
+        """As `release`, without blocking the event loop."""
+        await _waiting.to_its_end(self.release)
+
+    def _tell(self, to_stop: bool) -> bool:
+        self._was_told_to_stop |= to_stop
+        return to_stop
+
+    def _waits(self, timeout: float | timedelta | None) -> Iterator[tuple[int, float]]:
+        limit = _arguments.FOR_EVER if timeout is None else timeout
+        deadline = monotonic() + _arguments.seconds("timeout", limit)
+        changes = self._lease.changes()
+        while True:
+            changes.reset()
+            left = min(deadline - monotonic(), self.remaining)
+            if self.should_stop or deadline <= monotonic():
+                return
+            yield changes.fileno(), max(left, 0)
+
+    def _finish(self, raised: BaseException | None) -> None:
+        """Releases the role at the end of a block, and records how that ended."""
+        try:
+            self._lease.finish(self._ending(raised))
+        except Error as error:
+            # The block's own error, or its cancellation, must not be replaced.
+            if raised is None or _is_clean_exit(raised):
+                raise
+            if not isinstance(raised, type(error)):
+                notes = vars(raised).setdefault("__notes__", [])
+                notes.append(f"When the role was to be released: {error}")
+
+    def _ending(
+        self, raised: BaseException | None
+    ) -> Literal["succeeded", "failed", "stopped"]:
+        if isinstance(raised, (Exception, SystemExit)) and not _is_clean_exit(raised):
+            return "failed"
+        # Work that was interrupted, or saw that it should stop, may be half done.
+        was_cut_short = raised is not None or self._was_told_to_stop
+        return "stopped" if was_cut_short and not self._has_succeeded else "succeeded"
+
+
+def _is_clean_exit(raised: BaseException) -> bool:
+    return isinstance(raised, SystemExit) and raised.code in (0, None)

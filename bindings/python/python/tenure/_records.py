@@ -1,0 +1,134 @@
+"""What a store says about a role, read from the JSON that the command prints too.
+
+Durations are seconds, and times are in UTC. Text is as its writer left it, so escape
+it before you show it on a terminal.
+"""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import Any, Literal, TypeVar
+
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A process that holds a role, or held it. Its pid is only for showing."""
+
+    owner: str
+    pid: int | None
+    host: str | None
+    entrypoint: str | None
+    epoch: int | None
+    slot: int
+    started_at: datetime
+    last_pulse: datetime
+    ttl: float | None
+    reason: str | None
+    hint: str | None
+
+
+@dataclass(frozen=True)
+class Tenure(Holder):
+    """An entry in a role's history. It has no outcome while it lasts."""
+
+    ended_at: datetime | None
+    outcome: (
+        Literal["succeeded", "failed", "stopped", "lost", "vanished", "released"] | None
+    )
+    exit_code: int | None
+    killed: bool
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Requester:
+    """The process that was refused."""
+
+    owner: str
+    pid: int
+    entrypoint: str
+
+
+@dataclass(frozen=True)
+class Standby:
+    """A process that waits for a role."""
+
+    owner: str
+    pid: int
+    host: str | None
+    entrypoint: str | None
+    priority: int
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Who has paused a role, and why."""
+
+    owner: str
+    reason: str | None
+    since: datetime
+    until: datetime | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """One look at a role. The standbys are in the order in which they are served."""
+
+    role: str
+    state: Literal["held", "stale", "free", "unjudgeable"]
+    why: str
+    holder: Holder | None
+    holders: tuple[Holder, ...]
+    standbys: tuple[Standby, ...]
+    released_by: Holder | None
+    frees_in: float | None
+    paused: Pause | None
+
+
+_TIMES = {"startedAt", "lastPulse", "endedAt", "since", "until"}
+_NESTED: dict[str, type] = {
+    "holder": Holder,
+    "holders": Holder,
+    "releasedBy": Holder,
+    "requester": Requester,
+    "standbys": Standby,
+    "paused": Pause,
+}
+
+
+def record(kind: type[_Record], shape: dict[str, Any]) -> _Record:
+    known = fields(shape)
+    names = (field.name for field in dataclasses.fields(kind))  # type: ignore[arg-type]
+    return kind(**{name: known[name] for name in names})
+
+
+def fields(shape: dict[str, Any]) -> dict[str, Any]:
+    """Gives a JSON object's fields the names and the types that they have in Python."""
+    return {_name(key): _value(key, value) for key, value in shape.items()}
+
+
+def _name(key: str) -> str:
+    return re.sub("([A-Z])", r"_\1", key.removesuffix("Ms")).lower()
+
+
+def _value(key: str, value: Any) -> object:
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return tuple(_value(key, item) for item in value)
+    if key in _NESTED:
+        return record(_NESTED[key], value)
+    if key in _TIMES:
+        return _time(value)
+    return value / 1000 if key.endswith("Ms") else value
+
+
+def _time(text: str) -> datetime:
+    # A record may be dated before the year 1, where `datetime` begins.
+    if text.startswith(("-", "0000")):
+        return datetime.min.replace(tzinfo=timezone.utc)
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))

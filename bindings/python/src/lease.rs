@@ -1,0 +1,130 @@
+//! A held role.
+
+use std::os::fd::RawFd;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use pyo3::prelude::*;
+use tenure::{Ending, Error, PulsedLease, Store};
+
+use crate::errors::blocking;
+use crate::exit::{Ongoing, ended_at_exit};
+use crate::fence::Fence;
+use crate::notifier::Notifier;
+use crate::process_bound::ProcessBound;
+
+/// Only the release locks it for writing.
+struct Holding(ProcessBound<RwLock<Option<PulsedLease>>>);
+
+impl Holding {
+    /// Never waits for the lock. It gives `None` in a forked child, and once the release has begun.
+    fn with<T>(&self, call: impl FnOnce(&PulsedLease) -> T) -> Option<T> {
+        self.0.get()?.try_read().ok()?.as_ref().map(call)
+    }
+
+    fn finish(&self, ending: Option<Ending>) -> Result<(), Error> {
+        let Some(lease) = self.0.get() else {
+            return Ok(());
+        };
+        // It stays locked, so that a second caller also returns only when the role is free.
+        let mut lease = lease.write().unwrap_or_else(PoisonError::into_inner);
+        match (lease.take(), ending) {
+            (None, _) => Ok(()),
+            (Some(lease), None) => lease.release(),
+            (Some(lease), Some(ending)) => lease.finish(ending, None),
+        }
+    }
+}
+
+impl Ongoing for Holding {
+    fn end(&self) {
+        // After a failure the role comes free as after a crash.
+        let _ = self.finish(None);
+    }
+}
+
+/// A role that a thread keeps pulsed.
+#[pyclass(frozen, module = "tenure._native")]
+pub struct Lease {
+    holding: Arc<Holding>,
+    #[pyo3(get)]
+    fence: Py<Fence>,
+}
+
+impl Lease {
+    pub fn new(py: Python<'_>, lease: PulsedLease, store: &Store) -> PyResult<Self> {
+        let fence = Py::new(py, Fence::new(lease.fence(), store))?;
+        let holding = Holding(ProcessBound::new(RwLock::new(Some(lease))));
+        let holding = ended_at_exit(py, holding);
+        Ok(Self { holding, fence })
+    }
+}
+
+#[pymethods]
+impl Lease {
+    fn is_unreleased(&self) -> bool {
+        self.holding.with(|_| ()).is_some()
+    }
+
+    fn remaining(&self) -> f64 {
+        let remaining = self.holding.with(PulsedLease::remaining);
+        remaining.unwrap_or_default().as_secs_f64()
+    }
+
+    fn asked_to_stop(&self) -> bool {
+        self.holding.with(PulsedLease::asked_to_stop) == Some(true)
+    }
+
+    fn changes(&self) -> PyResult<Changes> {
+        let events = self.holding.with(PulsedLease::events);
+        let all = async {
+            if let Some(mut events) = events {
+                while events.next_async().await.is_some() {}
+            }
+            // It may be polled again after the last event.
+            std::future::pending().await
+        };
+        Ok(Changes {
+            all: ProcessBound::new(Mutex::new(Box::pin(all))),
+            notifier: Notifier::new()?,
+        })
+    }
+
+    fn succeeded(&self, py: Python<'_>) -> PyResult<()> {
+        blocking(py, || {
+            let role = self.fence.get().own()?.role();
+            let recorded = self.holding.with(PulsedLease::succeeded);
+            recorded.unwrap_or_else(|| Err(Error::lost(role, "it was released")))
+        })
+    }
+
+    /// With an ending, it raises `Lost` if the tenure turns out to have been over.
+    fn finish(&self, py: Python<'_>, ending: Option<&str>) -> PyResult<()> {
+        blocking(py, || match serde_json::from_value(ending.into()) {
+            Ok(ending) => self.holding.finish(ending),
+            Err(why) => Err(Error::invalid(why.to_string())),
+        })
+    }
+}
+
+type Listening = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// A descriptor that becomes readable at the tenure's first change after each `reset`.
+#[pyclass(frozen, module = "tenure._native")]
+pub struct Changes {
+    all: ProcessBound<Mutex<Listening>>,
+    notifier: Arc<Notifier>,
+}
+
+#[pymethods]
+impl Changes {
+    fn fileno(&self) -> RawFd {
+        self.notifier.descriptor()
+    }
+
+    fn reset(&self) {
+        if let Some(Ok(mut all)) = self.all.get().map(Mutex::lock) {
+            let _ = self.notifier.poll(all.as_mut());
+        }
+    }
+}

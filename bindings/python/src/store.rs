@@ -1,0 +1,51 @@
+//! A store, and what can be asked of it without a claim. The answers are the command's JSON.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use serde_json::json;
+use tenure::{Error, Once, Role};
+
+use crate::errors::blocking;
+use crate::process_bound::ProcessBound;
+
+/// Each claim opens its own, so that a forked child never uses its parent's connections.
+#[pyclass(frozen, module = "tenure._native")]
+pub struct Store(ProcessBound<tenure::Store>);
+
+impl Store {
+    pub fn own(&self) -> Result<&tenure::Store, Error> {
+        let why = "this call began before a fork: make it again in this process";
+        self.0.get().ok_or_else(|| Error::invalid(why))
+    }
+}
+
+#[pyfunction]
+pub fn open(py: Python<'_>, location: Option<PathBuf>) -> PyResult<Store> {
+    let open = || location.map_or_else(tenure_stores::open_default, tenure_stores::open);
+    Ok(Store(ProcessBound::new(blocking(py, open)?)))
+}
+
+#[pymethods]
+impl Store {
+    fn status(&self, py: Python<'_>, role: &str) -> PyResult<String> {
+        let status = blocking(py, || self.own()?.status(&Role::named(role)?))?;
+        Ok(json!(status).to_string())
+    }
+
+    fn statuses(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(json!(blocking(py, || self.own()?.statuses())?).to_string())
+    }
+
+    fn history(&self, py: Python<'_>, role: &str) -> PyResult<String> {
+        let history = blocking(py, || self.own()?.history(&Role::named(role)?))?;
+        Ok(json!(history).to_string())
+    }
+
+    fn forget(&self, py: Python<'_>, role: &str, key: &str) -> PyResult<bool> {
+        blocking(py, || {
+            self.own()?
+                .forget(&Role::named(role)?, Some(&Once::key(key)?))
+        })
+    }
+}

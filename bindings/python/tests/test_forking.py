@@ -1,0 +1,116 @@
+import multiprocessing
+import signal
+from pathlib import Path
+
+import pytest
+
+import tenure
+from support import PATIENCE, Process, Processes, await_standbys, outcomes
+
+
+def assert_death_frees_the_role(parent: Process) -> None:
+    parent.signal(signal.SIGKILL)
+    parent.exit_code()
+    tenure.claim("job", wait=10).acquire().release()
+
+
+def test_a_child_that_leaves_the_block_and_exits_releases_nothing(
+    processes: Processes,
+) -> None:
+    parent = processes.python("""
+        with job as lease:
+            if os.fork():
+                print(os.wait()[1], lease.check())
+                input()
+            else:
+                try:
+                    lease.check()
+                except tenure.Lost:
+                    print("lost", lease.should_stop, lease.wait())
+                lease.release()
+    """)
+    assert [parent.read(), parent.read()] == ["lost True True", "0 None"]
+    with pytest.raises(tenure.Held):
+        tenure.claim("job").acquire()
+    assert outcomes() == [None]
+
+
+def test_children_that_are_forked_amid_pulses_do_not_keep_the_role(
+    processes: Processes,
+) -> None:
+    parent = processes.python("""
+        lease = tenure.claim("job", ttl=600, pulse=0.001).acquire()
+        for _ in range(40):
+            if not os.fork():
+                os.write(1, b"forked\\n")
+                signal.pause()
+        signal.pause()
+    """)
+    assert [parent.read() for _ in range(40)] == ["forked"] * 40
+    assert_death_frees_the_role(parent)
+
+
+@pytest.mark.parametrize("does_parent_win", [True, False])
+def test_a_child_that_is_forked_during_a_wait_keeps_neither_place_nor_role(
+    processes: Processes, does_parent_win: bool
+) -> None:
+    with tenure.claim("job"):
+        parent = processes.python("""
+            def hold():
+                with job:
+                    print("holding")
+                    signal.pause()
+            threading.Thread(target=hold).start()
+            input()
+            if not os.fork():
+                print("forked")
+            signal.pause()
+        """)
+        await_standbys(1)
+        parent.tell()
+        assert parent.read() == "forked"
+        if not does_parent_win:
+            parent.signal(signal.SIGKILL)
+            parent.exit_code()
+            assert not tenure.status("job").standbys
+    if does_parent_win:
+        assert parent.read() == "holding"
+    assert_death_frees_the_role(parent)
+
+
+def test_a_child_that_exits_leaves_its_parent_in_the_queue(
+    processes: Processes,
+) -> None:
+    with tenure.claim("job"):
+        parent = processes.python("""
+            async def main():
+                standby = asyncio.create_task(job.acquire_async())
+                await asyncio.to_thread(input)
+                if not os.fork():
+                    sys.exit()
+                os.wait()
+                print("reaped")
+                (await standby).release()
+            asyncio.new_event_loop().run_until_complete(main())
+        """)
+        await_standbys(1)
+        parent.tell()
+        assert parent.read() == "reaped"
+        assert [it.pid for it in tenure.status("job").standbys] == [parent.pid]
+    assert parent.exit_code() == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_is_a_rival_and_keeps_its_own_files(store: Path) -> None:
+    claim = tenure.claim("job", wait=True)
+
+    def work() -> None:
+        with claim as own:
+            print(own.epoch, file=log, flush=True)
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    with (store / "log").open("w") as log, claim as lease:
+        child.start()
+        await_standbys(1)
+    child.join(PATIENCE)
+    assert int((store / "log").read_text()) > lease.epoch
