@@ -2,6 +2,7 @@
 
 mod commands;
 mod library;
+mod python;
 mod report;
 mod resting;
 mod scale;
@@ -20,6 +21,7 @@ struct Arguments {
 enum Part {
     Commands,
     Library,
+    Python,
     Resting,
     Scale,
     Etcd,
@@ -33,6 +35,7 @@ fn main() {
         match part {
             Part::Commands => commands::measure(),
             Part::Library => library::measure(),
+            Part::Python => python::measure(),
             Part::Resting => resting::measure(),
             Part::Scale => scale::measure(),
             Part::Etcd => servers::measure_etcd(),
