@@ -1,0 +1,233 @@
+/// <reference lib="esnext.disposable" />
+
+/**
+ * A number above that of every earlier tenure of the role. It counts microseconds, so it is a `number`
+ * until the year 2255. One that a `number` cannot hold exactly is a `bigint`.
+ */
+export type Epoch = number | bigint;
+
+export interface StoreOptions {
+  /** A directory that exists, or a server's URL. The default is `TENURE_STORE`, or else this user's own store. */
+  store?: string | URL | undefined;
+}
+
+export interface ClaimOptions extends StoreOptions {
+  /** How long after its last pulse this holder may be replaced. */
+  ttlMs?: number | undefined;
+  /** How often to pulse. The default follows from the TTL and the store. */
+  pulseMs?: number | undefined;
+  /** Stands by for the role: for ever with `true`, or for so many milliseconds. */
+  wait?: boolean | number | undefined;
+  /** Ends the wait with an `AbortError`. It has no effect on a lease that was returned. */
+  signal?: AbortSignal | undefined;
+  /** Hears what is in the way, when a wait begins and when its cause changes. If it throws, the claim ends. */
+  onWait?: ((obstacle: TenureError) => unknown) | undefined;
+  /** Allows so many holders at once, from 1 to 1,000. */
+  slots?: number | undefined;
+  /** Waits ahead of standbys with a lower priority. The default is 0. It never displaces a holder. */
+  priority?: number | undefined;
+  /** Claims the role only if no tenure has succeeded with this key. */
+  once?: string | undefined;
+  /** The same, with the current period as the key. A number is in milliseconds, and must make whole seconds. */
+  oncePer?: "hour" | "day" | "week" | "month" | "year" | number | undefined;
+  /** The zone in which those periods begin, such as `Europe/Berlin`. The default is UTC. */
+  zone?: string | undefined;
+  /** Allows only so many tries for the key. 1 means at most once. */
+  attempts?: number | undefined;
+  /** Names the holder. The default is `user@host`. */
+  owner?: string | undefined;
+  /** Names the holder's program. The default is the main script's file name. */
+  entrypoint?: string | undefined;
+  /** Says why the role is held. */
+  reason?: string | undefined;
+  /** Advice for whoever is refused. */
+  hint?: string | undefined;
+}
+
+/**
+ * Takes a role. A thread keeps it until you release it, or until this process or worker thread ends.
+ *
+ * ```js
+ * const lease = await claim("backup", { store: "/srv/data", wait: true });
+ * await lease.write("/srv/data/state", "done");
+ * await lease.release();
+ * ```
+ */
+export function claim(role: string, options?: ClaimOptions): Promise<Lease>;
+
+/**
+ * Takes a role, does the work and releases the role. The tenure has succeeded if the work returns, has
+ * failed if it throws, and was stopped if the lease may have told it to stop.
+ *
+ * ```js
+ * await withLease("migrate", { once: "schema-42", wait: true }, (lease) => migrate(lease.signal));
+ * ```
+ */
+export function withLease<T>(role: string, options: ClaimOptions, work: (lease: Lease) => T): Promise<Awaited<T>>;
+export function withLease<T>(role: string, work: (lease: Lease) => T): Promise<Awaited<T>>;
+
+/** Looks at a role, as `tenure status ROLE --json` does: `(await status("backup")).holder?.pid`. */
+export function status(role: string, options?: StoreOptions): Promise<Status>;
+
+/** Looks at every role of a store: `(await statuses()).map((it) => it.role)`. */
+export function statuses(options?: StoreOptions): Promise<Status[]>;
+
+/** A role's last 50 tenures, the newest first: `(await history("backup"))[0]?.outcome`. */
+export function history(role: string, options?: StoreOptions): Promise<Tenure[]>;
+
+/** Lets a `once` key run again, and says whether it was known: `await forget("migrate", "schema-42")`. */
+export function forget(role: string, key: string, options?: StoreOptions): Promise<boolean>;
+
+/** Joins the tenure of the `tenure run` that started this process: `await (await inherited()).check()`. */
+export function inherited(): Promise<Fence>;
+
+/** Lets work take effect only while its tenure is current. */
+export class Fence {
+  protected constructor();
+  readonly role: string;
+  /** The random name of this tenure. */
+  readonly token: string;
+  /** Send it along with each effect, to a system that rejects epochs below the highest it has seen. */
+  readonly epoch: Epoch;
+  /** The slot, from 0. */
+  readonly slot: number;
+  /** Asks the store whether the tenure is current. It rejects with a `LostError` or an `UnverifiedError` if not. */
+  check(): Promise<void>;
+  /**
+   * Replaces a file, whole, if and only if the tenure is current at that instant. A string is written as
+   * UTF-8. The store must be a directory, on the same mount as the file. Writes land in the order of the calls.
+   */
+  write(path: string | URL, data: string | ArrayBufferView | ArrayBufferLike): Promise<void>;
+}
+
+/** A role that is held. */
+export class Lease extends Fence {
+  private constructor();
+  /** Aborts on a loss, with a `LostError` as its reason, or on a request to stop, with an `AbortError`. */
+  readonly signal: AbortSignal;
+  /** Whether `tenure stop` has asked for the end. Finish up and release. */
+  readonly askedToStop: boolean;
+  /** Whether the last pulse was confirmed. Pause the work while this is false. */
+  readonly verified: boolean;
+  /** How long the holder may go on acting without another confirmed pulse. */
+  readonly remainingMs: number;
+  /** The variables with which a child process joins this tenure. */
+  readonly variables: Readonly<Record<string, string>>;
+  /** Resolves when `signal` aborts or the lease is released, and keeps the event loop alive until then. */
+  waitForStop(): Promise<void>;
+  /** Records that the work has succeeded, so that its `once` key does not run again. */
+  succeeded(): Promise<void>;
+  /**
+   * Gives the role up, after the writes that were begun. It may be called again, and after a loss. With an
+   * outcome for the history it rejects with a `LostError` after a loss. "succeeded" includes `succeeded()`.
+   */
+  release(outcome?: "succeeded" | "failed" | "stopped"): Promise<void>;
+  /** The same as `release()`, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+export type ErrorCode =
+  | "held"
+  | "paused"
+  | "attempts"
+  | "done"
+  | "lost"
+  | "unverified"
+  | "unjudgeable"
+  | "io"
+  | "denied"
+  | "invalid"
+  | "unsupported"
+  | "panic"
+  | "failed";
+
+/** Every error but an `AbortError`, and the `TypeError` or `RangeError` for a bad argument. */
+export class TenureError extends Error {
+  protected constructor();
+  readonly code: ErrorCode;
+}
+
+/** The claim was refused: the role is held or paused, or the key's attempts are used up. */
+export class HeldError extends TenureError {
+  readonly code: "held" | "paused" | "attempts";
+  readonly role: string;
+  readonly store: string;
+  /** Who holds the role or, as the cause may be, who is next for it, paused it or tried last. */
+  readonly holder: Holder;
+  readonly requester: { owner: string; pid: number; entrypoint: string };
+  /** How soon the role comes free if the holder never pulses again, where that is known. */
+  readonly freesInMs: number | null;
+}
+
+/** The work has succeeded before with this key. */
+export class AlreadyDoneError extends TenureError {
+  readonly role: string;
+  readonly key: string;
+}
+
+/** The tenure is over, for good. */
+export class LostError extends TenureError {}
+
+/** The store cannot confirm anything for now. Trying again may work. */
+export class UnverifiedError extends TenureError {}
+
+/** A claim was aborted, and `cause` is the signal's reason. Or a holder was asked to stop. */
+export class AbortError extends Error {
+  readonly code: "ABORT_ERR";
+}
+
+/** What a record says of a holder. Times are in ISO 8601. Escape the text before you show it. */
+export interface Holder {
+  owner: string;
+  pid: number | null;
+  host: string | null;
+  entrypoint: string | null;
+  epoch: Epoch | null;
+  startedAt: string;
+  lastPulse: string;
+  ttlMs: number | null;
+  reason: string | null;
+  hint: string | null;
+  slot: number;
+}
+
+export interface Standby {
+  owner: string;
+  pid: number;
+  host: string | null;
+  entrypoint: string | null;
+  priority: number;
+  since: string;
+}
+
+export interface Pause {
+  owner: string;
+  reason: string | null;
+  since: string;
+  until: string | null;
+}
+
+export interface Status {
+  role: string;
+  state: "held" | "stale" | "free" | "unjudgeable";
+  /** Who holds the role or, if it is stale, who vanished. */
+  holder: Holder | null;
+  releasedBy: Holder | null;
+  freesInMs: number | null;
+  /** The evidence for the state, in words. */
+  why: string;
+  /** The holders of all slots. */
+  holders: Holder[];
+  /** Who waits, in the order of service. */
+  standbys: Standby[];
+  paused: Pause | null;
+}
+
+export interface Tenure extends Holder {
+  endedAt: string | null;
+  /** `null` while the tenure lasts. */
+  outcome: "succeeded" | "failed" | "stopped" | "lost" | "vanished" | "released" | null;
+  exitCode: number | null;
+  killed: boolean;
+  key: string | null;
+}

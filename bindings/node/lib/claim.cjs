@@ -1,0 +1,102 @@
+// From a request for a role to a lease.
+
+const { AbortError, errorOf } = require("./errors.cjs");
+const { Lease } = require("./lease.cjs");
+const { addon, call, decode, keepAlive, unwrap } = require("./native.cjs");
+const { callback, claimRequest } = require("./options.cjs");
+
+/**
+ * @param {unknown} role
+ * @param {unknown} options
+ */
+async function claim(role, options = {}) {
+  const { request, signal, onWait } = claimRequest(role, options);
+  const throwIfAborted = () => {
+    if (signal?.aborted) throw new AbortError(`the claim of role '${role}' was aborted`, { cause: signal.reason });
+  };
+  throwIfAborted();
+
+  const handle = new addon.Handle();
+  let isOver = false;
+  /** @type {(error: unknown) => void} */
+  let interrupt = () => {};
+  /** @type {Promise<never>} */
+  const interrupted = new Promise((_, reject) => {
+    interrupt = reject;
+  });
+  /** @param {() => unknown} step */
+  const interruptIfThrown = async (step) => {
+    try {
+      if (!isOver) await step();
+    } catch (error) {
+      interrupt(error);
+    }
+  };
+  const onAbort = () => interruptIfThrown(throwIfAborted);
+  /** @param {string} json */
+  const tellOfWait = (json) => interruptIfThrown(() => onWait?.(errorOf(decode(json))));
+
+  // The addon leaves this to us, so that a claim that was aborted on a hung store holds up no exit.
+  const letGo = keepAlive();
+  signal?.addEventListener("abort", onAbort);
+  try {
+    await Promise.race([interrupted, call((done) => handle.start(request, tellOfWait, done))]);
+    for (;;) {
+      throwIfAborted();
+      const answer = poll(handle);
+      if (answer instanceof Lease) return answer;
+      await Promise.race([interrupted, answer]);
+    }
+  } catch (error) {
+    isOver = true;
+    await call((done) => handle.cancel(done));
+    throw error;
+  } finally {
+    letGo();
+    isOver = true;
+    signal?.removeEventListener("abort", onAbort);
+  }
+}
+
+/**
+ * The lease, or a promise of the moment to poll again.
+ * @param {import("./native.cjs").Handle} handle
+ * @returns {Lease | Promise<unknown>}
+ */
+function poll(handle) {
+  /** @type {import("./native.cjs").Callback} */
+  let hear = () => {};
+  /** @type {import("./native.cjs").Callback} */
+  let wake = () => {};
+  const again = new Promise((resolve) => {
+    wake = resolve;
+  });
+  const answer = handle.poll((json) => hear(json), wake);
+  if (answer === null) return again;
+  const [lease, listener] = Lease.won(handle, unwrap(answer));
+  hear = listener;
+  return lease;
+}
+
+/**
+ * @param {unknown} role
+ * @param {any} options
+ * @param {any} [work]
+ */
+async function withLease(role, options, work) {
+  if (work === undefined && typeof options === "function") return withLease(role, {}, options);
+  callback(work, "the work");
+  const lease = await claim(role, options);
+  let result;
+  try {
+    result = await work(lease);
+  } catch (error) {
+    // The work's own error matters more than one of the release.
+    await lease.release(Lease.outcome(lease, "failed")).catch(() => {});
+    throw error;
+  }
+  await lease.release(Lease.outcome(lease, "succeeded"));
+  return result;
+}
+
+module.exports = { claim, withLease };

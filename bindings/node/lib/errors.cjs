@@ -1,0 +1,64 @@
+// The errors. index.d.ts describes them.
+
+/** @typedef {{code: string, message: string, details?: any}} Described */
+
+class TenureError extends Error {
+  /** @param {Described} described */
+  constructor({ code, message }) {
+    super(message);
+    this.code = /** @type {import("../index.js").ErrorCode} */ (code);
+  }
+
+  /** @override */
+  get name() {
+    return this.constructor.name;
+  }
+}
+
+class HeldError extends TenureError {
+  /** @param {Described} described */
+  constructor({ message, details }) {
+    // The last line is advice, which is worded for the command.
+    const advise = (/** @type {string} */ line) =>
+      line.replace("--wait", "`wait: true`").replace("--attempts", "the option `attempts`");
+    super({ code: details.error, message: message.replace(/\n.*$/, advise) });
+    this.role = details.role;
+    this.store = details.store;
+    this.holder = details.holder;
+    this.requester = details.requester;
+    this.freesInMs = details.freesInMs;
+  }
+}
+
+class AlreadyDoneError extends TenureError {
+  /** @param {Described} described */
+  constructor(described) {
+    super(described);
+    this.role = described.details.role;
+    this.key = described.details.key;
+  }
+}
+
+class LostError extends TenureError {}
+
+class UnverifiedError extends TenureError {}
+
+/** As Node's own functions reject with, whatever the signal's reason is. */
+class AbortError extends Error {
+  code = /** @type {const} */ ("ABORT_ERR");
+
+  /** @override */
+  get name() {
+    return "AbortError";
+  }
+}
+
+/** @type {Record<string, typeof TenureError>} */
+const CLASSES = { held: HeldError, done: AlreadyDoneError, lost: LostError, unverified: UnverifiedError };
+
+/** @param {Described} described */
+function errorOf(described) {
+  return new (CLASSES[described.code] ?? TenureError)(described);
+}
+
+module.exports = { AbortError, AlreadyDoneError, HeldError, LostError, TenureError, UnverifiedError, errorOf };

@@ -1,0 +1,214 @@
+// A tenure as its holder sees it. index.d.ts describes the members.
+
+const { AbortError, LostError, errorOf } = require("./errors.cjs");
+const { call, decode, keepAlive } = require("./native.cjs");
+const options = require("./options.cjs");
+
+/**
+ * @typedef {import("./native.cjs").Handle} Handle
+ * @typedef {import("./native.cjs").Callback} Callback
+ * @typedef {{role: string, token: string, epoch: number | bigint, slot: number}} Facts
+ */
+
+const ignore = () => {};
+
+/** What acts under a tenure. It is apart from the classes below so that their users cannot reach it. */
+class Acts {
+  /** @type {LostError | undefined} */
+  end;
+  /** @type {(error: LostError) => void} */
+  onLost = ignore;
+  /** @type {Promise<unknown>} */
+  #last = Promise.resolve();
+
+  /**
+   * @param {Handle} handle
+   * @param {Facts} facts
+   */
+  constructor(handle, facts) {
+    this.handle = handle;
+    this.facts = facts;
+  }
+
+  released() {
+    return new LostError({ code: "lost", message: `the tenure of role '${this.facts.role}' is over: it was released` });
+  }
+
+  /** @param {(done: Callback) => void} begin */
+  async now(begin) {
+    if (this.end) throw this.end;
+    try {
+      if (!(await call(begin))) throw this.released();
+    } catch (error) {
+      if (error instanceof LostError) this.onLost(error);
+      throw error;
+    }
+  }
+
+  /**
+   * Each act has a thread of its own, so without this an older write could land last.
+   * @param {() => Promise<void>} act
+   */
+  inTurn(act) {
+    const result = this.#last.then(act);
+    this.#last = result.catch(ignore);
+    return result;
+  }
+}
+
+class Fence {
+  #acts;
+
+  /** @param {Acts} acts */
+  constructor(acts) {
+    if (!(acts instanceof Acts)) throw new TypeError("get one from claim() or inherited()");
+    this.#acts = acts;
+    this.role = acts.facts.role;
+    this.token = acts.facts.token;
+    this.epoch = acts.facts.epoch;
+    this.slot = acts.facts.slot;
+  }
+
+  async check() {
+    await this.#acts.now((done) => this.#acts.handle.check(done));
+  }
+
+  /**
+   * @param {unknown} path
+   * @param {unknown} data
+   */
+  async write(path, data) {
+    const [acts, file, bytes] = [this.#acts, options.location(path, "the path"), options.bytes(data, "the data")];
+    await acts.inTurn(() => acts.now((done) => acts.handle.write(file, bytes, done)));
+  }
+}
+
+class Lease extends Fence {
+  #acts;
+  #controller = new AbortController();
+  #isVerified = true;
+  #askedToStop = false;
+  /** Whether the holder can have heard of a request to stop. */
+  #isHeeded = false;
+  #hasSucceeded = false;
+  /** @type {Promise<void> | undefined} */
+  #release;
+  /** @type {LostError | undefined} */
+  #loss;
+  /** @type {(value?: unknown) => void} */
+  #endWaits = ignore;
+  #stopping = new Promise((resolve) => {
+    this.#endWaits = resolve;
+  });
+
+  /**
+   * @param {Acts} acts
+   * @param {Record<string, string>} variables
+   */
+  constructor(acts, variables) {
+    super(acts);
+    this.#acts = acts;
+    this.variables = Object.freeze(variables);
+    this.#controller.signal.addEventListener("abort", this.#endWaits);
+    acts.onLost = (error) => this.#lose(error);
+  }
+
+  /**
+   * A new lease, and the function to give its events to.
+   * @param {Handle} handle
+   * @param {Facts & {variables: Record<string, string>}} facts
+   * @returns {[Lease, Callback]}
+   */
+  static won(handle, facts) {
+    const lease = new Lease(new Acts(handle, facts), facts.variables);
+    return [lease, (json) => lease.#hear(decode(json))];
+  }
+
+  /**
+   * How work has ended. If it may have been cut short, its key has to run again.
+   * @param {Lease} lease
+   * @param {"succeeded" | "failed"} otherwise
+   */
+  static outcome(lease, otherwise) {
+    return lease.#askedToStop && lease.#isHeeded && !lease.#hasSucceeded ? "stopped" : otherwise;
+  }
+
+  get signal() {
+    this.#isHeeded = true;
+    return this.#controller.signal;
+  }
+
+  get askedToStop() {
+    this.#isHeeded ||= this.#askedToStop;
+    return this.#askedToStop;
+  }
+
+  get verified() {
+    return this.#isVerified && this.remainingMs > 0;
+  }
+
+  get remainingMs() {
+    return this.#acts.end ? 0 : this.#acts.handle.remainingMs();
+  }
+
+  async waitForStop() {
+    this.#isHeeded = true;
+    await this.#stopping.finally(keepAlive());
+  }
+
+  async succeeded() {
+    const acts = this.#acts;
+    await acts.inTurn(() => acts.now((done) => acts.handle.succeeded(done)));
+    this.#hasSucceeded = true;
+  }
+
+  /** @param {unknown} [outcome] */
+  async release(outcome) {
+    const ending = outcome === undefined ? null : options.outcome(outcome, "the outcome");
+    const isFirst = this.#release === undefined;
+    this.#release ??= this.#acts.inTurn(() => this.#giveUp(ending));
+    await (isFirst ? this.#release : this.#release.catch(ignore));
+    // The work may have overlapped a successor's, and its outcome was not recorded.
+    if (ending && this.#loss) throw this.#loss;
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.release();
+  }
+
+  /** @param {string | null} ending */
+  async #giveUp(ending) {
+    const acts = this.#acts;
+    acts.end ??= acts.released();
+    this.#endWaits();
+    try {
+      await call((done) => acts.handle.release(JSON.stringify(this.#loss ? null : ending), done));
+    } catch (error) {
+      if (!(error instanceof LostError)) throw error;
+      this.#loss ??= error;
+    }
+  }
+
+  /** @param {LostError} error */
+  #lose(error) {
+    if (this.#acts.end) return;
+    this.#acts.end = this.#loss = error;
+    this.#controller.abort(error);
+    // Should the store come back, pulses would keep the role for a holder that has stopped.
+    this.release().catch(ignore);
+  }
+
+  /** @param {{event: string, error: import("./errors.cjs").Described}} news */
+  #hear({ event, error }) {
+    if (event === "lost") {
+      this.#lose(errorOf(error));
+    } else if (event === "stop") {
+      this.#askedToStop = true;
+      this.#controller.abort(new AbortError(`the holder of role '${this.role}' was asked to stop`));
+    } else {
+      this.#isVerified = event === "verified";
+    }
+  }
+}
+
+module.exports = { Acts, Fence, Lease };

@@ -1,0 +1,69 @@
+// Loads the addon, and turns its callbacks into promises.
+
+const { clearInterval, setInterval } = require("node:timers");
+const { errorOf } = require("./errors.cjs");
+
+/**
+ * @typedef {(json: string) => void} Callback
+ * @typedef {object} Handle
+ * @property {(request: string, onWait: Callback, done: Callback) => void} start
+ * @property {(onEvent: Callback, again: Callback) => string | null} poll
+ * @property {(done: Callback) => void} cancel
+ * @property {(done: Callback) => void} join
+ * @property {() => number} remainingMs
+ * @property {(done: Callback) => void} check
+ * @property {(path: string, data: Uint8Array, done: Callback) => void} write
+ * @property {(done: Callback) => void} succeeded
+ * @property {(ending: string, done: Callback) => void} release
+ * @typedef {object} Addon
+ * @property {new () => Handle} Handle
+ * @property {(request: string, done: Callback) => void} query
+ * @property {() => void} endWithThread
+ */
+
+/** @returns {Addon} */
+function load() {
+  const platform = `${process.platform}-${process.arch}`;
+  try {
+    return require(`../tenure.${platform}.node`);
+  } catch (cause) {
+    const advice = "Make a tarball on a machine like this one, with `npm pack` in tenure's bindings/node";
+    throw new Error(`this copy of tenure has no addon that loads on ${platform}. ${advice}`, { cause });
+  }
+}
+
+const addon = load();
+addon.endWithThread();
+
+/** @param {string} json */
+function decode(json) {
+  return JSON.parse(json, (key, value) => {
+    if (key !== "epoch" || value === null) return value;
+    return Number.isSafeInteger(Number(value)) ? Number(value) : BigInt(value);
+  });
+}
+
+/** @param {string} json */
+function unwrap(json) {
+  const { value, error } = decode(json);
+  if (error) throw errorOf(error);
+  return value;
+}
+
+/** @param {(done: Callback) => void} begin */
+async function call(begin) {
+  return unwrap(await new Promise(begin));
+}
+
+/** @param {object} request */
+function query(request) {
+  return call((done) => addon.query(JSON.stringify(request), done));
+}
+
+/** Keeps the event loop alive, until the function that this returns is called. */
+function keepAlive() {
+  const timer = setInterval(() => {}, 2 ** 31 - 1);
+  return () => clearInterval(timer);
+}
+
+module.exports = { addon, call, decode, keepAlive, query, unwrap };

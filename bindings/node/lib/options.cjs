@@ -1,0 +1,138 @@
+// Checks what callers pass, and makes the addon's requests of it.
+
+const path = require("node:path");
+const { fileURLToPath } = require("node:url");
+const { inspect, types } = require("node:util");
+
+/** @typedef {(value: any, name: string) => any} Check */
+
+const LONGEST_MS = 100 * 365 * 24 * 60 * 60 * 1000;
+
+/** @type {(name: string, expected: string, value: unknown) => string} */
+const mustBe = (name, expected, value) => `${name} must be ${expected}, not ${inspect(value, { depth: 0 })}`;
+
+/** @type {(expected: string, holds: (value: any) => boolean) => Check} */
+const kind = (expected, holds) => (value, name) => {
+  if (!holds(value)) throw new TypeError(mustBe(name, expected, value));
+  return value;
+};
+
+/** @type {(expected: string, holds: (value: number) => boolean) => Check} */
+const number = (expected, holds) => (value, name) => {
+  if (typeof value !== "number") throw new TypeError(mustBe(name, expected, value));
+  if (!holds(value)) throw new RangeError(mustBe(name, expected, value));
+  return value;
+};
+
+/** @type {(least: number, most: number) => Check} */
+const integer = (least, most) =>
+  number(`a whole number from ${least} to ${most}`, (it) => Number.isInteger(it) && it >= least && it <= most);
+
+/** @type {Check} */
+const text = kind("a string of Unicode text", (it) => typeof it === "string" && it.isWellFormed());
+const callback = kind("a function", (it) => typeof it === "function");
+const outcome = kind('"succeeded", "failed" or "stopped"', (it) => ["succeeded", "failed", "stopped"].includes(it));
+
+/** @type {Check} */
+const milliseconds = (value, name) =>
+  Math.ceil(number("a number of milliseconds, from 0 to 100 years", (it) => it >= 0 && it <= LONGEST_MS)(value, name));
+
+/** The limit, or null for none. @type {Check} */
+const wait = (value, name) => {
+  if (value === true || value === Number.POSITIVE_INFINITY) return null;
+  kind("true, false or a number of milliseconds", (it) => it === false || typeof it === "number")(value, name);
+  return milliseconds(Number(value), name);
+};
+
+const HOUR_MS = 60 * 60 * 1000;
+const PERIODS = new Map(
+  Object.entries({
+    hour: { ms: HOUR_MS },
+    day: { ms: 24 * HOUR_MS },
+    week: { ms: 7 * 24 * HOUR_MS },
+    month: { months: 1 },
+    year: { months: 12 },
+  }),
+);
+
+/** @type {Check} */
+const period = (value, name) => {
+  if (typeof value === "number") return { ms: milliseconds(value, name) };
+  const named = PERIODS.get(String(value).trim().toLowerCase().replace("daily", "day").replace(/ly$/, ""));
+  kind(`a number of milliseconds or one of ${[...PERIODS.keys()].join(", ")}`, () => named !== undefined)(value, name);
+  return named;
+};
+
+/** @type {Check} */
+const location = (value, name) => {
+  if (value instanceof URL) return value.protocol === "file:" ? fileURLToPath(value) : value.href;
+  return kind("a string or a URL", (it) => typeof it === "string" && it.isWellFormed())(value, name);
+};
+
+/** A copy, since the caller may change its buffer while the write waits for its turn. @type {Check} */
+const bytes = (value, name) => {
+  if (typeof value === "string") return Buffer.from(value);
+  if (types.isAnyArrayBuffer(value)) return new Uint8Array(value).slice();
+  kind("a string, a Buffer, a typed array or an ArrayBuffer", ArrayBuffer.isView)(value, name);
+  return new Uint8Array(value.buffer, value.byteOffset, value.byteLength).slice();
+};
+
+const STORE_OPTIONS = { store: location };
+
+const CLAIM_OPTIONS = {
+  ...STORE_OPTIONS,
+  ttlMs: milliseconds,
+  pulseMs: milliseconds,
+  wait,
+  signal: kind("an AbortSignal", (it) => typeof it?.aborted === "boolean" && "addEventListener" in it),
+  onWait: callback,
+  slots: integer(1, 1000),
+  priority: integer(-(2 ** 31), 2 ** 31 - 1),
+  once: text,
+  oncePer: period,
+  zone: text,
+  attempts: integer(1, 2 ** 32 - 1),
+  owner: text,
+  entrypoint: text,
+  reason: text,
+  hint: text,
+};
+
+/** @type {(options: unknown, checks: Record<string, Check>) => Record<string, any>} */
+function checked(options, checks) {
+  kind("an object", (it) => Object.prototype.toString.call(it) === "[object Object]")(options, "the options");
+  const names = Object.keys(checks);
+  const given = /** @type {Record<string, unknown>} */ (options);
+  for (const name of Object.keys(given).filter((name) => !names.includes(name))) {
+    const meant = names.find((it) => [name, `${name}ms`].some((typed) => typed.toLowerCase() === it.toLowerCase()));
+    const advice = meant ? `use ${meant}` : `the options are ${names.join(", ")}`;
+    throw new TypeError(`there is no option ${inspect(name)}: ${advice}`);
+  }
+  const present = Object.entries(checks).filter(([name]) => given[name] !== undefined);
+  const values = Object.fromEntries(present.map(([name, check]) => [name, check(given[name], name)]));
+  // A worker thread has an environment of its own, which the addon cannot see.
+  return { store: process.env.TENURE_STORE, ...values };
+}
+
+/** @param {unknown} options */
+function storeRequest(options) {
+  return checked(options, STORE_OPTIONS);
+}
+
+/** @type {(role: unknown, options: unknown) => {request: string, signal?: AbortSignal, onWait?: Function}} */
+function claimRequest(role, options) {
+  const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
+  if ("once" in rest && "oncePer" in rest) throw new TypeError("give once or oncePer, not both");
+  if ("zone" in rest && !("oncePer" in rest)) throw new TypeError("zone needs oncePer");
+  if ("attempts" in rest && !("once" in rest || "oncePer" in rest)) {
+    throw new TypeError("attempts needs once or oncePer");
+  }
+  // Otherwise every holder would be called "node".
+  const entrypoint = path
+    .basename(process.argv[1] ?? "")
+    .slice(0, 64)
+    .toWellFormed();
+  return { request: JSON.stringify({ role: text(role, "the role"), entrypoint, waitMs, ...rest }), signal, onWait };
+}
+
+module.exports = { bytes, callback, claimRequest, location, outcome, storeRequest, text };

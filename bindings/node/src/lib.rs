@@ -1,0 +1,11 @@
+//! The native part of the package. `lib/native.cjs` is its only caller, and has the types.
+//!
+//! Whatever may wait for a store runs on a thread of its own, so neither on the event loop nor in
+//! libuv's pool. Requests and replies are JSON.
+
+mod events;
+mod exit;
+mod exports;
+mod holding;
+mod reply;
+mod request;

@@ -1,0 +1,133 @@
+//! What JavaScript asks for, in the library's terms. `lib/options.cjs` has checked the types.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tenure::{Claim, Error, Once, Period, Role, Store, Timing};
+
+pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
+    serde_json::from_str(request).map_err(|why| Error::invalid(format!("bad options: {why}")))
+}
+
+fn open(location: Option<&str>) -> Result<Store, Error> {
+    location.map_or_else(tenure_stores::open_default, tenure_stores::open)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimRequest {
+    role: String,
+    store: Option<String>,
+    ttl_ms: Option<u64>,
+    pulse_ms: Option<u64>,
+    /// `None` waits for ever.
+    wait_ms: Option<u64>,
+    slots: Option<u16>,
+    priority: Option<i32>,
+    once: Option<String>,
+    once_per: Option<PeriodRequest>,
+    zone: Option<String>,
+    attempts: Option<NonZeroU32>,
+    owner: Option<String>,
+    entrypoint: Option<String>,
+    reason: Option<String>,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum PeriodRequest {
+    Ms(u64),
+    Months(u16),
+}
+
+impl From<PeriodRequest> for Period {
+    fn from(request: PeriodRequest) -> Self {
+        match request {
+            PeriodRequest::Ms(length) => Self::Every(Duration::from_millis(length)),
+            PeriodRequest::Months(count) => Self::Months(count),
+        }
+    }
+}
+
+impl ClaimRequest {
+    pub fn prepare(self) -> Result<(Store, Claim), Error> {
+        let (role, once) = (Role::named(&self.role)?, self.once()?);
+        let store = open(self.store.as_deref())?;
+        let mut claim = store
+            .claim(&role)
+            .slots(self.slots.unwrap_or(1))
+            .priority(self.priority.unwrap_or(0))
+            .owner(self.owner.unwrap_or_default())
+            .entrypoint(self.entrypoint.unwrap_or_default())
+            .reason(self.reason.unwrap_or_default())
+            .hint(self.hint.unwrap_or_default());
+        let ttl = self
+            .ttl_ms
+            .map_or(Timing::default().ttl(), Duration::from_millis);
+        claim = match self.pulse_ms {
+            Some(pulse) => claim.timing(Timing::new(ttl, Duration::from_millis(pulse))?),
+            None => claim.ttl(ttl)?,
+        };
+        claim = match self.wait_ms {
+            Some(limit) => claim.wait_for(Duration::from_millis(limit)),
+            None => claim.wait(),
+        };
+        Ok((store, once.into_iter().fold(claim, Claim::once)))
+    }
+
+    fn once(&self) -> Result<Option<Once>, Error> {
+        let once = match (&self.once, self.once_per) {
+            (Some(key), _) => Once::key(key)?,
+            (_, Some(period)) => Once::per(period, self.zone.as_deref())?,
+            _ => return Ok(None),
+        };
+        Ok(Some(self.attempts.into_iter().fold(once, Once::attempts)))
+    }
+}
+
+/// What can be asked of a store without a claim.
+#[derive(Deserialize)]
+#[serde(tag = "query", rename_all = "camelCase")]
+pub enum Query {
+    Status {
+        role: String,
+        store: Option<String>,
+    },
+    Statuses {
+        store: Option<String>,
+    },
+    History {
+        role: String,
+        store: Option<String>,
+    },
+    Forget {
+        role: String,
+        key: String,
+        store: Option<String>,
+    },
+    /// For the test that the addon, as it is shipped, turns a panic into an exception.
+    Panic,
+}
+
+impl Query {
+    pub fn answer(self) -> Result<Value, Error> {
+        Ok(match self {
+            Self::Status { role, store } => {
+                json!(open(store.as_deref())?.status(&Role::named(&role)?)?)
+            }
+            Self::Statuses { store } => json!(open(store.as_deref())?.statuses()?),
+            Self::History { role, store } => {
+                json!(open(store.as_deref())?.history(&Role::named(&role)?)?)
+            }
+            Self::Forget { role, key, store } => {
+                let (role, key) = (Role::named(&role)?, Once::key(&key)?);
+                json!(open(store.as_deref())?.forget(&role, Some(&key))?)
+            }
+            Self::Panic => panic!("a test asked for this panic"),
+        })
+    }
+}
