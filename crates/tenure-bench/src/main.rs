@@ -2,6 +2,7 @@
 
 mod commands;
 mod library;
+mod postgres;
 mod python;
 mod report;
 mod resting;
@@ -26,6 +27,7 @@ enum Part {
     Scale,
     Etcd,
     Kubernetes,
+    Postgres,
 }
 
 fn main() {
@@ -40,6 +42,7 @@ fn main() {
             Part::Scale => scale::measure(),
             Part::Etcd => servers::measure_etcd(),
             Part::Kubernetes => servers::measure_kubernetes(),
+            Part::Postgres => postgres::measure(),
         }
     }
 }

@@ -42,7 +42,7 @@ fn processor_time(run: &Child) -> Duration {
 }
 
 /// All but the pages of files, counting once those that the forks share.
-fn private_kib(run: &Child) -> u64 {
+pub fn private_kib(run: &Child) -> u64 {
     let of = |pid: &String| {
         let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
         first_number(rollup.split_once("Pss_Anon:").unwrap().1)

@@ -3,7 +3,7 @@
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use tenure::{Pulse, Role, Timing};
+use tenure::{Pulse, Role, Store, Timing};
 use tenure_etcd::Credentials;
 use tenure_system_tests::etcd::Etcd;
 use tenure_system_tests::kubernetes::Kubernetes;
@@ -35,24 +35,29 @@ pub fn measure_etcd() {
         takeovers(&tools, 101, end),
     );
     compare("etcd: run ROLE -- true", whole_runs(&tools));
+    hold_many("etcd", |_| {
+        tenure_etcd::open(&url, &Credentials::default()).unwrap()
+    });
+}
 
+/// Each role has a store and so a connection of its own, as a process would have.
+pub fn hold_many(kind: &str, open: impl Fn(u32) -> Store) {
     let unheld = thread::scope(|scope| {
-        let url = &url;
         let holders = Vec::from_iter((0..1000).map(|number| {
             sleep(Duration::from_millis(3));
-            scope.spawn(move || hold_for_a_minute(url, number))
+            let store = open(number);
+            scope.spawn(move || hold_for_a_minute(&store, number))
         }));
         holders
             .into_iter()
             .map(|it| it.join().unwrap())
             .sum::<u32>()
     });
-    println!("etcd: 1,000 roles for a minute, TTL 15s: none lost, {unheld} pulses contended");
+    println!("{kind}: 1,000 roles for a minute, TTL 15s: none lost, {unheld} pulses contended");
 }
 
-/// With a connection of its own, as a process would have. Gives the number of contended pulses.
-fn hold_for_a_minute(url: &str, number: u32) -> u32 {
-    let store = tenure_etcd::open(url, &Credentials::default()).unwrap();
+/// Gives the number of contended pulses.
+fn hold_for_a_minute(store: &Store, number: u32) -> u32 {
     let timing = Timing::new(Duration::from_secs(15), Duration::from_secs(3)).unwrap();
     let claim = store.claim(&Role::new(&format!("r{number}")).unwrap());
     let mut lease = claim.timing(timing).acquire().unwrap();

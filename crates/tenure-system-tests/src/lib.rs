@@ -5,6 +5,7 @@ pub mod certificates;
 pub mod etcd;
 pub mod guest;
 pub mod kubernetes;
+pub mod postgres;
 pub mod proxy;
 pub mod server;
 pub mod share;

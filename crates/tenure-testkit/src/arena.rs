@@ -110,7 +110,11 @@ impl Arena {
             .env_remove("NOTIFY_SOCKET")
             .env("TENURE", crate::built_path("tenure"));
         // The caller's own clusters are none of a test's business.
-        let is_foreign = |name: &str| name.starts_with("ETCDCTL_") || name.starts_with("KUBE");
+        let is_foreign = |name: &str| {
+            ["ETCDCTL_", "KUBE", "PG"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        };
         for (name, _) in std::env::vars_os() {
             if is_foreign(&name.to_string_lossy()) {
                 command.env_remove(name);

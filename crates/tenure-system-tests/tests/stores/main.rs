@@ -16,3 +16,4 @@ mod kubernetes_client;
 mod kubernetes_outages;
 mod moving;
 mod names;
+mod postgres;
