@@ -1,13 +1,14 @@
-// What holds on every store. The system tests run this file again with each server, and its pid.
+// What holds on every store. The system tests run this file again with each server.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import fs from "node:fs";
 import { test } from "node:test";
 import { AbortError, AlreadyDoneError, claim, HeldError, history, LostError, status, withLease } from "tenure";
 import { block, commandHolding, eventually, node, scratch, standbys, tenure } from "./support.mjs";
 
 const store = process.env.TENURE_TEST_STORE ?? scratch();
-const server = Number(process.env.TENURE_TEST_SERVER_PID);
+const freezer = process.env.TENURE_TEST_FREEZER;
 const newRole = () => `role-${randomUUID().slice(0, 8)}`;
 
 test("it and the command exclude each other, and take over from each other", async (t) => {
@@ -72,10 +73,10 @@ test("a key runs until it has succeeded", async () => {
 
 test("a blocked event loop keeps the role", async (t) => {
   const role = newRole();
-  const lease = await claim(role, { store, ttlMs: 4000 });
+  const lease = await claim(role, { store, ttlMs: 6000 });
   const rival = node(t, store, `await claim("${role}", { wait: true }); console.log("won");`);
   await standbys(1, store, role);
-  block(6000);
+  block(8000);
   await lease.check();
   assert(lease.verified && !lease.signal.aborted);
   await lease.release();
@@ -104,10 +105,10 @@ test("a frozen holder is replaced, and learns of it", async (t) => {
   await lease.release();
 });
 
-if (server) {
+if (freezer) {
   test("a server that hangs aborts the signal, and holds up neither an abort nor an exit", async (t) => {
     const role = newRole();
-    const lease = await claim(role, { store, ttlMs: 3000 });
+    const lease = await claim(role, { store, ttlMs: 6000 });
     const leaving = node(
       t,
       store,
@@ -118,7 +119,8 @@ if (server) {
     );
     assert.equal(await leaving.line(), "held");
 
-    process.kill(server, "SIGSTOP");
+    fs.writeFileSync(`${freezer}/freeze`, "");
+    await eventually(() => fs.existsSync(`${freezer}/frozen`));
     try {
       await assert.rejects(claim(role, { store, wait: true, signal: AbortSignal.timeout(200) }), AbortError);
       await lease.waitForStop();
@@ -127,7 +129,7 @@ if (server) {
       leaving.stdin.end();
       assert.equal(await leaving.exit(), 0);
     } finally {
-      process.kill(server, "SIGCONT");
+      fs.rmSync(`${freezer}/freeze`);
     }
     await eventually(async () => (await status(role, { store }).catch(() => ({ state: "held" }))).state !== "held");
   });

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod library;
 pub mod network;
+pub mod node;
 pub mod outages;
 
 /// Makes a test of each case, for one fixture.
@@ -51,6 +52,7 @@ macro_rules! outage_conformance {
             a_holder_and_a_standby_outlast_new_credentials_and_a_restart,
             soak,
         );
+        cases!($deployment, node: the_package_for_node_works);
     };
 }
 
