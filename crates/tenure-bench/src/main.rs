@@ -2,6 +2,7 @@
 
 mod commands;
 mod library;
+mod node;
 mod postgres;
 mod python;
 mod report;
@@ -23,6 +24,7 @@ enum Part {
     Commands,
     Library,
     Python,
+    Node,
     Resting,
     Scale,
     Etcd,
@@ -38,6 +40,7 @@ fn main() {
             Part::Commands => commands::measure(),
             Part::Library => library::measure(),
             Part::Python => python::measure(),
+            Part::Node => node::measure(),
             Part::Resting => resting::measure(),
             Part::Scale => scale::measure(),
             Part::Etcd => servers::measure_etcd(),
