@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tenure_system_tests::build::{cargo, static_binary};
-use tenure_testkit::{Arena, expect, project};
+use tenure_testkit::{Arena, expect, json, project};
 
 /// The README's first command, on the default store.
 fn assert_runs_its_main_job(arena: &Arena, tenure: &Path) {
@@ -16,8 +16,27 @@ fn assert_runs_its_main_job(arena: &Arena, tenure: &Path) {
 fn install(arena: &Arena, source: &[&str]) {
     let mut install = cargo(&arena.path(""), &["install", "--debug", "--root=."]);
     install.env("CARGO_TARGET_DIR", env!("CARGO_TARGET_TMPDIR"));
+    // A package has lost the workspace's profile. With one for both, dependencies are compiled once.
+    install.args([
+        "--config=profile.dev.debug=false",
+        "--config=profile.dev.incremental=false",
+    ]);
     expect(0, install.args(source));
     assert_runs_its_main_job(arena, &arena.path("bin/tenure"));
+}
+
+/// The members of the workspace that do not say `publish = false`.
+fn published_crates() -> Vec<String> {
+    let mut metadata = cargo(
+        &project(""),
+        &["metadata", "--no-deps", "--format-version=1"],
+    );
+    let metadata = json(&expect(0, &mut metadata).stdout);
+    let members = metadata["packages"].as_array().unwrap().iter();
+    members
+        .filter(|member| member["publish"].is_null())
+        .map(|member| member["name"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -32,26 +51,21 @@ fn from_git() {
 #[test]
 fn from_the_packages() {
     let arena = Arena::new();
-    let crates = [
-        "tenure",
-        "tenure-etcd",
-        "tenure-kubernetes",
-        "tenure-stores",
-        "tenure-supervisor",
-        "tenure-cli",
-    ];
+    let crates = published_crates();
     let mut package = cargo(&project(""), &["package", "--no-verify", "--allow-dirty"]);
-    package.args(crates.map(|name| format!("--package={name}")));
+    package.args(crates.iter().map(|name| format!("--package={name}")));
     expect(0, package.arg("--target-dir").arg(arena.path("built")));
     arena.expect_of(
         0,
-        "for it in built/package/*.crate; do tar xf $it; done; ls tenure-*/LICENSE",
+        "for it in built/package/*.crate; do tar xf $it && ls $(basename $it .crate)/LICENSE || exit; done",
     );
 
     // The packages name each other by version, as they would in a registry.
-    let unpacked = |name| arena.path(&format!("{name}-{}", env!("CARGO_PKG_VERSION")));
-    let patch = |name| format!("--config=patch.crates-io.{name}.path={:?}", unpacked(name));
-    let mut source = Vec::from_iter(crates[..crates.len() - 1].iter().copied().map(patch));
+    let unpacked = |name: &str| arena.path(&format!("{name}-{}", env!("CARGO_PKG_VERSION")));
+    let patch =
+        |name: &String| format!("--config=patch.crates-io.{name}.path={:?}", unpacked(name));
+    let libraries = crates.iter().filter(|name| *name != "tenure-cli");
+    let mut source = Vec::from_iter(libraries.map(patch));
     source.push(format!("--path={}", unpacked("tenure-cli").display()));
     install(&arena, &Vec::from_iter(source.iter().map(String::as_str)));
 }
