@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
 
 use tenure_testkit::{Arena, contents, project};
 
@@ -7,11 +8,29 @@ use super::{captures, pages};
 
 #[test]
 fn every_link_leads_somewhere() {
+    let mut broken = Vec::new();
     for (path, text) in pages() {
-        for link in captures(r"\]\(([^):#]+)[)#]", &text) {
-            assert!(path.with_file_name(link).exists(), "{link} in {path:?}");
+        for link in captures(r"\]\(([^):]+)\)", &text) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                file => path.with_file_name(file),
+            };
+            if !target.exists() || !(anchor.is_empty() || has_heading(&target, anchor)) {
+                broken.push(format!("{link} in {}", path.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+/// A heading's anchor is its words in lower case, joined by hyphens.
+fn has_heading(page: &Path, anchor: &str) -> bool {
+    let text = fs::read_to_string(page).unwrap().to_lowercase();
+    captures(r"(?m)^#+ (.+)", &text).iter().any(|heading| {
+        let is_punctuation = |it: char| !it.is_alphanumeric() && !" -_".contains(it);
+        heading.replace(is_punctuation, "").replace(' ', "-") == anchor
+    })
 }
 
 #[test]
@@ -31,7 +50,7 @@ fn every_command_has_examples_and_every_flag_is_in_the_manual() {
     let arena = Arena::new();
     let manual = pages()
         .into_iter()
-        .filter(|(path, _)| !path.ends_with("README.md"));
+        .filter(|(path, _)| path.starts_with(project("docs")));
     let manual = String::from_iter(manual.map(|(_, text)| text + "\n")) + "--help";
     let documented = flags_in(&manual);
     let mut missing = Vec::new();
