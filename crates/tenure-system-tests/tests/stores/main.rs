@@ -17,3 +17,4 @@ mod kubernetes_outages;
 mod moving;
 mod names;
 mod postgres;
+mod s3;
