@@ -200,3 +200,14 @@ fn an_object_of_a_tombstones_size_is_damage() {
     assert_eq!(state(&fixture.open()), State::Unjudgeable);
     assert_eq!(fixture.open().statuses().unwrap().len(), 1);
 }
+
+#[test]
+fn a_pulse_on_a_record_that_was_really_deleted_is_a_loss() {
+    let (far, _proxy) = Prefix::new().behind(strict(true));
+    let store = far.open();
+    let mut deposed = store.claim(&job()).timing(short()).acquire().unwrap();
+    drop(store.claim(&job()).wait().acquire().unwrap());
+    assert_eq!(store.prune(Duration::ZERO).send().unwrap(), [job()]);
+    await_lost(&mut deposed);
+    assert_eq!(far.keys_of(&job()), [""; 0]);
+}
