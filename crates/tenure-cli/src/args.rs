@@ -24,7 +24,9 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
 
-    /// Print JSON: reports on stdout, and tenure's own messages on stderr, one object a line
+    /// Print JSON
+    ///
+    /// Reports go to stdout, and tenure's own messages to stderr, one object a line
     #[arg(long, global = true, display_order = 900)]
     pub json: bool,
 

@@ -91,7 +91,7 @@ pub fn keep<E: 'static>(
         witness,
         has_key,
     })));
-    internals::tidy(&mut lease);
+    let chores = internals::tidy(&mut lease);
 
     let (tell, deadline) = (Arc::new(tell), internals::deadline(&lease));
     let observer = observer(deadline, watchdog.clone(), has_successor, tell.clone());
@@ -100,6 +100,7 @@ pub fn keep<E: 'static>(
         tell(LeaseEvent::Contention(Some(why)));
         unpulsed
     }));
+    chores();
     let (ending, exit_code) = loop {
         match requests.recv() {
             Ok(Request::PulseNow) => pulses.pulse_now(),

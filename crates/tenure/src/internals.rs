@@ -68,9 +68,9 @@ pub fn supervised(mut claim: Claim) -> Claim {
     claim
 }
 
-/// Finishes a [`hurried`] claim.
-pub fn tidy(lease: &mut Lease) {
-    lease.tidy();
+/// Finishes a [`hurried`] claim. What it returns may take long, so call that while the lease is pulsed.
+pub fn tidy(lease: &mut Lease) -> impl FnOnce() + use<> {
+    lease.chores()
 }
 
 /// The locked descriptor whose closing tells rivals that the holder has died.
@@ -88,13 +88,16 @@ pub fn conditional_in(environment: Environment, entries: Arc<dyn ConditionalStor
     Store::conditional_in(environment, entries)
 }
 
-/// As [`Lease::finish`], for a lease that a [`PulseThread`] has.
+/// As [`Lease::finish`], for a lease that a [`PulseThread`] has. It records no success for a key.
 pub fn finish(
     lease: &mut Lease,
     ending: crate::Ending,
     exit_code: Option<u8>,
 ) -> Result<(), Error> {
-    lease.finish_once(ending, exit_code)
+    lease.give_up(Report {
+        mark: Some(Mark::Said(ending)),
+        exit_code,
+    })
 }
 
 /// Whether the role was claimed with a key that runs once.

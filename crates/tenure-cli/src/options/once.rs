@@ -54,7 +54,7 @@ fn period(text: &str) -> Result<Period, String> {
     let text = text.trim().to_lowercase();
     let text = match text.trim_start_matches('@') {
         "daily" => "1 day".into(),
-        word if word.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
+        word if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
             format!("1 {}", word.trim_end_matches("ly"))
         }
         _ => text,

@@ -13,8 +13,10 @@ use crate::report::Reporter;
 
 #[derive(Debug, clap::Args)]
 pub struct StoreOption {
-    /// A directory that exists, postgres://USER@HOST/DATABASE,
-    /// s3://BUCKET[/PREFIX], etcd://HOST:PORT[,...][/PREFIX], etcds://... or k8s://[NAMESPACE]
+    /// A directory, or the URL of a server
+    ///
+    /// A directory that exists, postgres://USER@HOST/DATABASE, s3://BUCKET[/PREFIX],
+    /// etcd://HOST:PORT[,...][/PREFIX], etcds://... or k8s://[NAMESPACE]
     /// [default: $XDG_STATE_HOME/tenure, else ~/.local/state/tenure]
     #[arg(
         long,

@@ -9,7 +9,7 @@ const RECORD: &str = "store/.authority-lease-job";
 fn wrong_usage_names_the_cause_and_touches_nothing() {
     let arena = Arena::new();
     for (words, expected) in [
-        ("run ../job -- true", "is not a role"),
+        ("run a\u{7}b -- true", "is not a role"),
         ("run job", "COMMAND"),
         ("run job touch ran -- true", "put `--` before a command"),
         ("run job ./backup.sh", "put `--` before a command"),

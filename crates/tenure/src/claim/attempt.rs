@@ -8,10 +8,11 @@ use super::order::{Delays, Turn, Vacancy};
 use super::queue::Queue;
 use super::refusals::Request;
 use super::slots::{Judged, Slots};
-use super::takeover::{Taken, Takeover};
+use super::takeover::{Taken, Takeover, is_verified};
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::record::Record;
+use crate::record::ending::Report;
 use crate::record::key::token_in;
 use crate::record::once::KeyState;
 use crate::record::ticket::Place;
@@ -54,6 +55,8 @@ pub(crate) struct Claimant {
     claim: Claim,
     parts: RoleParts,
     draft: Record,
+    /// Names this claim's attempt at its key, which is counted once however often the role is given back.
+    attempt: String,
     pub(crate) wakeup: Wakeup,
     /// Before the queue, so that what it staged is gone when the next standby wakes.
     slots: Slots,
@@ -104,6 +107,7 @@ impl Claimant {
             has_waited: false,
             races: None,
             announced: None,
+            attempt: draft.token.clone(),
             claim,
             parts,
             draft,
@@ -166,7 +170,7 @@ impl Claimant {
     }
 
     fn look_and_act(&mut self) -> Result<Step, Error> {
-        let (mut taken, mut contested) = (Vec::new(), None);
+        let (mut taken, mut contested, mut has_heeded) = (Vec::new(), None, false);
         self.slots.begin_round()?;
         for slot in 0..self.claim.slots {
             let judged =
@@ -176,20 +180,17 @@ impl Claimant {
                 taken.push(judged);
                 continue;
             }
-            if contested.is_none() {
+            if !has_heeded && !self.leaves_it_to_those_ahead(&judged, &taken) {
+                has_heeded = true;
                 // After the record, so that the last attempt's success is seen if its release was.
-                self.heed_key(Some(&judged))?;
+                if let Some(step) = self.heed_key(Some(&judged))? {
+                    return Ok(step);
+                }
                 if let Some(step) = self.heed_pause()? {
                     return Ok(step);
                 }
             }
-            self.list_queue(&taken);
-            judged
-                .seen
-                .record()
-                .into_iter()
-                .for_each(|it| self.queue.note_served(it));
-            match self.queue.ahead(slot) {
+            match self.ahead_for(&judged, &taken) {
                 ahead if ahead.is_empty() => return self.take(&judged),
                 ahead => drop(contested.get_or_insert((judged, ahead))),
             }
@@ -200,19 +201,40 @@ impl Claimant {
         }
     }
 
+    fn ahead_for(&mut self, free: &Judged, taken: &[Judged]) -> Vec<Place> {
+        self.list_queue(taken);
+        if let Some(record) = free.seen.record() {
+            self.queue.note_served(record);
+        }
+        self.queue.ahead(free.slot)
+    }
+
+    /// A handover should not make every standby read the pause and the keys.
+    fn leaves_it_to_those_ahead(&mut self, free: &Judged, taken: &[Judged]) -> bool {
+        let version = (free.slot, &*free.seen.version);
+        self.has_waited
+            && !self.wait_left().is_zero()
+            && self.announced != Some(Obstacle::Pause)
+            && self.vacancy.is_new(version, self.delays, self.now())
+            && !self.ahead_for(free, taken).is_empty()
+    }
+
     /// Skips work that is done. Attempts are only used up once the last has ended, and so the role is `free`.
-    fn heed_key(&self, free: Option<&Judged>) -> Result<(), Error> {
+    fn heed_key(&mut self, free: Option<&Judged>) -> Result<Option<Step>, Error> {
         let Some(once) = &self.claim.once else {
-            return Ok(());
+            return Ok(None);
         };
-        match (self.parts.keys()?.state(once), free) {
+        match (self.parts.keys()?.state_for(once, &self.attempt), free) {
             (KeyState::Done, _) => Err(Error::already_done(&self.claim.role, once)),
             (KeyState::UsedUp(made), Some(free)) => {
-                Err(self
-                    .request()
-                    .used_up(once, made, free.seen.record(), free.now))
+                // The last attempt may have begun since the record was read.
+                if self.slots.get(free.slot).handle.read()?.version != free.seen.version {
+                    return Ok(Some(Step::Wait(Duration::ZERO)));
+                }
+                let request = self.request();
+                Err(request.used_up(once, made, free.seen.record(), free.now))
             }
-            _ => Ok(()),
+            _ => Ok(None),
         }
     }
 
@@ -241,17 +263,17 @@ impl Claimant {
             parts: &self.parts,
             draft: &self.draft,
         };
-        let taken = takeover.take(self.slots.get(free.slot), free);
+        let taken = takeover.take(self.slots.get(free.slot), free, &self.attempt);
+        let taken = taken.map(|taken| match taken {
+            Taken::Won(lease) => self.leave_queue(lease),
+            other => other,
+        });
         // That tenure may have begun and ended, and no later one may answer to its token.
         if !matches!(taken, Ok(Taken::Won(_) | Taken::Raced) | Err((_, false))) {
             self.draft.token = self.parts.environment.tokens.draw();
         }
-        if let Taken::Won(mut lease) = taken.map_err(|(error, _)| error)? {
+        if let Taken::Won(lease) = taken.map_err(|(error, _)| error)? {
             self.note_recovery();
-            lease.put_off(Box::new(self.queue.take_for_winner()));
-            if !self.claim.is_hurried {
-                lease.tidy();
-            }
             return Ok(Step::Won(lease));
         }
         let now = self.now();
@@ -268,6 +290,20 @@ impl Claimant {
         } else {
             Duration::ZERO
         }))
+    }
+
+    /// Tidying up takes calls to the store, any of which may outlast the TTL.
+    fn leave_queue(&mut self, mut lease: Lease) -> Taken {
+        lease.put_off(Box::new(self.queue.take_for_winner()));
+        if !self.claim.is_hurried {
+            lease.tidy();
+        }
+        if is_verified(&mut lease) {
+            return Taken::Won(lease);
+        }
+        let _ = lease.give_up(Report::UNUSED);
+        self.queue.return_to(&self.parts);
+        Taken::GivenBack
     }
 
     /// A slot is free, but others came first. This ends by itself, so no wait limit cuts it short.

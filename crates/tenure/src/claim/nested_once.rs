@@ -32,15 +32,21 @@ impl Fence {
                 "a key runs once only in a role with one slot",
             ));
         }
-        if self.record().key.as_deref() == Some(once.as_str()) {
-            return Ok(false);
-        }
-        match self.count_attempt(once)? {
+        let (parts, is_own) = (
+            self.parts(),
+            self.record().key.as_deref() == Some(once.as_str()),
+        );
+        let state = match is_own {
+            true if parts.keys()?.state(once) != KeyState::Done => return Ok(false),
+            true => KeyState::Done,
+            false => self.count_attempt(once, &parts.environment.tokens.draw())?,
+        };
+        match state {
             KeyState::Open => Ok(true),
             KeyState::Done => Err(Error::already_done(self.role(), once)),
             KeyState::UsedUp(made) => {
                 let request = Request {
-                    parts: self.parts(),
+                    parts,
                     draft: self.record(),
                 };
                 Err(request.used_up(once, made, None, self.clock().wall()))

@@ -104,6 +104,12 @@ impl Vacancy {
         }
     }
 
+    /// Whether it is too early to do anything about this free slot but wait for those ahead.
+    pub(crate) fn is_new(&self, free: (u16, &[u8]), delays: Delays, now: Duration) -> bool {
+        let is_same = |it: &Sighting| (it.free.0, &*it.free.1) == free;
+        !self.0.as_ref().is_some_and(is_same) || self.age(now) < delays.answer()
+    }
+
     /// How long the slot has been seen free.
     pub(crate) fn age(&self, now: Duration) -> Duration {
         self.0

@@ -244,12 +244,21 @@ impl Queue {
             has_won: true,
         }
     }
+
+    /// Takes the old place again, after a win that came to nothing.
+    pub(crate) fn return_to(&mut self, parts: &RoleParts) {
+        (self.tickets, self.due) = (parts.handle.tickets(), Duration::ZERO);
+    }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         // One that is refused without having waited writes nothing.
         let may_write = self.has_won || !self.own_names.is_empty();
+        if may_write && !self.has_won {
+            // An operator may have moved our ticket since the last listing.
+            self.list();
+        }
         let names = [&self.own_names[..], &self.passed].concat();
         if let Some(tickets) = &mut self.tickets
             && may_write

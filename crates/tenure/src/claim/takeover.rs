@@ -38,11 +38,12 @@ impl Takeover<'_> {
         &self,
         slot: &mut SlotRecord,
         free: &Judged,
+        attempt: &str,
     ) -> Result<Taken, (Error, bool)> {
         let Some(mut lease) = self.replace(slot, free).map_err(|error| (error, false))? else {
             return Ok(Taken::Raced);
         };
-        match self.may_begin(&mut lease, free) {
+        match self.may_begin(&mut lease, free, attempt) {
             Ok(true) => {
                 let (slot, epoch) = (free.slot, lease.epoch());
                 tracing::debug!(role = %self.claim.role, "acquired slot {slot} with epoch {epoch}");
@@ -63,8 +64,11 @@ impl Takeover<'_> {
         free: &Judged,
     ) -> Result<Option<Lease>, Error> {
         let previous = free.seen.record();
-        let may_be_pruned =
-            previous.is_none_or(|it| it.epoch == 0 || it.report.mark == Some(Mark::Unused));
+        // On a server, a claim that met an absent record may have died before it checked the floor.
+        let is_unchecked = |it: &Record| !it.released && self.claim.store.path().is_none();
+        let may_be_pruned = previous.is_none_or(|it| {
+            it.epoch == 0 || it.report.mark == Some(Mark::Unused) || is_unchecked(it)
+        });
         let floor = if may_be_pruned { self.floor()? } else { 0 };
         // The tenure counts from before its record was dated; the date is from after the reading.
         let began = self.parts.environment.clock.elapsed();
@@ -80,7 +84,7 @@ impl Takeover<'_> {
             held,
             handle: slot.handle.clone(),
             parts: self.parts.clone(),
-            predecessor: previous.cloned(),
+            predecessor: previous.filter(|it| it.token != record.token).cloned(),
             once: self.claim.once.clone(),
             stop: self.claim.stop.clone(),
         })))
@@ -106,7 +110,7 @@ impl Takeover<'_> {
         }
     }
 
-    fn may_begin(&self, lease: &mut Lease, free: &Judged) -> Result<bool, Error> {
+    fn may_begin(&self, lease: &mut Lease, free: &Judged, attempt: &str) -> Result<bool, Error> {
         // Two absences look alike, so a whole tenure may have been pruned while our write was on its way.
         if free.seen.content == Content::Absent && self.floor()? >= lease.epoch() {
             return Ok(false);
@@ -120,10 +124,10 @@ impl Takeover<'_> {
             }) {
                 self.parts.shut_out_late_successes()?;
             }
-            return Ok(self.is_ready(lease));
+            return Ok(true);
         };
-        match lease.fence().count_attempt(once) {
-            Ok(KeyState::Open) => Ok(self.is_ready(lease)),
+        match lease.fence().count_attempt(once, attempt) {
+            Ok(KeyState::Open) => Ok(true),
             Ok(KeyState::Done) => Err(Error::already_done(&self.claim.role, once)),
             Ok(KeyState::UsedUp(made)) => {
                 let request = Request {
@@ -136,16 +140,9 @@ impl Takeover<'_> {
             Err(error) => Err(error),
         }
     }
-
-    fn is_ready(&self, lease: &mut Lease) -> bool {
-        if !self.claim.is_hurried {
-            lease.tidy();
-        }
-        is_verified(lease)
-    }
 }
 
 /// After a slow claim, part of the TTL is already spent.
-fn is_verified(lease: &mut Lease) -> bool {
+pub(super) fn is_verified(lease: &mut Lease) -> bool {
     !lease.until_next_pulse().is_zero() || matches!(lease.pulse(), Pulse::Held)
 }

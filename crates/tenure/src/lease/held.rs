@@ -120,18 +120,25 @@ impl Lease {
 
     /// Does what the claim put off for the sake of speed.
     pub(crate) fn tidy(&mut self) {
-        self.put_off = None;
-        if std::mem::replace(&mut self.is_tidy, true) {
-            return;
+        self.chores()();
+    }
+
+    /// The same, but leaves to the caller what may be done beside the pulses.
+    pub(crate) fn chores(&mut self) -> impl FnOnce() + use<> {
+        let (put_off, mut untold) = (self.put_off.take(), None);
+        if !std::mem::replace(&mut self.is_tidy, true) {
+            self.held.tidy();
+            // A holder that released its role has written its own history, unless it was of an earlier version.
+            let previous = self.predecessor.as_deref();
+            let previous = previous.filter(|it| !it.released || it.report.mark.is_none());
+            untold = previous.and_then(Tenure::ended);
         }
-        self.held.tidy();
-        // A holder that released its role has written its own history, unless it was of an earlier version.
-        let untold = self
-            .predecessor
-            .as_deref()
-            .filter(|it| !it.released || it.report.mark.is_none());
-        if let Some(tenure) = untold.and_then(Tenure::ended) {
-            self.fence.parts().add_to_history(&tenure);
+        let untold = untold.map(|tenure| (self.fence.parts().clone(), tenure));
+        move || {
+            drop(put_off);
+            if let Some((parts, tenure)) = untold {
+                parts.add_to_history(&tenure);
+            }
         }
     }
 

@@ -10,22 +10,18 @@ use crate::record::once::{KeyState, Once};
 
 impl Fence {
     /// Counts an attempt if the key is open, and says whether it was.
-    pub(crate) fn count_attempt(&self, once: &Once) -> Result<KeyState, Error> {
-        let parts = self.parts();
-        let (attempt, mut state) = (parts.environment.tokens.draw(), KeyState::Open);
+    pub(crate) fn count_attempt(&self, once: &Once, attempt: &str) -> Result<KeyState, Error> {
+        let (parts, mut state) = (self.parts(), KeyState::Open);
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(document)?;
-            if keys.has_counted(&attempt) {
-                return Ok(None);
-            }
-            state = keys.state(once);
-            if state == KeyState::Done {
+            state = keys.state_for(once, attempt);
+            if state == KeyState::Done || keys.has_counted(attempt) {
                 return Ok(None);
             }
             self.check()?;
             // Also when the attempts are used up, so that the last one cannot succeed after that was said.
             if state == KeyState::Open {
-                keys.count(once, &attempt);
+                keys.count(once, attempt);
             }
             Ok(Some(parts.encode(&keys)))
         })?;

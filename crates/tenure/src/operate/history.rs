@@ -1,5 +1,6 @@
 //! A role's recent tenures.
 
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 use super::survey::Survey;
@@ -50,9 +51,11 @@ impl Store {
         let parts = self.parts(role);
         let current = parts.handle.record(0).read()?.record().and_then(Tenure::of);
         let tenures = history::merged(&parts.read(Part::History)?.unwrap_or_default(), current);
-        let success = tenures
+        // In one slot the epoch says which came last, whatever the clocks were.
+        let mut slots = HashSet::new();
+        let successes = tenures
             .into_iter()
-            .find(|it| it.outcome == Some(Outcome::Succeeded));
-        Ok(success.and_then(|tenure| tenure.ended_at))
+            .filter(|it| it.outcome == Some(Outcome::Succeeded) && slots.insert(it.holder.slot));
+        Ok(successes.filter_map(|tenure| tenure.ended_at).max())
     }
 }

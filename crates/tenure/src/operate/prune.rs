@@ -12,6 +12,9 @@ use crate::store::interface::Content;
 use crate::store::{Store, floor};
 use crate::sys::clock::age;
 
+/// An epoch above this is damage, and as the floor it would leave no new role room to grow.
+const MAX_FLOOR: u64 = 1 << 62;
+
 /// A pruning that is being described, begun by [`Store::prune`].
 #[derive(Debug)]
 #[must_use = "nothing is removed until `send`"]
@@ -90,7 +93,9 @@ impl PruneRequest {
     fn is_old(&self, found: &SlotReading, now: Timestamp) -> bool {
         match &found.seen.content {
             Content::Record(record) => {
-                record.released && age(record.last_pulse, now) >= self.older_than
+                record.released
+                    && record.epoch.max(record.epoch_floor) < MAX_FLOOR
+                    && age(record.last_pulse, now) >= self.older_than
             }
             Content::Absent => true,
             Content::Unjudgeable(_) => false,

@@ -99,11 +99,9 @@ impl Store {
     pub fn statuses(&self) -> Result<Vec<Status>, Error> {
         let mut statuses = Vec::new();
         for survey in Survey::of_store(self)? {
-            let paused = survey
-                .has(Part::Pause)
-                .then(|| survey.parts.pause())
-                .transpose()?
-                .flatten();
+            // One role that cannot be read must not hide the others.
+            let paused = survey.has(Part::Pause).then(|| survey.parts.pause());
+            let paused = paused.and_then(Result::ok).flatten();
             if paused.is_some()
                 || survey
                     .records

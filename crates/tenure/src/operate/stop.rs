@@ -127,7 +127,7 @@ impl StopRequest {
             }
         }
         if let Some(owner) = &self.successor {
-            move_to_front(&survey, owner.trim())?;
+            move_to_front(&survey, owner.trim(), self.slot.unwrap_or(0))?;
         }
         for asked in tenures.iter_mut().filter(|it| it.outcome.is_none()) {
             match asked.handle.request_stop(&asked.tenure) {
@@ -176,7 +176,7 @@ impl StopRequest {
     }
 }
 
-fn move_to_front(survey: &Survey, owner: &str) -> Result<(), Error> {
+fn move_to_front(survey: &Survey, owner: &str, slot: u16) -> Result<(), Error> {
     let standbys = survey.standbys();
     let named = |is_same: fn(&str, &str) -> bool| {
         standbys
@@ -191,6 +191,12 @@ fn move_to_front(survey: &Survey, owner: &str) -> Result<(), Error> {
             survey.parts.role.quoted()
         )));
     };
+    if place.slots <= slot {
+        return Err(Error::invalid(format!(
+            "'{owner}' does not wait for slot {slot}, so nobody was asked to stop: choose a slot below {}",
+            place.slots
+        )));
+    }
     let chosen = standbys.iter().filter(|it| it.0.rank == CHOSEN);
     let number = chosen
         .map(|it| it.0.number)

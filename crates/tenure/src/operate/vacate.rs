@@ -4,18 +4,33 @@ use crate::claim::builder::Claim;
 use crate::claim::slots::{Judged, Slots};
 use crate::claim::takeover::Takeover;
 use crate::error::Error;
+use crate::record::Liveness;
 use crate::record::ending::Report;
+use crate::record::key::token_in;
 
 /// Replaces what was judged free with a released record, and says whether it was still there.
 pub(super) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
-    let (parts, draft) = (claim.parts(), claim.draft()?);
+    let (parts, mut draft) = (claim.parts(), claim.draft()?);
+    // Should we die before the release, the role must come free as soon as after any holder.
+    if let Some(liveness @ Liveness::Pulse(_)) = free.seen.record().map(|it| it.liveness) {
+        draft.liveness = liveness;
+    }
     let takeover = Takeover {
         claim,
         parts: &parts,
         draft: &draft,
     };
-    let mut slots = Slots::new(&parts, free.slot + 1, false);
-    let Some(mut lease) = takeover.replace(slots.get(free.slot), free)? else {
+    let mut slots = Slots::new(&parts, free.slot + 1, true);
+    let mut lease = takeover.replace(slots.get(free.slot), free)?;
+    if lease.is_none() {
+        // The write may have landed unanswered.
+        let token = token_in(free.slot, &draft.token);
+        let again = slots.judge(free.slot, claim.policy, &token)?;
+        if again.seen.record().is_some_and(|it| it.token == token) {
+            lease = takeover.replace(slots.get(free.slot), &again)?;
+        }
+    }
+    let Some(mut lease) = lease else {
         return Ok(false);
     };
     let shut_out = parts.shut_out_late_successes();

@@ -93,6 +93,14 @@ impl KeyList {
         }
     }
 
+    /// The state for one attempt, which does not use itself up.
+    pub(crate) fn state_for(&self, once: &Once, attempt: &str) -> KeyState {
+        match self.state(once) {
+            KeyState::UsedUp(_) if self.has_counted(attempt) => KeyState::Open,
+            state => state,
+        }
+    }
+
     pub(crate) fn has_counted(&self, attempt: &str) -> bool {
         self.latest == attempt
     }

@@ -97,7 +97,11 @@ fn concurrent_writers_neither_lose_writes_nor_starve_the_pulse() {
     }
     writers.into_iter().for_each(|it| it.join().unwrap());
     lease.release().unwrap();
-    assert_eq!(contents(directory.path()).len(), 7);
+    let (targets, record_and_history) = (6, 2);
+    assert_eq!(
+        contents(directory.path()).len(),
+        targets + record_and_history
+    );
 }
 
 #[test]

@@ -25,9 +25,8 @@ Example: tenure run backup -- ./backup.sh
 
 /// The options that `-h` shows, so that it fits on one screen.
 pub fn shorten_help(option: clap::Arg) -> clap::Arg {
-    const COMMON: [&str; 11] = [
+    const COMMON: [&str; 9] = [
         "role",
-        "command",
         "store",
         "ttl",
         "wait",
@@ -35,7 +34,6 @@ pub fn shorten_help(option: clap::Arg) -> clap::Arg {
         "conflict_exit_code",
         "once",
         "once_per",
-        "max_hold",
         "help",
     ];
     let is_common = COMMON.contains(&option.get_id().as_str());
@@ -58,7 +56,7 @@ pub struct Args {
     pub claim: ClaimOptions,
 
     /// The command and its arguments
-    #[arg(last = true, value_name = "COMMAND")]
+    #[arg(last = true, value_name = "COMMAND", help_heading = None)]
     command: Vec<OsString>,
 
     /// Run this with `/bin/sh -c` instead, as flock does
@@ -66,15 +64,16 @@ pub struct Args {
         short = 'c',
         long = "command",
         value_name = "SCRIPT",
-        conflicts_with = "command"
+        conflicts_with = "command",
+        help_heading = None
     )]
     script: Option<OsString>,
 
     /// Tell systemd (Type=notify) once this stands by or has started the command, and what it is doing
-    #[arg(long)]
+    #[arg(long, help_heading = None)]
     notify: bool,
 
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Telling other programs")]
     announce: AnnounceOptions,
 
     #[command(flatten)]
@@ -130,7 +129,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         .to_owned();
 
     // The store is opened after the forks and off the main thread: it may start threads, or hang.
-    let claims_outputs = outputs.clone();
+    let (claims_outputs, stop_signal) = (outputs.clone(), nested::variable(&job));
     let acquire = move |setup: &ClaimSetup| {
         let mut reporter = claims_outputs.at_first.clone();
         let (store, claim) = options.prepare(&mut reporter).map_err(Err)?;
@@ -143,8 +142,10 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
             .acquire()
             .map_err(|error| options.refused(error, claims_outputs.reporter()))?;
         let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
+        let mut environment = environment(&store, &lease.fence());
+        environment.extend(stop_signal);
         Ok(Won {
-            environment: environment(&store, &lease.fence()),
+            environment,
             lease,
             has_successor: Box::new(move || {
                 let status = store.status(&options.role);

@@ -57,10 +57,9 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
         (None, role) => role.iter().map(Status::unused).collect(),
     };
     if args.prometheus {
-        let successes = statuses
-            .iter()
-            .map(|it| last_success(store.as_ref(), &it.role));
-        let successes = successes.collect::<Result<Vec<_>, _>>()?;
+        // A role that cannot be read has no success, and must not take the others' metrics with it.
+        let last = |it: &Status| last_success(store.as_ref(), &it.role).ok().flatten();
+        let successes = Vec::from_iter(statuses.iter().map(last));
         return print(prometheus::of(&statuses, &successes)).map(|()| 0);
     }
     let Some(status) = args.role.as_ref().and(statuses.first()) else {

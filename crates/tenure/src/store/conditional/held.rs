@@ -24,7 +24,7 @@ pub(super) struct HeldKey {
     record: Record,
     /// Unknown after a write that went unanswered.
     entry: Option<Entry>,
-    /// Whether the last pulse failed.
+    /// Whether the last pulse failed, or took much of the usual limit.
     is_slow: bool,
     asked_to_stop: bool,
     watch_thread: WatchThread,
@@ -65,12 +65,12 @@ impl HeldRecord for HeldKey {
     fn pulse(&mut self, now: Timestamp, _after_gap: bool) -> Result<Renewal, Error> {
         // Short enough to try again on a new connection within the TTL, and then long enough for a slow server.
         let ttl = self.record.liveness.pace().ttl();
-        let limit = match self.is_slow {
-            false => (ttl / 4).min(PATIENCE),
-            true => (ttl / 2).min(2 * PATIENCE),
-        };
+        let usual = (ttl / 4).min(PATIENCE);
+        let limit = if self.is_slow { 2 * usual } else { usual };
+        let clock = self.key.shared.environment.clock.clone();
+        let began = clock.awake();
         let written = self.write(now, limit.max(MIN_PATIENCE));
-        self.is_slow = written.is_err();
+        self.is_slow = written.is_err() || clock.awake().saturating_sub(began) > usual / 2;
         written.map(|()| Renewal {
             asked_to_stop: self.asked_to_stop,
         })

@@ -34,7 +34,9 @@ pub(super) fn watch(
         .for_each(|entry| follow(&entry.file_name()));
     let mut buffer = [MaybeUninit::uninit(); 4096];
     let (mut reader, mut goes_on) = (inotify::Reader::new(&events, &mut buffer), tell(None));
-    while goes_on {
+    // One limit for all, because changes that the caller ignores would else keep this going for ever.
+    let began = std::time::Instant::now();
+    while goes_on && let Some(limit) = limit.checked_sub(began.elapsed()) {
         goes_on = match reader.next() {
             Ok(event) => {
                 let name = event.file_name().filter(|_| event.wd() == top);
