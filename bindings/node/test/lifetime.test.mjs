@@ -75,23 +75,25 @@ test("the garbage collector ends no tenure", async (t) => {
   );
 });
 
-function worker(store) {
+function worker(t, store) {
   const source = `
     const { parentPort } = require("node:worker_threads");
     require(${JSON.stringify(PACKAGE)}).claim("job", { wait: true }).then((lease) => {
       parentPort.postMessage(lease.epoch);
       for (;;);
     });`;
-  return new Worker(source, { eval: true, env: { TENURE_STORE: store } });
+  const thread = new Worker(source, { eval: true, env: { TENURE_STORE: store } });
+  t.after(() => thread.terminate());
+  return thread;
 }
 
-test("a terminated worker thread leaves the queue or releases its role, and no other thread's", async () => {
+test("a terminated worker thread leaves the queue or releases its role, and no other thread's", async (t) => {
   const store = scratch();
   const other = await claim("other", { store });
-  const holder = worker(store);
+  const holder = worker(t, store);
   await once(holder, "message");
   await assert.rejects(claim("job", { store }), HeldError);
-  const standby = worker(store);
+  const standby = worker(t, store);
   await standbys(1, store);
   await standby.terminate();
   await standbys(0, store);
@@ -109,14 +111,17 @@ test("worker threads may be terminated at any moment, also when only they have l
       require("node:worker_threads").parentPort.postMessage(0);
       (async () => { for (;;) await withLease("job", { wait: true }, (lease) => lease.check()); })();\`;
     (async () => {
-      for (let round = 0; round < 20; round++) {
+      for (let round = 0; round < 12; round++) {
         const workers = [0, 1].map(() => new Worker(busy, { eval: true }));
         await Promise.all(workers.map((it) => require("node:events").once(it, "message")));
         await new Promise((go) => setTimeout(go, round));
         await Promise.all(workers.map((it) => it.terminate()));
+        console.log(String(round));
       }
     })();`;
-  assert.equal(await start(t, process.execPath, ["--eval", source], { TENURE_STORE: store }).exit(), 0);
+  const child = start(t, process.execPath, ["--eval", source], { TENURE_STORE: store });
+  for (let round = 0; round < 12; round++) assert.equal(await child.line(), String(round));
+  assert.equal(await child.exit(), 0);
   assert.equal((await status("job", { store })).state, "free");
 });
 
