@@ -21,4 +21,8 @@ spec:
           env:
             - name: TENURE_STORE
               value: k8s://
-          # No readiness probe with `status --here`: a standby is never ready, so a rollout would stall.
+          # A standby counts as ready, or a rollout would stall.
+          readinessProbe:
+            exec:
+              command: [tenure, status, worker, --here, --or-standby]
+            timeoutSeconds: 5

@@ -1,4 +1,4 @@
-# All that tenure needs in its namespace. `list` is only for `status` and `watch` without a role, and `doctor`.
+# All that tenure needs in its namespace. Only `tenure prune` also needs `delete`.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

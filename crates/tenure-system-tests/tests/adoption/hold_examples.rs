@@ -2,15 +2,16 @@ use rustix::process::Signal;
 use tenure_system_tests::need_program;
 use tenure_testkit::{Arena, Run, project};
 
-fn holds_stands_by_and_steps_down(interpreter: &str, example: &str) {
-    need_program(interpreter);
+#[test]
+fn the_example_holds_stands_by_and_steps_down() {
+    need_program("jq");
     let arena = Arena::new();
     let start = |name| {
         let script = format!(
             r#"mkfifo {name}; sed -u s/working/{name}/ < {name} >> log &
-            PATH="$(dirname "$TENURE"):$PATH" exec {interpreter} "$0" > {name}"#
+            PATH="$(dirname "$TENURE"):$PATH" exec "$0" > {name}"#
         );
-        Run::spawn(arena.shell(&script).arg(project(example)))
+        Run::spawn(arena.shell(&script).arg(project("examples/hold/hold.sh")))
     };
     let mut first = start("A");
     arena.await_word("A");
@@ -23,14 +24,4 @@ fn holds_stands_by_and_steps_down(interpreter: &str, example: &str) {
     arena.assert_clean_takeover();
     second.signal(Signal::KILL);
     arena.expect(0, "run worker --wait=30s -- true");
-}
-
-#[test]
-fn python() {
-    holds_stands_by_and_steps_down("python3", "examples/hold/hold.py");
-}
-
-#[test]
-fn node() {
-    holds_stands_by_and_steps_down("node", "examples/hold/hold.mjs");
 }

@@ -2,4 +2,5 @@
 
 mod hold_examples;
 mod installing;
+mod recipes;
 mod shipped_files;

@@ -259,6 +259,15 @@ fn a_pod_uses_its_service_account_and_the_shipped_deployments_command() {
 }
 
 #[test]
+fn the_server_accepts_the_shipped_migration() {
+    let manifest = project("deploy/kubernetes/migration.yaml");
+    let made =
+        Namespace::new().control(&["create", "--output=json", "-f", manifest.to_str().unwrap()]);
+    let container = &json(&made)["spec"]["template"]["spec"]["initContainers"][0];
+    assert_eq!(container["command"][0], "tenure");
+}
+
+#[test]
 fn a_wrong_namespace_token_or_certificate_is_named_and_no_secret_is() {
     let fixture = Namespace::new();
     let mut arena = fixture.arena();
