@@ -40,7 +40,7 @@ pub fn direct() {
     contend(0, None);
     world::with(|world| {
         let mut names = Vec::from_iter(world.disk.entries(0).unwrap().keys());
-        names.retain(|name| *name != "data");
+        names.retain(|name| *name != "data" && !name.to_string_lossy().contains(".history"));
         if names != [".authority-lease-job"] {
             let why = format!("the store holds {names:?}");
             world.checker.fail(Promise::Liveness, why);
@@ -108,6 +108,7 @@ fn contend(machine: usize, wait: Option<Duration>) {
             1 => internals::hurried(claim),
             _ => claim,
         };
+        let claim = claim.stop_on(&world::with(|it| it.processes[host.0].stop.clone()));
         let began = host.elapsed();
         host.if_alive(|world| world.checker.claiming(world.running, began));
         match during(Activity::Claiming, || claim.acquire()) {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::SignedDuration;
 use rustix::io::Result;
+use tenure::Stop;
 use tenure::internals::{Metadata, Wakeup};
 
 use crate::checker::{Checker, Promise};
@@ -84,6 +85,8 @@ pub struct Process {
     pub machine: usize,
     pub skew: SignedDuration,
     pub is_alive: bool,
+    /// Requested at its death, since a claim that waits would outlast the failure of every call.
+    pub stop: Stop,
 }
 
 pub struct Task {
@@ -245,6 +248,7 @@ impl World {
             machine: choice % if self.plan.is_shared { MACHINES } else { 1 },
             skew,
             is_alive: self.checker.violation.is_none(),
+            stop: Stop::new(),
         });
         let process = self.processes.len() - 1;
         if let Some(task) = self.tasks.get_mut(self.running) {
@@ -256,6 +260,7 @@ impl World {
     /// Its tasks run on to their ends, but none of their calls has any effect.
     pub fn end_process(&mut self, process: usize) {
         if std::mem::take(&mut self.processes[process].is_alive) {
+            self.processes[process].stop.request();
             self.locks.release(|open| open.process == process);
             self.open_files
                 .retain(|_, open| open.descriptor.process != process);
