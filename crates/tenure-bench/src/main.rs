@@ -1,6 +1,7 @@
 //! Measures tenure beside its peers, in one run. `run`, beside this crate, builds and starts it.
 
 mod commands;
+mod crowd;
 mod library;
 mod node;
 mod postgres;
@@ -22,6 +23,7 @@ struct Arguments {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Commands,
+    Crowd,
     Library,
     Python,
     Node,
@@ -38,6 +40,7 @@ fn main() {
     for part in Part::value_variants().iter().filter(is_wanted) {
         match part {
             Part::Commands => commands::measure(),
+            Part::Crowd => crowd::measure(),
             Part::Library => library::measure(),
             Part::Python => python::measure(),
             Part::Node => node::measure(),

@@ -14,10 +14,9 @@ use crate::report::{compare, scratch};
 
 const CLIENT_GO_RETRY: Duration = Duration::from_secs(2);
 
-pub fn measure_etcd() {
-    let etcd = Etcd::single();
-    let (endpoint, url) = (etcd.urls(), format!("etcd://{}", etcd.members[0].address));
-    let etcdctl = Tool::new(
+pub fn etcdctl(etcd: &Etcd) -> Tool {
+    let endpoint = etcd.urls();
+    Tool::new(
         "etcdctl lock",
         100,
         &[
@@ -28,8 +27,13 @@ pub fn measure_etcd() {
             &"job",
             &"--",
         ],
-    );
-    let tools = [etcdctl, Tool::tenure(&url)];
+    )
+}
+
+pub fn measure_etcd() {
+    let etcd = Etcd::single();
+    let url = format!("etcd://{}", etcd.members[0].address);
+    let tools = [etcdctl(&etcd), Tool::tenure(&url)];
     compare(
         "etcd: command exits, to the standby's command",
         takeovers(&tools, 101, end),
