@@ -11,7 +11,7 @@ use tenure::internals::{
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{Entry, LeaseId, as_read, delete, put};
+use crate::gateway::{Entry, LeaseId, Revision, as_read, delete, put, unchanged};
 use crate::held::HeldKeys;
 use crate::keys::Version;
 use crate::lock::locked;
@@ -21,6 +21,8 @@ pub(crate) struct EtcdAttempt {
     handle: Arc<EtcdRecord>,
     /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
     lease: Option<(LeaseId, Duration)>,
+    /// The revision that the pause must have, where 0 is none.
+    required_pause: Option<Revision>,
     watch_thread: WatchThread,
     /// What the watch saw being written.
     overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
@@ -31,6 +33,7 @@ impl EtcdAttempt {
         Self {
             handle,
             lease: None,
+            required_pause: None,
             watch_thread: WatchThread::default(),
             overheard: mpsc::channel(),
         }
@@ -72,6 +75,10 @@ impl ClaimAttempt for EtcdAttempt {
             &[
                 as_read(&keys.record, version.record.as_ref()),
                 as_read(&keys.live, version.live.as_ref()),
+                Vec::from_iter(
+                    self.required_pause
+                        .map(|it| unchanged(&self.handle.pause_key, it)),
+                ),
             ]
             .concat(),
             &[
@@ -96,6 +103,11 @@ impl ClaimAttempt for EtcdAttempt {
             }
             Err(failure) => Err(failure.into()),
         }
+    }
+
+    fn require_pause(&mut self, version: Option<&str>) -> bool {
+        self.required_pause = version.map_or(Some(0), |it| it.parse().ok());
+        self.required_pause.is_some()
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {

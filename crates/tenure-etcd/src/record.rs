@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use tenure::internals::{Clock, Content, Liveness, Reading, SystemClock, WatchThread};
+use tenure::internals::{Clock, Content, Liveness, Reading, Record, SystemClock, WatchThread};
 use tenure::{Error, Role, Timing};
 
 use crate::gateway::{Entry, Gateway, Revision};
@@ -16,6 +16,7 @@ pub(crate) struct EtcdRecord {
     pub(crate) gateway: Gateway,
     pub(crate) role: Role,
     pub(crate) keys: Keys,
+    pub(crate) pause_key: String,
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,
     pub(crate) rollback: Mutex<RollbackGuard>,
@@ -29,8 +30,13 @@ impl EtcdRecord {
 
     pub(crate) fn look(&self) -> Result<Reading, Error> {
         let (found, revision) = self.find(&self.gateway)?;
-        self.read_at.store(revision, Relaxed);
-        let reading = self.dated(&found)?;
+        let is_repeated = self.read_at.swap(revision, Relaxed) != 0;
+        let mut reading = found.reading();
+        // The server counts in whole seconds, so of a new tenure it could tell a standby nothing more.
+        let is_new = |it: &Record| it.last_pulse.duration_until(SystemClock.wall()).as_secs() == 0;
+        if !(is_repeated && reading.record().is_some_and(is_new)) {
+            reading = self.dated(&found)?;
+        }
         locked(&self.rollback).observe(reading.record(), revision, SystemClock.awake());
         Ok(reading)
     }

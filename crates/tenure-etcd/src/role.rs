@@ -38,6 +38,7 @@ impl RoleKeys {
             gateway: self.gateway.clone(),
             role: self.role.clone(),
             keys: Keys::of(layout::slot_keys(self.prefix(), &self.stem, slot)),
+            pause_key: self.key(Part::Pause),
             read_at: AtomicI64::new(0),
             rollback: Default::default(),
         }

@@ -8,13 +8,14 @@ use super::order::{Delays, Turn, Vacancy};
 use super::queue::Queue;
 use super::refusals::Request;
 use super::slots::{Judged, Slots};
-use super::takeover::{Taken, Takeover, is_verified};
+use super::takeover::{Conditions, Taken, Takeover, is_verified};
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::record::Record;
 use crate::record::ending::Report;
-use crate::record::key::token_in;
+use crate::record::key::{Part, token_in};
 use crate::record::once::KeyState;
+use crate::record::pause::Pause;
 use crate::record::ticket::Place;
 use crate::store::interface::{Content, Standby, Wake};
 use crate::store::parts::RoleParts;
@@ -57,6 +58,8 @@ pub(crate) struct Claimant {
     draft: Record,
     /// Names this claim's attempt at its key, which is counted once however often the role is given back.
     attempt: String,
+    /// The version of the role's pause when that was last read and not in force.
+    ended_pause: Option<String>,
     pub(crate) wakeup: Wakeup,
     /// Before the queue, so that what it staged is gone when the next standby wakes.
     slots: Slots,
@@ -108,6 +111,7 @@ impl Claimant {
             races: None,
             announced: None,
             attempt: draft.token.clone(),
+            ended_pause: None,
             claim,
             parts,
             draft,
@@ -186,7 +190,9 @@ impl Claimant {
                 if let Some(step) = self.heed_key(Some(&judged))? {
                     return Ok(step);
                 }
-                if let Some(step) = self.heed_pause()? {
+                if !self.leaves_pause_to_the_claim(&judged, &taken)
+                    && let Some(step) = self.heed_pause()?
+                {
                     return Ok(step);
                 }
             }
@@ -219,6 +225,18 @@ impl Claimant {
             && !self.ahead_for(free, taken).is_empty()
     }
 
+    fn leaves_pause_to_the_claim(&mut self, free: &Judged, taken: &[Judged]) -> bool {
+        self.races.is_none()
+            && self.announced != Some(Obstacle::Pause)
+            && self.require_pause(free.slot)
+            && self.ahead_for(free, taken).is_empty()
+    }
+
+    fn require_pause(&mut self, slot: u16) -> bool {
+        let attempt = &mut self.slots.get(slot).attempt;
+        attempt.require_pause(self.ended_pause.as_deref())
+    }
+
     /// Skips work that is done. Attempts are only used up once the last has ended, and so the role is `free`.
     fn heed_key(&mut self, free: Option<&Judged>) -> Result<Option<Step>, Error> {
         let Some(once) = &self.claim.once else {
@@ -239,12 +257,13 @@ impl Claimant {
     }
 
     fn heed_pause(&mut self) -> Result<Option<Step>, Error> {
-        let Some(pause) = self.parts.pause()? else {
+        let document = self.parts.handle.get(Part::Pause)?;
+        let now = self.parts.environment.clock.wall();
+        let Some(pause) = (document.as_ref()).and_then(|it| Pause::in_force(&it.bytes, now)) else {
+            self.ended_pause = document.map(|it| it.version);
             return Ok(None);
         };
-        let refusal = self
-            .request()
-            .paused(&pause, self.parts.environment.clock.wall());
+        let refusal = self.request().paused(&pause, now);
         if self.wait_left().is_zero() {
             return Err(refusal);
         }
@@ -258,12 +277,16 @@ impl Claimant {
     }
 
     fn take(&mut self, free: &Judged) -> Result<Step, Error> {
+        let conditions = Conditions {
+            store_checks_pause: self.require_pause(free.slot),
+            attempt: &self.attempt,
+        };
         let takeover = Takeover {
             claim: &self.claim,
             parts: &self.parts,
             draft: &self.draft,
         };
-        let taken = takeover.take(self.slots.get(free.slot), free, &self.attempt);
+        let taken = takeover.take(self.slots.get(free.slot), free, &conditions);
         let taken = taken.map(|taken| match taken {
             Taken::Won(lease) => self.leave_queue(lease),
             other => other,
@@ -434,6 +457,7 @@ impl Claimant {
                 seen: &judged.seen,
                 wakeup: &self.wakeup,
                 record: record.as_ref().and_then(Option::as_ref),
+                is_crowded: self.queue.has_others(),
             };
             if let Wake::Within(soon) = self.slots.get(judged.slot).attempt.stand_by(&standby) {
                 limit = limit.min(soon);

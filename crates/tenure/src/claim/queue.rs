@@ -130,6 +130,10 @@ impl Queue {
         ahead
     }
 
+    pub(crate) fn has_others(&self) -> bool {
+        !self.others.is_empty()
+    }
+
     pub(crate) fn pass(&mut self, is_passed: impl Fn(&Place) -> bool) {
         let passed = self.others.extract_if(.., |place| is_passed(place));
         self.passed.extend(passed.map(|place| place.name()));

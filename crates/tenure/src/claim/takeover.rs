@@ -26,6 +26,13 @@ pub(super) enum Taken {
     GivenBack,
 }
 
+/// What decides whether work may begin, once the record is ours.
+pub(super) struct Conditions<'a> {
+    /// The store checks in the claim's own write that there is no pause.
+    pub(super) store_checks_pause: bool,
+    pub(super) attempt: &'a str,
+}
+
 pub(crate) struct Takeover<'a> {
     pub(crate) claim: &'a Claim,
     pub(crate) parts: &'a RoleParts,
@@ -38,12 +45,12 @@ impl Takeover<'_> {
         &self,
         slot: &mut SlotRecord,
         free: &Judged,
-        attempt: &str,
+        conditions: &Conditions,
     ) -> Result<Taken, (Error, bool)> {
         let Some(mut lease) = self.replace(slot, free).map_err(|error| (error, false))? else {
             return Ok(Taken::Raced);
         };
-        match self.may_begin(&mut lease, free, attempt) {
+        match self.may_begin(&mut lease, free, conditions) {
             Ok(true) => {
                 let (slot, epoch) = (free.slot, lease.epoch());
                 tracing::debug!(role = %self.claim.role, "acquired slot {slot} with epoch {epoch}");
@@ -110,12 +117,18 @@ impl Takeover<'_> {
         }
     }
 
-    fn may_begin(&self, lease: &mut Lease, free: &Judged, attempt: &str) -> Result<bool, Error> {
+    fn may_begin(
+        &self,
+        lease: &mut Lease,
+        free: &Judged,
+        conditions: &Conditions,
+    ) -> Result<bool, Error> {
         // Two absences look alike, so a whole tenure may have been pruned while our write was on its way.
         if free.seen.content == Content::Absent && self.floor()? >= lease.epoch() {
             return Ok(false);
         }
-        if self.parts.pause()?.is_some() || !is_verified(lease) {
+        let is_paused = !conditions.store_checks_pause && self.parts.pause()?.is_some();
+        if is_paused || !is_verified(lease) {
             return Ok(false);
         }
         let Some(once) = &self.claim.once else {
@@ -126,7 +139,7 @@ impl Takeover<'_> {
             }
             return Ok(true);
         };
-        match lease.fence().count_attempt(once, attempt) {
+        match lease.fence().count_attempt(once, conditions.attempt) {
             Ok(KeyState::Open) => Ok(true),
             Ok(KeyState::Done) => Err(Error::already_done(&self.claim.role, once)),
             Ok(KeyState::UsedUp(made)) => {

@@ -65,6 +65,12 @@ pub trait ClaimAttempt: Send {
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error>;
 
+    /// Asks that each later `replace` also needs the role's pause to be this version, or to be absent.
+    /// `true` if the store can do that in the same step, which spares the claimant two reads.
+    fn require_pause(&mut self, _version: Option<&str>) -> bool {
+        false
+    }
+
     /// Arranges for a wakeup when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
 
@@ -83,6 +89,8 @@ pub struct Standby<'a> {
     pub wakeup: &'a Wakeup,
     /// What it would publish now. Given only if it can never be refused, and so may prepare in the store.
     pub record: Option<&'a Record>,
+    /// Whether others wait behind it, so that tenures are likely to be short.
+    pub is_crowded: bool,
 }
 
 /// When a standby should read again.

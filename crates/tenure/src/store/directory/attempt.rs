@@ -176,7 +176,7 @@ impl FileAttempt {
     }
 
     /// Takes the slow part of a claim, the sync, out of the takeover.
-    fn prepare(&mut self, holder: &Record, record: &Record) -> Wake {
+    fn prepare(&mut self, holder: &Record, record: &Record, settle: Duration) -> Wake {
         let ahead = |by: Duration| {
             let epoch = record.epoch.saturating_add(by.as_micros() as u64);
             epoch.min(i64::MAX.cast_unsigned())
@@ -188,7 +188,7 @@ impl FileAttempt {
         let now = self.paths.mount.clock().awake();
         self.noticed.take_if(|(token, _)| *token != holder.token);
         let (_, since) = self.noticed.get_or_insert((holder.token.clone(), now));
-        let unsettled = SETTLE.saturating_sub(now.saturating_sub(*since));
+        let unsettled = settle.saturating_sub(now.saturating_sub(*since));
         if !unsettled.is_zero() {
             return Wake::Within(unsettled);
         }
@@ -225,6 +225,7 @@ impl ClaimAttempt for FileAttempt {
             seen,
             wakeup,
             record,
+            is_crowded,
         } = *standby;
         if seen.evidence != Evidence::Locked {
             return Wake::Within(POLL);
@@ -237,8 +238,9 @@ impl ClaimAttempt for FileAttempt {
         {
             return Wake::Within(POLL);
         }
+        let settle = if is_crowded { Duration::ZERO } else { SETTLE };
         match (seen.record(), record) {
-            (Some(holder), Some(record)) => self.prepare(holder, record),
+            (Some(holder), Some(record)) => self.prepare(holder, record, settle),
             _ => Wake::Woken,
         }
     }
