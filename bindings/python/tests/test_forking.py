@@ -114,3 +114,28 @@ def test_a_child_is_a_rival_and_keeps_its_own_files(store: Path) -> None:
         await_standbys(1)
     child.join(PATIENCE)
     assert int((store / "log").read_text()) > lease.epoch
+
+
+def test_children_that_are_forked_amid_other_threads_claims_can_wait(
+    processes: Processes,
+) -> None:
+    with tenure.claim("taken"):
+        parent = processes.python("""
+            def take_turns():
+                while True:
+                    with job:
+                        time.sleep(0.002)
+            for _ in range(3):
+                threading.Thread(target=take_turns, daemon=True).start()
+            for _ in range(40):
+                if not os.fork():
+                    signal.alarm(30)
+                    try:
+                        tenure.claim("taken", wait=0.02).acquire()
+                    finally:
+                        os._exit(not isinstance(sys.exc_info()[1], tenure.Held))
+                if os.wait()[1]:
+                    sys.exit("a child hung")
+            print("all were refused")
+        """)
+        assert parent.read() == "all were refused"

@@ -11,10 +11,10 @@ use tenure::conditional::{ConditionalStore, Entry, Put};
 use crate::config::{HANDED_ON, Settings};
 use crate::failure::{Failure, code};
 use crate::listener::Listener;
+use crate::schema;
 use crate::shared_connection::{Kind, SharedConnection};
 use crate::statements::{Statements, transaction};
 use crate::wire::{Row, Servers};
-use crate::{locked, schema};
 
 /// For the calls that are given no limit.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,7 +39,9 @@ struct Client {
 impl Postgres {
     pub(crate) fn new(settings: Settings) -> Self {
         static OPEN: Mutex<Vec<Weak<Client>>> = Mutex::new(Vec::new());
-        let mut open = locked(&OPEN);
+        // A fork may have left the list locked for good. The client is then not shared.
+        let (mut listed, mut unlisted) = (OPEN.try_lock(), Vec::new());
+        let open = listed.as_deref_mut().unwrap_or(&mut unlisted);
         open.retain(|it| it.strong_count() > 0);
         let is_same = |it: &Arc<Client>| it.pid == process::id() && it.servers.settings == settings;
         if let Some(client) = open.iter().filter_map(Weak::upgrade).find(is_same) {

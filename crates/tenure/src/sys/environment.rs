@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, geteuid, test_kill_process};
@@ -98,8 +98,13 @@ impl Tokens for System {
 
 impl Processes for System {
     fn boot_id(&self) -> Option<String> {
-        static BOOT_ID: LazyLock<Option<String>> = LazyLock::new(platform::boot_id);
-        BOOT_ID.clone()
+        // Nobody waits for it, since a fork may have left it locked for good.
+        static BOOT_ID: Mutex<Option<String>> = Mutex::new(None);
+        let Ok(mut known) = BOOT_ID.try_lock() else {
+            return platform::boot_id();
+        };
+        *known = known.take().or_else(platform::boot_id);
+        known.clone()
     }
 
     fn identity(&self) -> Identity {
