@@ -1,0 +1,124 @@
+//! No slot is free: refuse, or stand by.
+
+use std::time::Duration;
+
+use super::{Claimant, Obstacle, Step};
+use crate::claim::judge::{OnCorrupt, Verdict};
+use crate::claim::order::Vacancy;
+use crate::claim::slots::Judged;
+use crate::claim::takeover::Takeover;
+use crate::error::Error;
+use crate::store::interface::{Content, Standby, Wake};
+
+/// Being woken takes a thread for each slot, so more than this many are polled.
+const MAX_WATCHED_SLOTS: u16 = 32;
+
+impl Claimant {
+    pub(super) fn await_holders(&mut self, taken: &[Judged]) -> Result<Step, Error> {
+        self.vacancy = Vacancy::default();
+        self.heed_key(None)?;
+        let left = |it: &Judged| match it.verdict {
+            Verdict::Watch(_, left) | Verdict::Refuse(_, Some(left)) => left,
+            _ => Duration::MAX,
+        };
+        let is_watched = |it: &Judged| matches!(it.verdict, Verdict::Watch(..));
+        let nearest = taken
+            .iter()
+            .min_by_key(|it| (!is_watched(it), self.is_hopeless(it), left(it)));
+        let Some(nearest) = nearest else {
+            return Err(Error::invalid("a role needs at least one slot"));
+        };
+        let encloses = !self.has_waited && taken.len() == 1 && self.is_started_by(nearest);
+        let handle = self.slots.get(nearest.slot).handle.clone();
+        let refusal = self
+            .request()
+            .held(nearest, &*handle, self.claim.slots, encloses);
+        let wait_left = self.wait_left();
+        if encloses || self.is_hopeless(nearest) {
+            return Err(refusal);
+        }
+        // A watch ends by itself, so no wait limit cuts it short.
+        if wait_left.is_zero() && !is_watched(nearest) {
+            // The holder is a good enough answer where the pause cannot be read.
+            let pause = self.parts.pause().ok().flatten();
+            return Err(pause.map_or(refusal, |pause| self.request().paused(&pause, nearest.now)));
+        }
+        let soonest = taken.iter().map(left).min().unwrap_or(Duration::MAX);
+        let limit = match wait_left {
+            Duration::ZERO => self.stand_by(taken, false).min(left(nearest)),
+            _ => self.stand_by(taken, true).min(soonest).min(wait_left),
+        };
+        let holder = nearest.seen.record().map(|record| record.token.clone());
+        Ok(self.wait(
+            holder.map_or(Obstacle::Damage, Obstacle::Tenure),
+            &refusal,
+            limit,
+        ))
+    }
+
+    /// Arranges to be woken, and says when to look again in any case. Only the first in the queue
+    /// watches the role, and each other the ticket before its own. So a handover wakes one standby.
+    fn stand_by(&mut self, taken: &[Judged], waits: bool) -> Duration {
+        let pulse = |it: &Judged| {
+            it.seen
+                .record()
+                .unwrap_or(&self.draft)
+                .liveness
+                .pace()
+                .pulse()
+        };
+        let mut limit = taken.iter().map(pulse).min().unwrap_or(Duration::MAX);
+        let mut first_own_slot = 0;
+        if waits {
+            self.keep_place(taken);
+            let ahead = self.queue.ahead(0);
+            ahead
+                .last()
+                .into_iter()
+                .for_each(|last| self.queue.wake_when_gone(last, &self.wakeup));
+            first_own_slot = ahead.iter().map(|place| place.slots).max().unwrap_or(0);
+            limit = limit.min(self.queue.until_due());
+        }
+        if self.claim.slots > MAX_WATCHED_SLOTS {
+            return self.delays.poll;
+        }
+        if first_own_slot > 0 {
+            limit = limit.min(self.delays.poll);
+        }
+        for judged in taken.iter().skip(first_own_slot.into()) {
+            let takeover = Takeover {
+                claim: &self.claim,
+                parts: &self.parts,
+                draft: &self.draft,
+            };
+            let record = (waits && taken.len() == 1).then(|| takeover.successor_of(judged, 0));
+            let standby = Standby {
+                seen: &judged.seen,
+                wakeup: &self.wakeup,
+                record: record.as_ref().and_then(Option::as_ref),
+                is_crowded: self.queue.has_others(),
+            };
+            if let Wake::Within(soon) = self.slots.get(judged.slot).attempt.stand_by(&standby) {
+                limit = limit.min(soon);
+            }
+        }
+        limit
+    }
+
+    /// Whether only a person can free the slot.
+    fn is_hopeless(&self, judged: &Judged) -> bool {
+        let reclaims = self.claim.policy.on_corrupt == OnCorrupt::Reclaim;
+        matches!(&judged.seen.content, Content::Unjudgeable(damage) if !(reclaims && damage.replaceable))
+    }
+
+    /// Whether the holder is a `tenure run` above this process, which would wait for us as we do for it.
+    fn is_started_by(&self, judged: &Judged) -> bool {
+        let holder = judged.seen.record().filter(|record| record.supervised);
+        let processes = &self.parts.environment.processes;
+        holder.is_some_and(|it| {
+            it.process
+                .as_ref()
+                .is_some_and(|mark| processes.is_ancestor(it.pid, mark))
+        })
+    }
+}
