@@ -151,7 +151,7 @@ impl Arena {
     /// Starts a standby that will work as `B`, and waits until it stands by.
     #[track_caller]
     pub fn standby(&self) -> Run {
-        let run = self.start(&format!("{LONG} --wait --notify"), "work B");
+        let run = self.start(&format!("{LONG} --wait"), "work B");
         run.await_standing_by();
         run
     }

@@ -2,9 +2,11 @@
 //!
 //! [`Arena`] runs the real command in real processes. [`Stage`] runs the library on a real
 //! directory, with a clock that the test moves and a hook before each file system call.
+//! [`features`] has the scenarios that every store must pass.
 
 mod arena;
 mod clock;
+pub mod features;
 mod files;
 mod hooked;
 mod process;

@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 pub(crate) fn built_path(name: &str) -> PathBuf {
@@ -88,7 +90,8 @@ pub fn signal(pid: Pid, signal: Signal) {
 pub struct Run {
     pub child: Child,
     stderr: NamedTempFile,
-    store: Option<PathBuf>,
+    /// `tenure status`, with the same directory and variables.
+    status_command: Mutex<Command>,
     /// Stands in for systemd, if the command has `--notify`.
     notifications: Option<NamedTempFile<UnixDatagram>>,
 }
@@ -108,10 +111,9 @@ impl Run {
             command.env("NOTIFY_SOCKET", socket.path());
             socket
         });
-        let store = command.get_envs().find(|(name, _)| *name == "TENURE_STORE");
         Self {
             notifications,
-            store: store.and_then(|(_, path)| path).map(PathBuf::from),
+            status_command: Mutex::new(status_beside(command)),
             child: command.stderr(stderr.reopen().unwrap()).spawn().unwrap(),
             stderr,
         }
@@ -138,18 +140,24 @@ impl Run {
         String::from_utf8_lossy(&message[..length.unwrap()]).into()
     }
 
-    /// Waits until a run with `--notify` says that it stands by, or that it has won at once.
-    /// For any other, waits until a standby has made its directory in `TENURE_STORE`.
+    /// Waits until `tenure status job` shows it as a standby, or as a holder if it has won at once.
     #[track_caller]
     pub fn await_standing_by(&self) {
-        if self.notifications.is_some() {
-            return assert!(self.notification().starts_with("READY=1\n"));
-        }
+        let is_own = |it: &Value| it["pid"] == self.child.id();
         eventually("it stands by", || {
-            let mut entries = fs::read_dir(self.store.as_ref().unwrap())
-                .unwrap()
-                .flatten();
-            entries.any(|entry| entry.path().extension().is_some_and(|it| it == "staging"))
+            let shown = self.status_command.lock().unwrap().output().unwrap();
+            let status: Value = serde_json::from_slice(&shown.stdout).unwrap_or_default();
+            let has_ended = matches!(state(self.pid()), None | Some('Z'));
+            assert!(!has_ended, "it has ended: {}", self.stderr());
+            let lists = ["standbys", "holders"].map(|list| status[list].as_array());
+            lists.into_iter().flatten().flatten().any(is_own)
+        });
+    }
+
+    #[track_caller]
+    pub fn await_stderr(&self, text: &str) {
+        eventually(&format!("it says {text:?}"), || {
+            self.stderr().contains(text)
         });
     }
 
@@ -172,6 +180,19 @@ impl Run {
     pub fn stderr(&self) -> String {
         fs::read_to_string(&self.stderr).unwrap()
     }
+}
+
+fn status_beside(command: &Command) -> Command {
+    let mut status = Command::new(built_path("tenure"));
+    status.args(["status", "job", "--json"]);
+    status.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => status.env(name, value),
+            None => status.env_remove(name),
+        };
+    }
+    status
 }
 
 impl Drop for Run {

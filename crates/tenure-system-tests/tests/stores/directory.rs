@@ -40,4 +40,4 @@ impl Fixture for Directory {
     }
 }
 
-conformance!(Directory);
+lease_conformance!(Directory);

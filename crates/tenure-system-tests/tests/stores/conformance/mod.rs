@@ -19,7 +19,24 @@ macro_rules! cases {
     };
 }
 
+/// Runs a scenario on a store of its own.
+pub fn in_arena<F: crate::fixture::Fixture>(scenario: fn(&tenure_testkit::Arena)) {
+    let fixture = F::new();
+    scenario(&fixture.arena());
+}
+
 macro_rules! conformance {
+    ($fixture:ty) => {
+        lease_conformance!($fixture);
+        mod features {
+            use super::*;
+            tenure_testkit::feature_tests!(crate::conformance::in_arena::<$fixture>);
+        }
+    };
+}
+
+/// All but the features, which the command's own tests run on a directory.
+macro_rules! lease_conformance {
     ($fixture:ty) => {
         cases!($fixture, library:
             a_holder_refuses_rivals_until_it_releases,

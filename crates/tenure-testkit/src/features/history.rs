@@ -1,0 +1,59 @@
+//! What became of past tenures.
+
+use serde_json::json;
+
+use super::{IDLE, assert_contains};
+use crate::{Arena, SHORT, eventually};
+
+pub fn history_tells_how_each_tenure_ended(arena: &Arena) {
+    assert_eq!(arena.report(0, "history job"), json!([]));
+    arena.contend("A", "", "exit 9").assert_exit(9);
+    arena.expect(0, "hold job --owner B");
+    let mut deaf = arena.contend("C", "--grace 0", &format!("trap '' TERM; say deaf; {IDLE}"));
+    arena.await_word("deaf");
+    assert_eq!(arena.report(0, "stop job")["killed"], true);
+    deaf.assert_exit(137);
+    drop(arena.occupy("D", SHORT));
+    arena.attempt(0, "E", "--wait --once v1");
+    let _holder = arena.occupy("F", "");
+
+    let history = arena.report(0, "history job");
+    let told = history.as_array().unwrap().iter().map(|it| {
+        let has_end = it["endedAt"].is_string();
+        json!([
+            it["owner"],
+            it["outcome"],
+            it["exitCode"],
+            it["killed"],
+            it["key"],
+            has_end
+        ])
+    });
+    let expected = [
+        json!(["F", null, null, false, null, false]),
+        json!(["E", "succeeded", 0, false, "v1", true]),
+        json!(["D", "vanished", null, false, null, false]),
+        json!(["C", "stopped", 137, true, null, true]),
+        json!(["B", "released", null, false, null, true]),
+        json!(["A", "failed", 9, false, null, true]),
+    ];
+    assert_eq!(Vec::from_iter(told), expected);
+    assert_contains(&arena.expect(0, "history job").stdout, "stopped (killed)");
+}
+
+pub fn succeeded_within_counts_only_a_recent_success(arena: &Arena) {
+    let within_an_hour = "status job --succeeded-within 1h";
+    arena.expect(3, within_an_hour);
+    let mut holder = arena.occupy("A", "");
+    assert!(arena.report(3, within_an_hour)["lastSuccess"].is_null());
+    holder.terminate();
+    arena.expect(3, within_an_hour);
+
+    arena.attempt(0, "B", "");
+    arena.contend("C", "", "exit 9").assert_exit(9);
+    assert!(arena.report(0, within_an_hour)["lastSuccess"].is_string());
+    eventually("the success is too old", || {
+        let shown = arena.tenure("status job --succeeded-within 100ms").output();
+        shown.unwrap().status.code() == Some(3)
+    });
+}
