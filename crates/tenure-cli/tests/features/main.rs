@@ -3,6 +3,12 @@
 //! The system suite runs the scenarios of `feature_tests!` on every other store.
 #![cfg(target_os = "linux")]
 
+mod damage;
+mod holding;
+mod monitoring;
+mod periods;
+mod slips;
+
 use tenure_testkit::Arena;
 
 tenure_testkit::feature_tests!(on_a_directory);
