@@ -60,7 +60,7 @@ fn a_release_that_landed_unanswered_and_was_replaced_is_no_loss() {
             .get_or_insert_with(|| rival.claim(&job()).acquire().unwrap());
         s3_error(500, "InternalError")
     });
-    far.arena().expect(9, "run job -- sh -c 'exit 9'");
+    far.arena().expect(0, "run job -- true");
     await_held(&mut successor.lock().unwrap().take().unwrap());
 }
 
