@@ -1,5 +1,6 @@
 //! The one connection that carries all of a store's requests, one at a time.
 
+use std::process;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ pub(crate) struct SharedConnection {
 
 #[derive(Default)]
 struct State {
+    /// A forked child has none of the threads that the rest speaks of.
+    pid: u32,
     idle: Option<Connection>,
     is_taken: bool,
     waiting_pulses: usize,
@@ -78,6 +81,13 @@ impl SharedConnection {
     fn take(&self, kind: Kind, deadline: Instant) -> Result<Option<Connection>, Failure> {
         let is_pulse = kind == Kind::Pulse;
         let mut state = locked(&self.state);
+        if state.pid != process::id() {
+            *state = State {
+                pid: process::id(),
+                is_pooled: state.is_pooled,
+                ..State::default()
+            };
+        }
         state.waiting_pulses += usize::from(is_pulse);
         let must_wait = |it: &mut State| it.is_taken || (!is_pulse && it.waiting_pulses > 0);
         let left = deadline.saturating_duration_since(Instant::now());

@@ -34,6 +34,12 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
     let url = text.trim().split_once("://");
     let scheme = url.map(|(scheme, _)| scheme.to_ascii_lowercase());
     match scheme.as_deref().filter(|scheme| !scheme.contains('/')) {
+        // A directory's errors would show the password.
+        None if is_meant_for_psql(&text) && !path_as_meant(location).exists() => {
+            Err(Error::invalid(
+                "name a PostgreSQL store with a URL, as in postgres://USER:PASSWORD@HOST:PORT/DATABASE",
+            ))
+        }
         None => Store::directory(path_as_meant(location)),
         #[cfg(feature = "etcd")]
         Some("etcd" | "etcds") => tenure_etcd::open(&text, &tenure_etcd::Credentials::from_env()?),
@@ -45,6 +51,20 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
         Some("s3") => tenure_s3::open(&text),
         Some(scheme) => Err(no_such_store(scheme)),
     }
+}
+
+/// Whether it is psql's `NAME=VALUE` form, or a URL that lacks a slash.
+fn is_meant_for_psql(text: &str) -> bool {
+    let text = text.trim().to_ascii_lowercase();
+    let beginnings = [
+        "postgres:",
+        "postgresql:",
+        "host=",
+        "dbname=",
+        "user=",
+        "service=",
+    ];
+    text.contains("password=") || beginnings.iter().any(|it| text.starts_with(it))
 }
 
 fn no_such_store(scheme: &str) -> Error {

@@ -30,6 +30,14 @@ fn a_name_of_no_store_is_refused_in_printable_words() {
     }
 }
 
+#[test]
+fn another_form_of_a_postgresql_address_is_refused_without_its_password() {
+    for name in ["host=db password=secret", "postgres:/app:secret@db/shop"] {
+        let message = open(name).unwrap_err().to_string();
+        assert!(message.contains("postgres://") && !message.contains("secret"));
+    }
+}
+
 /// Runs the calling test again in a child with only these variables, and gives what it printed.
 fn in_child(variables: &[(&str, &OsStr)]) -> String {
     let mut child = Command::new(env::current_exe().unwrap());

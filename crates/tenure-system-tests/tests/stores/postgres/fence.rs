@@ -286,6 +286,7 @@ fn its_arguments_are_read_as_meant_and_wrong_ones_fail_the_commit() {
             .run(&format!("BEGIN; SELECT tenure_fence({arguments})"));
         assert!(scene.writer.ask("COMMIT").contains(REFUSED), "{arguments}");
     }
+    assert_eq!(scene.writer.ask("SELECT :'LAST_ERROR_SQLSTATE'"), "TN001");
     let said = scene.writer.ask(&format!(
         "BEGIN READ ONLY; SELECT tenure_fence('job', '{token}')"
     ));
