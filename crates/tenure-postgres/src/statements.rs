@@ -17,7 +17,7 @@ pub(crate) fn changed_key<'a>(schema: &str, payload: &'a str) -> Option<&'a str>
     payload.strip_prefix(schema)?.strip_prefix(' ')
 }
 
-/// A stricter level, which a database may have as its default, would make the user's commits fail.
+/// A stricter level, which a database may have as its default, would turn a lost race into an error.
 pub(crate) fn transaction(lock_timeout: Duration, statements: &str) -> String {
     format!(
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {}; {statements}",

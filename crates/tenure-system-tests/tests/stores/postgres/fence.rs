@@ -98,10 +98,6 @@ fn pulse(lease: &mut Lease) {
 #[test]
 fn a_current_tenure_commits_across_pulses_and_a_request_to_stop() {
     let mut scene = Scene::on(database());
-    let name = &scene.database.name;
-    scene.database.sql(&format!(
-        "ALTER DATABASE {name} SET default_transaction_isolation = serializable"
-    ));
     for level in LEVELS {
         let mut lease = scene.hold();
         scene.begin(level, &lease);
@@ -349,7 +345,7 @@ fn a_stream_of_overlapping_commits_keeps_no_release_out() {
             .replace("CREATE", "CREATE OR REPLACE")
             .replace(
                 "pg_advisory_xact_lock_shared(1)",
-                "pg_sleep(0.02 + random() / 20)",
+                "pg_sleep(0.1 + random() / 10)",
             ),
     );
     let script = format!(

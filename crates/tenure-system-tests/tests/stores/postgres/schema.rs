@@ -15,6 +15,10 @@ const TABLES: &str = "SELECT count(*) FROM pg_tables WHERE tablename LIKE 'tenur
 #[test]
 fn twenty_contenders_make_it_at_once_and_one_wins() {
     fn race<const IS_POOLED: bool>(database: Database<IS_POOLED>) {
+        let name = &database.name;
+        database.sql(&format!(
+            "ALTER DATABASE {name} SET default_transaction_isolation = serializable"
+        ));
         let barrier = Barrier::new(20);
         let contend = || {
             let store = database.open();
