@@ -71,6 +71,7 @@ impl Postgres {
             let sql = transaction(lock_wait.min(left() / 2), statements);
             match self.0.connection.query(&sql, kind, deadline) {
                 Err(it) if it.has_code(code::LOCK_TIMEOUT) || it.has_code(code::DEADLOCK) => {}
+                Err(Failure::Broken(_)) if lock_wait > FIRST_LOCK_WAIT && left().is_zero() => {}
                 answer => return answer,
             }
             if left() < FIRST_LOCK_WAIT {
