@@ -40,7 +40,9 @@ impl Postgres {
     pub(crate) fn new(settings: Settings) -> Self {
         static OPEN: Mutex<Vec<Weak<Client>>> = Mutex::new(Vec::new());
         // A fork may have left the list locked for good. The client is then not shared.
-        let (mut listed, mut unlisted) = (OPEN.try_lock(), Vec::new());
+        let pause = || thread::sleep(Duration::from_millis(1));
+        let mut listed = (0..250).find_map(|_| OPEN.try_lock().inspect_err(|_| pause()).ok());
+        let mut unlisted = Vec::new();
         let open = listed.as_deref_mut().unwrap_or(&mut unlisted);
         open.retain(|it| it.strong_count() > 0);
         let is_same = |it: &Arc<Client>| it.pid == process::id() && it.servers.settings == settings;
