@@ -130,6 +130,11 @@ pub trait Tickets: Send {
     /// All of them, in any order.
     fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error>;
 
+    /// Whether [`Tickets::read_all`] makes several round trips for each ticket.
+    fn is_slow_to_read(&self) -> bool {
+        false
+    }
+
     /// Adds one ticket, and then removes others, which may have gone already.
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error>;
 

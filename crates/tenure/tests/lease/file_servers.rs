@@ -118,3 +118,23 @@ fn epochs_grow_wherever_a_claimant_dies_and_whatever_the_next_clock_says() {
         assert!(vacancies > 0);
     }
 }
+
+#[test]
+fn a_release_spares_the_claim_that_its_successor_is_staging() {
+    for mount in [NFS, SMB] {
+        let stage = Stage::on(mount);
+        let contender = stage.contender();
+        let lease = contender.claim().acquire().unwrap();
+        let record = stage.record_path();
+        let claim = stage.path(".authority-lease-job.staging/claim-unlocked-1");
+        let mut unstaged = Some(claim.clone());
+        contender.fs.before_each(move |_| {
+            let is_released = std::fs::read_to_string(&record)
+                .is_ok_and(|it| tenure_testkit::json(&it)["released"] == true);
+            let staged = unstaged.take_if(|_| is_released);
+            staged.map_or(Ok(()), std::fs::create_dir_all)
+        });
+        lease.release().unwrap();
+        assert!(claim.exists(), "on {mount}");
+    }
+}

@@ -25,18 +25,19 @@ fn next_of(paths: &RecordPaths) -> PathBuf {
 }
 
 pub(super) fn get(paths: &RecordPaths) -> Result<Option<Document>, Error> {
+    Ok(find(paths)?.map(|(document, _)| document))
+}
+
+/// The part, and the name that it was found under.
+fn find(paths: &RecordPaths) -> Result<Option<(Document, PathBuf)>, Error> {
     let names = [&next_of(paths), &paths.record];
     // Both can be missed while one is renamed to the other.
     let rounds = if paths.mount.local { 1 } else { 2 };
     for path in names.into_iter().cycle().take(2 * rounds) {
-        if let Some(bytes) = paths
-            .mount
-            .despite_races(|| read_fresh(paths, path).context("read", path))?
-        {
-            return Ok(Some(Document {
-                bytes,
-                version: String::new(),
-            }));
+        let read = || read_fresh(paths, path).context("read", path);
+        if let Some(bytes) = paths.mount.despite_races(read)? {
+            let version = String::new();
+            return Ok(Some((Document { bytes, version }, path.clone())));
         }
     }
     Ok(None)
@@ -56,13 +57,13 @@ fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
 
 /// From inside the guard, says whether the part is as it was `seen`, and leaves it under its own name.
 fn settle(paths: &RecordPaths, seen: Option<&Document>) -> Result<bool, Error> {
-    if get(paths)?.as_ref() != seen {
+    let (found, name) = find(paths)?.unzip();
+    if found.as_ref() != seen {
         return Ok(false);
     }
-    let next = next_of(paths);
-    if paths.is_surely_absent(&next) || read_fresh(paths, &next).context("read", &next)?.is_none() {
+    let Some(next) = name.filter(|name| *name != paths.record) else {
         return Ok(true);
-    }
+    };
     // However late this comes, it moves the newest content.
     match paths.fs().rename(&next, &paths.record) {
         Err(error) if RecordPaths::is_gone(&error) || is_in_use(paths, &error) => Ok(false),
@@ -95,7 +96,7 @@ pub(super) fn put(
         staged.publish(&paths.record, || has_landed().unwrap_or(false))?
     } else {
         staged.publish_new(&seen.map_or_else(|| paths.record.clone(), |_| next_of(paths)))?;
-        has_landed()?
+        staged.is_published() || has_landed()?
     };
     drop(staged);
     if is_replaced {

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::evidence::LockState;
 use super::mount::Sharing;
 use super::paths::RecordPaths;
-use super::{names, read, set_aside};
+use super::{aside_directory, names, read};
 use crate::error::{Context, Error};
 use crate::record::Record;
 use crate::sys::fs::Open;
@@ -158,8 +158,8 @@ impl GuardMonitor {
 
     fn evict(&self, name: &OsStr) -> Result<(), Error> {
         let file = self.paths.guard.join(name);
-        let evicted = match set_aside::is_its_directory(name) {
-            true => set_aside::remove_directory(&self.paths, &file),
+        let evicted = match aside_directory::is_named(name) {
+            true => aside_directory::remove(&self.paths, &file),
             false => self.paths.discard(&file),
         };
         match evicted {

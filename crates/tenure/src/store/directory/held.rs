@@ -21,8 +21,9 @@ use crate::store::interface::{HeldRecord, Reading, Renewal};
 use crate::sys::fs::{File, Metadata, Open, read_beyond};
 use crate::sys::wakeup::Wakeup;
 
-/// Beginning with the first pulse.
 const SWEEP_EVERY: u64 = 100;
+/// Elsewhere the first pulse sweeps. Here that takes a dozen round trips, which a brief tenure is spared.
+const FIRST_SWEEP_ON_FILE_SERVER: u64 = 5;
 
 /// What a claim leaves for later. Freeing a file or a directory can take as long as a sync.
 #[derive(Debug)]
@@ -206,7 +207,11 @@ impl HeldRecord for HeldFile {
             },
         }
         let request = self.stop_request();
-        if self.held_pulses.is_multiple_of(SWEEP_EVERY) {
+        let first_sweep = match self.paths.mount.sharing.has_file_server() {
+            true => FIRST_SWEEP_ON_FILE_SERVER,
+            false => 0,
+        };
+        if self.held_pulses % SWEEP_EVERY == first_sweep {
             sweep::sweep(
                 &self.paths,
                 &mut self.guard,
@@ -224,6 +229,15 @@ impl HeldRecord for HeldFile {
     fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
         // Before the mark, after which a successor may rightly come. On a share, `rewrite` looks.
         let looked = self.paths.mount.local.then(|| self.verify_path());
+        let has_file_server = self.paths.mount.sharing.has_file_server();
+        if has_file_server {
+            // No lock tells a successor's staged claim from a dead one, so sweep before it can come.
+            let ending = Record {
+                released: true,
+                ..self.record.clone()
+            };
+            sweep::sweep_staged(&self.paths, &ending);
+        }
         self.record.report = report;
         let mut marked = self.rewrite(now, true);
         // On a share, the path was checked before the mark was written.
@@ -251,7 +265,14 @@ impl HeldRecord for HeldFile {
         self.file = None;
         self.listener = None;
         if was_current {
-            sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
+            if has_file_server {
+                sweep::sweep_names(&self.paths, false);
+                if self.paths.mount.sharing != Sharing::Smb {
+                    self.paths.remove_staging();
+                }
+            } else {
+                sweep::sweep(&self.paths, &mut self.guard, &self.record, false);
+            }
             epoch_notes::sweep(&self.paths, self.record.epoch);
         }
         match (marked, looked) {
@@ -284,8 +305,11 @@ impl HeldRecord for HeldFile {
         let Some(Leftovers { replaced }) = self.leftovers.take() else {
             return;
         };
-        let _ = self.paths.fs().remove_dir(&self.paths.guard);
-        self.paths.remove_staging();
+        // On a file server the next pulse or the release removes them, and would first make them again.
+        if !self.paths.mount.sharing.has_file_server() {
+            let _ = self.paths.fs().remove_dir(&self.paths.guard);
+            self.paths.remove_staging();
+        }
         drop(replaced);
     }
 

@@ -5,6 +5,7 @@
 //! a file in it. Inside, it reads the record again, and then renames its file to the destination.
 //! An eviction removes that same file, so the kernel lets only one of the two happen.
 
+mod aside_directory;
 mod attempt;
 mod copy;
 mod documents;

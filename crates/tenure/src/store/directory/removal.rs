@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::guard::{GuardMonitor, OUTLAST_ANY_OCCUPANT};
 use super::paths::RecordPaths;
 use super::staged_file::{Entry, StagedFile};
-use super::{epoch_notes, names, set_aside, sweep};
+use super::{aside_directory, epoch_notes, names, sweep};
 use crate::error::{Context, Error};
 use crate::record::Record;
 use crate::sys::fs::Lock;
@@ -56,7 +56,7 @@ pub(super) fn remove_if(
     for leftover in [&paths.stop, &paths.wake] {
         let _ = paths.fs().remove_file(leftover);
     }
-    if !set_aside::move_aside(paths, &staged.guarded_path())? {
+    if !aside_directory::move_record_into(paths, &staged.guarded_path())? {
         return Ok(false);
     }
     drop(staged);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::guard::{GuardMonitor, is_in_use};
 use super::mount::Sharing;
 use super::paths::RecordPaths;
-use super::{read, set_aside};
+use super::{aside_directory, read};
 use crate::error::Error;
 use crate::sys::fs::{File, Metadata, Open, is_unsupported};
 
@@ -99,11 +99,11 @@ impl StagedFile {
         self.file.as_ref().ok_or(rustix::io::Errno::BADF.into())
     }
 
-    /// Takes an empty directory along into the guard, for [`set_aside`].
+    /// Takes an empty directory along into the guard, for [`aside_directory`].
     pub(super) fn add_aside(&mut self) -> io::Result<()> {
         let store = self.paths.fs().stat(&self.paths.mount.path)?;
         self.has_aside = true;
-        let directory = set_aside::directory_of(&self.staged_path());
+        let directory = aside_directory::of(&self.staged_path());
         self.paths.make_dir(&directory, &store)
     }
 
@@ -152,6 +152,11 @@ impl StagedFile {
             paths.mount.despite_races(|| paths.forget_cached_name())?;
         }
         Ok(entry.unwrap_or(Entry::Busy))
+    }
+
+    /// Whether a rename out of the guard is known to have been made.
+    pub(super) fn is_published(&self) -> bool {
+        self.stage == Stage::Published
     }
 
     fn is_inside(&self) -> bool {
@@ -254,8 +259,8 @@ impl Drop for StagedFile {
             let _ = paths.discard(&self.guarded_path());
         }
         if self.has_aside && self.stage != Stage::Staged {
-            let aside = set_aside::directory_of(&self.guarded_path());
-            let _ = set_aside::remove_directory(paths, &aside);
+            let aside = aside_directory::of(&self.guarded_path());
+            let _ = aside_directory::remove(paths, &aside);
         }
         if !self.hurried {
             if self.stage != Stage::Staged {
@@ -287,7 +292,7 @@ pub(super) fn unstage(paths: &RecordPaths, name: &Path) {
         .remove_dir(&directory)
         .is_err_and(|error| !RecordPaths::is_gone(&error))
     {
-        let _ = set_aside::remove_directory(paths, &set_aside::directory_of(&file));
+        let _ = aside_directory::remove(paths, &aside_directory::of(&file));
         let _ = fs
             .remove_dir(&directory)
             .or_else(|_| fs.remove_file(&directory));

@@ -15,15 +15,25 @@ pub(super) fn sweep(
     tenure: &Record,
     keep_stop_request: bool,
 ) {
-    let fs = paths.fs();
     let _ = guard.evict_due(false);
-    let _ = fs.remove_dir(&paths.guard);
-    let _ = fs.remove_file(&paths.evicted);
+    let _ = paths.fs().remove_dir(&paths.guard);
+    sweep_names(paths, keep_stop_request);
+    sweep_staged(paths, tenure);
+    paths.remove_staging();
+}
+
+/// Removes the single files that may lie beside the record.
+pub(super) fn sweep_names(paths: &RecordPaths, keep_stop_request: bool) {
+    let _ = paths.fs().remove_file(&paths.evicted);
     if !keep_stop_request {
-        let _ = fs.remove_file(&paths.stop);
+        let _ = paths.fs().remove_file(&paths.stop);
     }
+}
+
+/// Empties the staging directory of all that is not known to be in use.
+pub(super) fn sweep_staged(paths: &RecordPaths, tenure: &Record) {
     let own_writers = names::writer_prefix(&tenure.token);
-    let mut staged = fs.list(&paths.staging).unwrap_or_default();
+    let mut staged = paths.fs().list(&paths.staging).unwrap_or_default();
     let is_ours = |now: Reading| now.record().is_some_and(|it| it.token == tenure.token);
     if !paths.mount.local && !staged.is_empty() && !read::patiently(paths).is_ok_and(is_ours) {
         // Some may be a successor's writes, and on a share no lock says so.
@@ -40,5 +50,4 @@ pub(super) fn sweep(
             unstage(paths, name.as_ref());
         }
     }
-    paths.remove_staging();
 }

@@ -128,6 +128,10 @@ impl Tickets for TicketFiles {
             .collect())
     }
 
+    fn is_slow_to_read(&self) -> bool {
+        self.paths.mount.sharing.has_file_server()
+    }
+
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error> {
         // The old lock goes last, so that whoever it wakes finds the old ticket gone.
         let _old_lock = match add {

@@ -1,6 +1,7 @@
 //! The file system calls of the directory store, about one method to a system call.
 
 mod changes;
+mod insistent_open;
 mod lock_wait;
 mod real;
 mod wake_socket;

@@ -1,16 +1,14 @@
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{io, thread};
 
 use rustix::fs::{Dir, FlockOperation, OFlags, flock};
 use rustix::io::Errno;
 
-use super::{File, FileKind, FileSystem, Lock, Metadata, Open, lock_wait};
+use super::{File, FileKind, FileSystem, Lock, Metadata, Open, insistent_open, lock_wait};
 use crate::sys::platform;
 use crate::sys::wakeup::Wakeup;
 
@@ -48,20 +46,8 @@ impl FileSystem for RealFileSystem {
     }
 
     fn open_insistently(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let (sender, answers) = mpsc::channel();
-        for patience in [250, 1000, 4000].map(Duration::from_millis) {
-            let (sender, path) = (sender.clone(), path.to_owned());
-            // A late answer is dropped, which closes its file.
-            let ask = move || drop(sender.send(RealFile::open(&path, how, false)));
-            thread::Builder::new()
-                .name("tenure-open".into())
-                .spawn(ask)?;
-            if let Ok(answer) = answers.recv_timeout(patience) {
-                return Ok(Box::new(answer?));
-            }
-        }
-        drop(sender);
-        Ok(Box::new(answers.recv().map_err(io::Error::other)??))
+        let file = insistent_open::open(path, move |path| RealFile::open(path, how, false))?;
+        Ok(Box::new(file))
     }
 
     fn make_dir(&self, path: &Path) -> io::Result<()> {

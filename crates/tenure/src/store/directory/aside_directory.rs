@@ -1,0 +1,47 @@
+//! The empty directory that enters the guard with a staged file, and into which a record is moved.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::epoch_notes;
+use super::paths::RecordPaths;
+use crate::error::Error;
+
+const SUFFIX: &str = ".aside";
+const OLD_RECORD: &str = "record";
+
+/// Moves the record into the directory that entered the guard with `file`, unless that was evicted.
+pub(super) fn move_record_into(paths: &RecordPaths, file: &Path) -> Result<bool, Error> {
+    match paths.fs().rename(&paths.record, &of(file).join(OLD_RECORD)) {
+        Ok(()) => Ok(true),
+        Err(error) if RecordPaths::is_gone(&error) => Ok(false),
+        Err(error) => Err(paths.cannot_replace(&paths.record, error)),
+    }
+}
+
+/// The directory that goes with a staged file.
+pub(super) fn of(file: &Path) -> PathBuf {
+    let mut directory = file.as_os_str().to_owned();
+    directory.push(SUFFIX);
+    directory.into()
+}
+
+pub(super) fn is_named(name: &OsStr) -> bool {
+    name.as_encoded_bytes().ends_with(SUFFIX.as_bytes())
+}
+
+/// Removes such a directory, and any record in it. That it has gone already is no error.
+///
+/// It is never just moved away, since NFS would follow it to its new place.
+pub(super) fn remove(paths: &RecordPaths, directory: &Path) -> io::Result<()> {
+    let (fs, old) = (paths.fs(), directory.join(OLD_RECORD));
+    // A frozen process may have it open, and it then keeps a name in its directory.
+    let elsewhere = epoch_notes::spare_name(paths);
+    let moved = fs.rename(&old, &elsewhere).is_ok();
+    let _ = fs.remove_file(if moved { &elsewhere } else { &old });
+    match fs.remove_dir(directory) {
+        Err(error) if RecordPaths::is_gone(&error) => Ok(()),
+        removed => removed,
+    }
+}
