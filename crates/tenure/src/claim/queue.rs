@@ -118,6 +118,13 @@ impl Queue {
         }
     }
 
+    /// Whether this holder was ahead of us at the last listing, with at most one standby in between.
+    pub(crate) fn is_near_front_after(&self, holder: &Record) -> bool {
+        let ahead = &self.others[..self.others.partition_point(|it| *it < self.place)];
+        let id = Place::id_of(&holder.token);
+        ahead.iter().rev().take(2).any(|place| place.id == id)
+    }
+
     /// Those who would be served before us in this slot, in order. The last of them is not known to be dead.
     pub(crate) fn ahead(&mut self, slot: u16) -> Vec<Place> {
         let before = self.others.iter().take_while(|other| **other < self.place);
@@ -186,7 +193,8 @@ impl Queue {
 
     /// A standby that crashes again and again would fill the queue. One on this host has our clock.
     fn pass_dead_neighbours(&mut self) {
-        let is_cheap = self.others.len() <= SHORT_QUEUE
+        let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow_to_read());
+        let is_cheap = (self.others.len() <= SHORT_QUEUE && !is_slow)
             || self.place.number.is_multiple_of(SHORT_QUEUE as u64);
         if self.others.is_empty() || !is_cheap {
             return;

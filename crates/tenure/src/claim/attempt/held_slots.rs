@@ -82,6 +82,10 @@ impl Claimant {
         if self.claim.slots > MAX_WATCHED_SLOTS {
             return self.delays.poll;
         }
+        if first_own_slot >= self.claim.slots && self.claim.store.path().is_some() {
+            // Following each pulse would only slow down those whose turn it is.
+            return self.delays.poll.min(self.queue.until_due());
+        }
         if first_own_slot > 0 {
             limit = limit.min(self.delays.poll);
         }

@@ -209,12 +209,20 @@ impl Claimant {
     /// Joins the queue, or stays in it. It is listed again only when something may have changed for us.
     fn keep_place(&mut self, taken: &[Judged]) {
         let has_slept = self.now() > self.listed.1.saturating_add(self.delays.poll);
-        if has_slept || self.wakeup.count() != self.listed.0 || self.queue.until_due().is_zero() {
+        let is_woken = self.wakeup.count() != self.listed.0;
+        let is_due = self.queue.until_due().is_zero();
+        if has_slept || is_woken || is_due || self.may_have_moved_up(taken) {
             self.list_queue(taken);
         }
         if self.queue.until_due().is_zero() {
             self.queue.write();
         }
+    }
+
+    /// On a share nothing wakes a standby when the one before it is served.
+    fn may_have_moved_up(&self, taken: &[Judged]) -> bool {
+        let mut holders = taken.iter().filter_map(|it| it.seen.record());
+        self.claim.store.path().is_some() && holders.any(|it| self.queue.is_near_front_after(it))
     }
 
     fn list_queue(&mut self, taken: &[Judged]) {
