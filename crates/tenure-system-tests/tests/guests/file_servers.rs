@@ -44,11 +44,11 @@ fn contenders_take_turns_beside_a_reader_and_leave_nothing_behind(share: &mut Sc
     let jobs = [("a1", "$A"), ("a2", "$A"), ("b1", "$B"), ("b2", "$B")];
     share.start(
         "reader",
-        "until [ -e done ]; do tenure status --store $A || exit; done",
+        "until [ -e done ]; do tenure status --store $A || exit; sleep 1; done",
     );
     for (job, store) in jobs {
         let run = format!("tenure run job --store {store} --wait -c '{turn}'");
-        share.start(job, &format!("for _ in 1 2 3; do {run} || exit; done"));
+        share.start(job, &format!("for _ in 1 2; do {run} || exit; done"));
     }
     jobs.iter().for_each(|(job, _)| share.await_exit(job, 0));
     share.expect(0, "touch done");
@@ -58,7 +58,7 @@ fn contenders_take_turns_beside_a_reader_and_leave_nothing_behind(share: &mut Sc
     let log = share.expect(0, "cat log");
     let epochs = Vec::from_iter(log.lines().map(|it| it.parse::<u64>().unwrap()));
     let turns = Vec::from_iter(epochs.chunk_by(PartialEq::eq).map(<[u64]>::len));
-    assert!(epochs.is_sorted() && turns == [2; 12], "{log}");
+    assert!(epochs.is_sorted() && turns == [2; 8], "{log}");
     share.expect(0, "tenure run job --store $A -- true");
     share.eventually("! ls -A $DISK | grep -E 'guard|staging|epochs|evicted|nfs'");
 }

@@ -1,5 +1,6 @@
 //! The real binary on another kernel, under QEMU: NFS and SMB there, and a store shared with the host.
 
+mod features;
 mod file_servers;
 mod second_kernel;
 
