@@ -111,7 +111,7 @@ impl Arena {
             .env("TENURE", crate::built_path("tenure"));
         // The caller's own clusters are none of a test's business.
         let is_foreign = |name: &str| {
-            ["ETCDCTL_", "KUBE", "PG"]
+            ["AWS_", "ETCDCTL_", "KUBE", "PG"]
                 .iter()
                 .any(|it| name.starts_with(it))
         };
@@ -121,6 +121,7 @@ impl Arena {
             }
         }
         command.env("KUBECONFIG", self.path("no-kubeconfig"));
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command.envs(self.variables.iter().cloned());
         command
     }

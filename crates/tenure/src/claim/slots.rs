@@ -14,6 +14,9 @@ use crate::sys::clock::Clock;
 /// Above this many slots, a store is asked for all their records at once.
 const READ_SINGLY: u16 = 4;
 
+/// A time on both clocks: the one that runs while awake, and the time of day.
+type Moment = (Duration, Timestamp);
+
 /// Reads a record as part of a watch, and gives the time of day by which to judge the reading.
 pub(crate) fn look(
     handle: &dyn RecordHandle,
@@ -48,7 +51,7 @@ pub(crate) struct Slots {
     /// Those that were ever looked at.
     opened: Vec<SlotRecord>,
     /// All the records, where the store gave them at once, and when that began and ended.
-    batch: Option<(Vec<Reading>, [(Duration, Timestamp); 2])>,
+    batch: Option<(Vec<Reading>, [Moment; 2])>,
 }
 
 impl Slots {

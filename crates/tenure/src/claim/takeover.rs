@@ -17,7 +17,6 @@ use crate::store::floor;
 use crate::store::interface::Content;
 use crate::store::parts::RoleParts;
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Taken {
     Won(Lease),
     /// Another came first.

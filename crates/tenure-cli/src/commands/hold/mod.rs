@@ -137,7 +137,9 @@ fn prepare(
 }
 
 fn acquired(store: &Store, fence: &Fence) -> Value {
-    let variables = fence.variables(store).into_iter();
+    let mut variables = fence.variables(store);
+    // Events end up in logs.
+    variables.retain(|(name, _)| !name.contains("PASSWORD"));
     let text = |(name, value): (&str, std::ffi::OsString)| {
         (name.to_owned(), value.to_string_lossy().into())
     };
@@ -147,7 +149,7 @@ fn acquired(store: &Store, fence: &Fence) -> Value {
         "token": fence.token(),
         "epoch": fence.epoch(),
         "slot": fence.slot(),
-        "env": Map::from_iter(variables.map(text)),
+        "env": Map::from_iter(variables.into_iter().map(text)),
     })
 }
 

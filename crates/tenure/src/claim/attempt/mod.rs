@@ -26,7 +26,6 @@ const SLOW_LOOK: Duration = Duration::from_millis(50);
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
 /// What a step of a claim comes to, unless that is a refusal.
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(crate) enum Step {
     Won(Lease),
     /// Take the next step at the claimant's wakeup, or after this long.

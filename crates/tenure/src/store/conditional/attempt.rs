@@ -1,6 +1,6 @@
 //! A claimant's side: one put, and a watch while it stands by.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::held::HeldKey;
 use super::interface::Entry;
@@ -9,11 +9,14 @@ use super::value;
 use crate::error::Error;
 use crate::record::Record;
 use crate::store::interface::{ClaimAttempt, Content, HeldRecord, Reading, Standby, Wake};
+use crate::sys::wakeup::locked;
 use crate::sys::watch_thread::WatchThread;
 
 pub(super) struct KeyAttempt {
     pub(super) key: Arc<RecordKey>,
     pub(super) watch_thread: WatchThread,
+    /// The entry that ended the last watch.
+    pub(super) overheard: Arc<Mutex<Option<Entry>>>,
 }
 
 impl ClaimAttempt for KeyAttempt {
@@ -48,9 +51,21 @@ impl ClaimAttempt for KeyAttempt {
         let is_held = |reading: &Reading| reading.record().is_some_and(|it| !it.released);
         let shared = &self.key.shared;
         if is_held(standby.seen) {
-            let is_news = move |entry: Option<&Entry>| !is_held(&value::reading(entry));
+            let overheard = self.overheard.clone();
+            let is_news = move |entry: Option<&Entry>| {
+                let is_free = !is_held(&value::reading(entry));
+                *locked(&overheard) = entry.filter(|_| is_free).cloned();
+                is_free
+            };
             shared.wake_on((&self.watch_thread, standby.wakeup), &self.key.key, is_news);
         }
         Wake::Within(shared.entries.poll_interval())
+    }
+
+    fn overheard(&mut self) -> Option<Reading> {
+        let entry = locked(&self.overheard).take()?;
+        let reading = value::reading(Some(&entry));
+        *locked(&self.key.last) = Some(entry);
+        Some(reading)
     }
 }

@@ -165,6 +165,7 @@ impl RecordHandle for RecordKey {
 
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(KeyAttempt {
+            overheard: Arc::default(),
             key: self,
             watch_thread: WatchThread::default(),
         })
