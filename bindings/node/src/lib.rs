@@ -3,6 +3,9 @@
 //! Whatever may wait for a store runs on a thread of its own, so neither on the event loop nor in
 //! libuv's pool. Requests and replies are JSON.
 
+// In a test build napi registers no export.
+#![cfg_attr(test, allow(dead_code))]
+
 mod events;
 mod exit;
 mod exports;

@@ -64,7 +64,8 @@ fn a_wrong_setting_is_named() {
 fn a_wrong_server_never_makes_a_role_look_free() {
     const MOVED: &str =
         "<Error><Code>AuthorizationHeaderMalformed</Code><Region>eu-west-1</Region></Error>";
-    let answers: [(fn() -> Reply, &str); 5] = [
+    type Answer = fn() -> Reply;
+    let answers: [(Answer, &str); 5] = [
         (
             || Reply::new(404, "<html>Not found</html>"),
             "does not answer as S3",
