@@ -8,7 +8,7 @@ use super::{IDLE, column};
 use crate::{Arena, Run, eventually, expect, json};
 
 fn run_as(arena: &Arena, role: &str, script: &str) -> Command {
-    let mut command = arena.tenure(r#"run "$0" --ttl 10m --json -- sh -c "$1""#);
+    let mut command = arena.tenure(r#"run "$0" --ttl 10m --pulse 1s --json -- sh -c "$1""#);
     command.args([role, &format!("echo A >> log; {script}")]);
     command
 }
