@@ -16,6 +16,7 @@ use crate::sys::environment::Environment;
 use crate::sys::wakeup::Wakeup;
 
 const MIN_RENEWAL: Duration = Duration::from_secs(5);
+const MIN_SLOW_RENEWAL: Duration = Duration::from_secs(15);
 const RETRY_WRITE: Duration = Duration::from_secs(1);
 /// A newcomer reads all tickets only in a queue as short as this, or once in so many arrivals.
 const SHORT_QUEUE: usize = 16;
@@ -46,7 +47,12 @@ impl Queue {
         priority: Option<i32>,
         slots: u16,
     ) -> Self {
-        let renewal = (draft.liveness.pace().ttl() / 2).max(MIN_RENEWAL);
+        let tickets = parts.handle.tickets();
+        let shortest = match tickets.as_ref().is_some_and(|it| it.is_slow()) {
+            true => MIN_SLOW_RENEWAL,
+            false => MIN_RENEWAL,
+        };
+        let renewal = (draft.liveness.pace().ttl() / 2).max(shortest);
         let standby = Standby {
             owner: draft.owner.clone(),
             pid: draft.pid,
@@ -57,7 +63,7 @@ impl Queue {
             process: None,
         };
         Self {
-            tickets: parts.handle.tickets(),
+            tickets,
             environment: parts.environment.clone(),
             ticket: Ticket {
                 standby,
@@ -193,7 +199,7 @@ impl Queue {
 
     /// A standby that crashes again and again would fill the queue. One on this host has our clock.
     fn pass_dead_neighbours(&mut self) {
-        let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow_to_read());
+        let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow());
         let is_cheap = (self.others.len() <= SHORT_QUEUE && !is_slow)
             || self.place.number.is_multiple_of(SHORT_QUEUE as u64);
         if self.others.is_empty() || !is_cheap {

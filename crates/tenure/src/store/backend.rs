@@ -130,8 +130,8 @@ pub trait Tickets: Send {
     /// All of them, in any order.
     fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error>;
 
-    /// Whether [`Tickets::read_all`] makes several round trips for each ticket.
-    fn is_slow_to_read(&self) -> bool {
+    /// Whether each ticket that is read or written takes several round trips.
+    fn is_slow(&self) -> bool {
         false
     }
 

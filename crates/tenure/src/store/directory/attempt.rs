@@ -25,8 +25,10 @@ const POLL: Duration = Duration::from_millis(250);
 /// A standby prepares its record once a holder has lasted this long, so as not to slow its start.
 const SETTLE: Duration = Duration::from_millis(10);
 
-/// How long a claimant leaves a file server to the one that is inside the guard.
+/// How long a claimant leaves a file server to the one that is inside the guard, at first.
 const AFTER_BUSY: Duration = Duration::from_millis(200);
+/// That time doubles this often, so that a crowd does not slow the one inside until it is evicted.
+const MAX_DOUBLINGS: u32 = 2;
 
 /// A standby syncs its record with an epoch this far ahead, and lowers it at the takeover. So the
 /// epoch is fresh, and yet a power cut cannot leave one below it.
@@ -40,6 +42,8 @@ pub(super) struct FileAttempt {
     prepared: Option<StagedRecord>,
     /// The holder that a standby last saw, and since when.
     noticed: Option<(String, Duration)>,
+    /// How many times in a row the guard was found occupied on a file server.
+    times_busy: u32,
 }
 
 impl FileAttempt {
@@ -50,6 +54,7 @@ impl FileAttempt {
             guard: None,
             prepared: None,
             noticed: None,
+            times_busy: 0,
         }
     }
 
@@ -134,12 +139,13 @@ impl FileAttempt {
             // Staging is costly there, and slows down whoever is inside.
             let guard = || GuardMonitor::new(&self.paths, record);
             if self.guard.get_or_insert_with(guard).is_busy()? {
-                self.paths
-                    .mount
-                    .clock()
-                    .sleep(record.liveness.pace().pulse().min(AFTER_BUSY));
+                let first = record.liveness.pace().pulse().min(AFTER_BUSY);
+                let pause = first * (1 << self.times_busy.min(MAX_DOUBLINGS));
+                self.times_busy = self.times_busy.saturating_add(1);
+                self.paths.mount.clock().sleep(pause);
                 return Ok(None);
             }
+            self.times_busy = 0;
         }
         let Some(previous) = seen.record() else {
             return self.mark_place(seen, record).map(|()| None);

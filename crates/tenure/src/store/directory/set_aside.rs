@@ -40,6 +40,10 @@ pub(super) fn replace(
         return Ok(Progress::Untouched);
     }
     staged.staged_file.publish_new(&paths.record)?;
+    if staged.record.released && staged.staged_file.is_published() {
+        // Nobody acts on a release, so it is not read back.
+        return Ok(Progress::Replaced(note));
+    }
     paths.forget_cached_name()?;
     match read::patiently(paths)?.version == content(paths, &staged.record) {
         true => Ok(Progress::Replaced(note)),

@@ -128,7 +128,7 @@ impl Tickets for TicketFiles {
             .collect())
     }
 
-    fn is_slow_to_read(&self) -> bool {
+    fn is_slow(&self) -> bool {
         self.paths.mount.sharing.has_file_server()
     }
 
