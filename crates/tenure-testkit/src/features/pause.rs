@@ -42,7 +42,7 @@ pub fn a_pause_with_a_length_ends_by_itself(arena: &Arena) {
 }
 
 pub fn after_pause_and_stop_nobody_works_whatever_claims_were_under_way(arena: &Arena) {
-    let turns = r#"while [ -e log ] && [ ! -e over ]; do
+    let turns = r#"while kill -0 $PPID && [ ! -e over ]; do
         "$TENURE" run job --slots 2 -w 2m --pulse 500ms -- sh -c 'echo A >> log'
     done; true"#;
     let contenders = [(); 3].map(|()| Run::spawn(&mut arena.shell(turns)));
