@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::assert_contains;
-use crate::{Arena, SHORT, expect};
+use crate::{Arena, SHORT, eventually, expect};
 
 pub fn stop_hands_over_to_the_chosen_standby_or_asks_nobody(arena: &Arena) {
     let mut holder = arena.occupy("A", "");
@@ -34,7 +34,9 @@ pub fn stop_ends_a_vanished_tenure_so_that_its_late_writes_fail(arena: &Arena) {
         command.envs(variables.map(|(name, value)| (name, value.as_str().unwrap())));
         command
     };
-    expect(0, &mut as_holder("check"));
+    eventually("its fence is open", || {
+        as_holder("check").output().unwrap().status.success()
+    });
     holder.freeze();
 
     assert_eq!(arena.report(0, "stop job")["outcome"], "vanished");
