@@ -13,7 +13,7 @@ use crate::host::{Host, Kind};
 use crate::locks::Descriptor;
 use crate::open_file::OpenFile;
 use crate::plan::Mount;
-use crate::setting::{DATA, EPOCH_NOTES, GUARD, RECORD};
+use crate::setting::{DATA, EPOCH_NOTES, GUARD, RECORD, RECORDS, key_of, slot_among};
 use crate::shortcut::Shortcut;
 use crate::world::{self, Opening, World};
 
@@ -23,7 +23,13 @@ fn takes(shortcut: Shortcut) -> bool {
 
 /// Whether a shortcut makes the guard look empty.
 fn hides(path: &Path) -> bool {
-    path == GUARD && (takes(Shortcut::PulseSkipsGuard) || takes(Shortcut::ReleaseKeepsWriters))
+    path.as_os_str() == GUARD
+        && (takes(Shortcut::PulseSkipsGuard) || takes(Shortcut::ReleaseKeepsWriters))
+}
+
+/// Whether a shortcut makes a part of the role look absent.
+fn hides_part(path: &Path) -> bool {
+    world::with(|it| it.plan.shortcut.is_some() && key_of(path).is_some_and(|key| it.hides(key)))
 }
 
 impl Host {
@@ -41,7 +47,7 @@ impl Host {
         if hides(path) {
             return Ok(());
         }
-        if path == GUARD && takes(Shortcut::TrustedListing) {
+        if path.as_os_str() == GUARD && takes(Shortcut::TrustedListing) {
             let is_empty = self.list(path).map_or(true, |names| names.is_empty());
             return is_empty.then_some(()).ok_or(Errno::NOTEMPTY.into());
         }
@@ -58,8 +64,11 @@ impl Host {
         change: impl FnOnce(&mut Disk) -> Result<()>,
     ) -> io::Result<()> {
         let machine = self.machine();
-        self.call(Kind::Renames, (call, from, to), |world| {
-            if from == ROOT && world.takes(Shortcut::TrustedName) {
+        // A link to a directory never is made. It only makes a share ask its server.
+        let is_probe = from.as_os_str() == ROOT;
+        let kind = if is_probe { Kind::Looks } else { Kind::Renames };
+        self.call(kind, (call, from, to), |world| {
+            if is_probe && world.takes(Shortcut::TrustedName) {
                 return Err(Errno::EXIST);
             }
             world.forget(to, machine);
@@ -70,16 +79,16 @@ impl Host {
             change(&mut world.disk)?;
             world.forget(from, machine);
             let (task, now) = (world.running, world.now);
-            if from == RECORD {
-                world.checker.displaced(task, now);
-            } else if to == RECORD {
+            if let Some(slot) = slot_among(RECORDS, from) {
+                world.checker.slots[slot].displaced(task, now);
+            } else if let Some(slot) = slot_among(RECORDS, to) {
                 let file = world.disk.find(to).unwrap();
-                world
-                    .checker
-                    .committed(task, now, file, &world.disk.inodes[file]);
-            } else if to == DATA {
-                let (_, bytes) = World::file_at(&world.disk, DATA).unwrap();
-                world.checker.landed(bytes);
+                if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
+                    world.claimed(task);
+                }
+            } else if let Some(slot) = slot_among(DATA, to) {
+                let (_, bytes) = World::file_at(&world.disk, DATA[slot]).unwrap();
+                world.checker.slots[slot].landed(bytes);
             }
             let lies = world.strikes("fault: rename lands but fails", world.plan.false_failure);
             match (lies, world.random.bool()) {
@@ -97,8 +106,10 @@ impl Host {
             return Ok(());
         }
         self.call(Kind::Renames, ("take away", to), |world| {
-            if world.unlink(to, machine).is_ok() && to == RECORD {
-                world.checker.displaced(world.running, world.now);
+            if world.unlink(to, machine).is_ok()
+                && let Some(slot) = slot_among(RECORDS, to)
+            {
+                world.checker.slots[slot].displaced(world.running, world.now);
             }
             Ok(())
         })
@@ -108,7 +119,7 @@ impl Host {
     fn cached<T: Clone>(
         self,
         world: &mut World,
-        cache: fn(&mut world::Machine) -> &mut std::collections::BTreeMap<PathBuf, T>,
+        cache: fn(&mut world::Machine) -> &mut std::collections::BTreeMap<OsString, T>,
         path: &Path,
         fresh: T,
     ) -> T {
@@ -117,7 +128,7 @@ impl Host {
         }
         let is_stale = world.strikes("fault: stale cache", world.plan.stale_cache);
         let cache = cache(&mut world.machines[world.processes[self.0].machine]);
-        match cache.get(path) {
+        match cache.get(path.as_os_str()) {
             Some(old) if is_stale => old.clone(),
             _ => {
                 cache.insert(path.into(), fresh.clone());
@@ -145,7 +156,7 @@ impl FileSystem for Host {
 
     fn type_name(&self, _: &Path) -> Option<String> {
         let name = match world::with(|world| world.plan.mount) {
-            Mount::Local => "ext4",
+            Mount::Local | Mount::Server => "ext4",
             Mount::Nfs if !takes(Shortcut::RenameOverRecord) => "nfs",
             Mount::Smb if takes(Shortcut::WholePulse) => "nfs",
             Mount::Smb => "cifs",
@@ -163,14 +174,17 @@ impl FileSystem for Host {
             let early = world
                 .tasks
                 .get_mut(world.running)
-                .filter(|_| path == RECORD);
+                .filter(|_| path.as_os_str() == RECORD);
             let found = early.and_then(|it| it.early_look.take()).unwrap_or(found);
             self.cached(world, |machine| &mut machine.attributes, path, found)
         })
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        if hides(path) || (path == EPOCH_NOTES && takes(Shortcut::NoEpochNote)) {
+        if hides(path)
+            || hides_part(path)
+            || (path.as_os_str() == EPOCH_NOTES && takes(Shortcut::NoEpochNote))
+        {
             return Ok(Vec::new());
         }
         self.call(Kind::Looks, ("list", path), |world| {
@@ -182,16 +196,22 @@ impl FileSystem for Host {
 
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
         let machine = self.machine();
-        let (creates, is_record) = (matches!(how, Open::Create(_)), path.as_os_str() == RECORD);
+        if hides_part(path) {
+            return Err(Errno::NOENT.into());
+        }
+        let (creates, slot) = (matches!(how, Open::Create(_)), slot_among(RECORDS, path));
         let kind = if creates { Kind::Adds } else { Kind::Looks };
         let mut descriptor = None;
         self.call(kind, ("open", how, path), |world| {
             let found = match how {
                 Open::Create(mode) => world.disk.make(path, false, mode),
+                Open::Directory => world.find(path),
                 _ => world.look_up(path, machine),
             };
-            if is_record && found.is_err() {
-                world.checker.read(world.running, None);
+            if let Some(slot) = slot
+                && found.is_err()
+            {
+                world.checker.slots[slot].read(world.running, None);
             }
             let file = found?;
             if how == Open::Directory {
@@ -215,7 +235,7 @@ impl FileSystem for Host {
         Ok(Box::new(OpenFile {
             descriptor: descriptor.unwrap(),
             how,
-            is_record,
+            slot,
         }))
     }
 
@@ -236,7 +256,7 @@ impl FileSystem for Host {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        if from.starts_with(GUARD) && to == RECORD && takes(Shortcut::CheckThenRename) {
+        if takes(Shortcut::CheckThenRename) && from.starts_with(GUARD) && to == RECORD {
             let copy = Path::new(ROOT).join(from.file_name().unwrap());
             self.link(from, &copy)?;
             return self
@@ -252,6 +272,15 @@ impl FileSystem for Host {
             return Err(Errno::INVAL.into());
         }
         self.name(("rename_new", from, to), |it| it.rename(from, to, false))
+    }
+
+    fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<u64> {
+        self.call(Kind::Adds, ("append", path), |world| {
+            let file = world.disk.find(path)?;
+            let inode = &mut world.disk.inodes[file];
+            inode.write(bytes, inode.written.bytes.len());
+            Ok(inode.written.bytes.len() as u64)
+        })
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -54,10 +55,15 @@ impl Disk {
     }
 
     pub fn find(&self, path: &Path) -> Result<FileId> {
-        let mut names = path.strip_prefix(ROOT).map_err(|_| Errno::NOENT)?.iter();
-        names.try_fold(0, |parent, name| {
-            self.entries(parent)?.get(name).copied().ok_or(Errno::NOENT)
-        })
+        // Much quicker than the components of a `Path`, and a run spends most of its time here.
+        let rest = path.as_os_str().as_bytes().strip_prefix(ROOT.as_bytes());
+        let names = rest.ok_or(Errno::NOENT)?.split(|byte| *byte == b'/');
+        names
+            .filter(|it| !it.is_empty())
+            .try_fold(0, |parent, name| {
+                let found = self.entries(parent)?.get(OsStr::from_bytes(name));
+                found.copied().ok_or(Errno::NOENT)
+            })
     }
 
     pub fn has_name(&self, file: FileId) -> bool {

@@ -26,11 +26,13 @@ impl World {
     /// A pause of the running task, if one strikes. A rename decides things, so it draws more.
     pub fn pause(&mut self, is_rename: bool) -> Option<Duration> {
         let chance = self.plan.pause * if is_rename { 5.0 } else { 1.0 };
-        self.strikes("fault: pause", chance)
-            .then(|| match self.random.bool() {
+        self.strikes("fault: pause", chance).then(|| {
+            self.checker.queue.frozen(self.running);
+            match self.random.bool() {
                 true => self.any_length(TTL),
                 false => TTL.mul_f32(3.0 * self.random.f32()),
-            })
+            }
+        })
     }
 
     pub fn error(&mut self, needs_space: bool) -> Option<Errno> {
@@ -54,7 +56,7 @@ impl World {
         }
         if self.strikes("fault: deleted record", plan.deletion) {
             let _ = self.disk.remove(RECORD.as_ref(), false);
-            self.checker.deleted(self.now);
+            self.checker.slots[0].deleted(self.now);
         }
         if self.strikes("fault: forgotten client", plan.reconnection) {
             let machine = self.processes[process].machine;

@@ -6,7 +6,6 @@ use rustix::io::{Errno, Result};
 
 use crate::disk::FileId;
 use crate::plan::Mount;
-use crate::setting::RECORD;
 use crate::world::World;
 
 impl World {
@@ -23,7 +22,7 @@ impl World {
             match self.plan.mount {
                 Mount::Nfs => is_file && self.is_open(file, Some(machine)),
                 Mount::Smb => is_file && self.is_open(file, None),
-                Mount::Local | Mount::OtherShare => false,
+                Mount::Local | Mount::OtherShare | Mount::Server => false,
             }
         })
     }
@@ -31,11 +30,8 @@ impl World {
     /// As `Disk::find`, but SMB opens no file that is to be deleted.
     pub fn find(&self, path: &Path) -> Result<FileId> {
         let is_pending = self.pending_deletions.iter().any(|it| it == path);
-        self.disk
-            .find(path)
-            .ok()
-            .filter(|_| is_pending)
-            .map_or_else(|| self.disk.find(path), |_| Err(Errno::NOENT))
+        let found = self.disk.find(path)?;
+        (!is_pending).then_some(found).ok_or(Errno::NOENT)
     }
 
     /// NFS keeps an open file for its machine, and SMB keeps its name until the last close.
@@ -107,27 +103,37 @@ impl World {
         self.exists(file).then_some(file).ok_or(Errno::STALE)
     }
 
-    /// The file that an open finds, which for the record may be one that had its name earlier.
+    /// The file that an open finds, which may be one that had the name earlier.
     pub fn look_up(&mut self, path: &Path, machine: usize) -> Result<FileId> {
-        if path != RECORD || !matches!(self.plan.mount, Mount::Nfs | Mount::OtherShare) {
-            return self.find(path);
+        let found = self.find(path);
+        let caches_names = matches!(self.plan.mount, Mount::Nfs | Mount::OtherShare);
+        if !caches_names || self.plan.stale_cache == 0.0 {
+            return found;
         }
-        let cached = self.machines[machine].record_name;
-        if let Some(old) = cached.filter(|it| self.exists(*it) && self.find(path) != Ok(*it))
+        let cached = self.machines[machine].names.get(path.as_os_str()).copied();
+        if cached == found.ok() {
+            return found;
+        }
+        if let Some(old) = cached.filter(|it| self.exists(*it))
             && self.strikes("fault: stale name", self.plan.stale_cache)
         {
             return Ok(old);
         }
-        self.machines[machine].record_name = self.find(path).ok();
-        self.find(path)
+        let names = &mut self.machines[machine].names;
+        match found {
+            Ok(file) => names.insert(path.into(), file),
+            Err(_) => names.remove(path.as_os_str()),
+        };
+        found
     }
 
     /// A client forgets what it had cached of a name that it changes.
     pub fn forget(&mut self, path: &Path, machine: usize) {
         let machine = &mut self.machines[machine];
-        machine.record_name.take_if(|_| path == RECORD);
+        machine.names.remove(path.as_os_str());
         if matches!(self.plan.mount, Mount::Nfs | Mount::Smb) {
-            path.parent().map(|parent| machine.listings.remove(parent));
+            path.parent()
+                .map(|parent| machine.listings.remove(parent.as_os_str()));
         }
     }
 }

@@ -32,11 +32,7 @@ impl Host {
         what: impl Debug,
         effect: impl FnOnce(&mut World) -> Result<T>,
     ) -> io::Result<T> {
-        self.spend(|world| match world.pause(kind == Kind::Renames) {
-            Some(pause) => Some((pause, true)),
-            None => Some((world.any_length(SLOWEST_CALL), false)),
-        });
-        self.if_alive(|world| world.befall(self.0));
+        self.before_call(kind == Kind::Renames);
         let result = self.if_alive(|world| {
             if kind != Kind::Looks {
                 world.checker.mutated(world.running);
@@ -46,13 +42,36 @@ impl Host {
             world.say(|| format!("{what:?} -> {result:?}").replace("/store/", ""));
             result
         });
-        // A pause can also come between a call and the next look at a clock.
+        self.after_call();
+        Ok(result.unwrap_or(Err(Errno::IO))?)
+    }
+
+    pub fn before_call(self, is_rename: bool) {
+        self.spend(|world| match world.pause(is_rename) {
+            Some(pause) => Some((pause, true)),
+            None => Some((world.any_length(SLOWEST_CALL), false)),
+        });
+        self.if_alive(|world| world.befall(self.0));
+    }
+
+    /// A pause can also come between a call and the next look at a clock.
+    pub fn after_call(self) {
         self.spend(|world| {
             let asleep = world.maybe_suspend(self.0);
             let pause = world.pause(false).map(|pause| (pause, true));
             pause.or(asleep.then_some((Duration::ZERO, false)))
         });
-        Ok(result.unwrap_or(Err(Errno::IO))?)
+    }
+
+    /// Lets time pass for a process that has died.
+    fn pass_if_dead(self, length: Duration) {
+        world::with(|world| {
+            let process = &mut world.processes[self.0];
+            if !process.is_alive {
+                process.stop.request();
+                process.time_since_death += length;
+            }
+        });
     }
 
     /// Acts on the world, unless this process has died.
@@ -76,17 +95,18 @@ impl Clock for Host {
     }
 
     fn elapsed(&self) -> Duration {
-        world::with(|world| world.now)
+        world::with(|world| world.now + world.processes[self.0].time_since_death)
     }
 
     fn awake(&self) -> Duration {
         world::with(|world| {
             let machine = &world.machines[world.processes[self.0].machine];
-            world.now.saturating_sub(machine.slept)
+            world.now.saturating_sub(machine.slept) + world.processes[self.0].time_since_death
         })
     }
 
     fn wait(&self, wakeup: &Wakeup, limit: Duration) {
+        self.pass_if_dead(limit);
         if !wakeup.wait(Duration::ZERO) {
             self.spend(|world| {
                 world.tasks[world.running].wakeup = Some(wakeup.clone());
@@ -97,6 +117,7 @@ impl Clock for Host {
     }
 
     fn sleep(&self, duration: Duration) {
+        self.pass_if_dead(duration);
         self.spend(|_| Some((duration, false)));
     }
 }

@@ -1,6 +1,6 @@
-//! The production code of the directory store, on a simulated disk and clocks, scheduled from a seed.
+//! The production code of the library, on a simulated disk or server and simulated clocks, scheduled from a seed.
 //!
-//! `actors` use the library as programs do. Each of their calls goes through `calls` or `host` to the
+//! `actors` use the library as programs do. Each of their calls goes through `calls`, `server` or `host` to the
 //! `world`, where `faults` may strike it and the `checker` sees it. `docs/simulation.md` has the model.
 
 mod actors;
@@ -14,6 +14,8 @@ mod locks;
 mod open_file;
 mod plan;
 mod scheduler;
+mod server;
+mod server_state;
 mod setting;
 mod shortcut;
 mod world;
@@ -48,7 +50,7 @@ pub fn simulate_taking(shortcut: Option<Shortcut>, seed: u64, traced: bool) -> O
     world::install(World::new(seed, Plan::draw(seed, shortcut), traced));
     scheduler::run(actors::direct);
     world::with(|world| Outcome {
-        violation: world.checker.violation.take(),
+        violation: world.checker.verdict.violation().cloned(),
         counts: std::mem::take(&mut world.counts),
         trace: world.trace.take().unwrap_or_default(),
     })

@@ -8,6 +8,8 @@ use std::thread;
 use clap::Parser;
 use tenure_sim::{Counts, Promise, Shortcut, simulate_taking};
 
+const PROGRESS_EVERY: u64 = 20_000;
+
 #[derive(Parser)]
 #[command(about)]
 struct Arguments {
@@ -23,13 +25,17 @@ struct Arguments {
     /// Leave a step of the protocol out, to see a promise break
     #[arg(long)]
     shortcut: Option<Shortcut>,
+    /// Stop as soon as a seed has broken this promise
+    #[arg(long, value_name = "PROMISE", ignore_case = true)]
+    until: Option<Promise>,
 }
 
 #[derive(Default)]
 struct Tally {
+    seeds: u64,
     counts: Counts,
-    /// For each promise, the seeds that broke it.
-    broken: BTreeMap<Promise, Vec<(u64, String)>>,
+    /// For each promise, the seeds that broke it in each way.
+    broken: BTreeMap<Promise, BTreeMap<String, Vec<u64>>>,
 }
 
 fn main() -> ExitCode {
@@ -42,7 +48,11 @@ fn main() -> ExitCode {
 
     let seeds = Mutex::new(arguments.from..arguments.from.saturating_add(arguments.seeds));
     let tally = Mutex::new(Tally::default());
-    let next_seed = || seeds.lock().unwrap().next();
+    let is_found = |promise| tally.lock().unwrap().broken.contains_key(&promise);
+    let next_seed = || {
+        let seed = seeds.lock().unwrap().next();
+        seed.filter(|_| !arguments.until.is_some_and(is_found))
+    };
     let work =
         || std::iter::from_fn(next_seed).for_each(|seed| run(arguments.shortcut, seed, &tally));
     thread::scope(|scope| {
@@ -51,15 +61,20 @@ fn main() -> ExitCode {
         }
     });
 
-    let Tally { counts, broken } = tally.into_inner().unwrap();
-    println!("{:>12} seeds", arguments.seeds);
+    let Tally {
+        seeds,
+        counts,
+        broken,
+    } = tally.into_inner().unwrap();
+    println!("{seeds:>12} seeds");
     for (name, count) in counts {
         println!("{count:>12} {name}");
     }
-    for (promise, seeds) in &broken {
-        let (seed, what) = seeds.iter().min().unwrap();
-        let count = seeds.len();
-        println!("BROKEN {promise:?} in {count} seeds, as in --replay {seed}: {what}");
+    for (promise, ways) in &broken {
+        for (what, seeds) in ways {
+            let (count, seed) = (seeds.len(), seeds.iter().min().unwrap());
+            println!("BROKEN {promise:?} in {count} seeds, as in --replay {seed}: {what}");
+        }
     }
     u8::from(!broken.is_empty()).into()
 }
@@ -71,7 +86,12 @@ fn run(shortcut: Option<Shortcut>, seed: u64, tally: &Mutex<Tally>) {
         *tally.counts.entry(name).or_default() += count;
     }
     if let Some(violation) = outcome.violation {
-        let seeds = tally.broken.entry(violation.promise).or_default();
-        seeds.push((seed, violation.what));
+        let ways = tally.broken.entry(violation.promise).or_default();
+        ways.entry(violation.what).or_default().push(seed);
+    }
+    tally.seeds += 1;
+    if tally.seeds.is_multiple_of(PROGRESS_EVERY) {
+        let broken = Vec::from_iter(tally.broken.keys());
+        eprintln!("after {} seeds, broken: {broken:?}", tally.seeds);
     }
 }

@@ -18,8 +18,8 @@ use crate::world::{self, World};
 pub struct OpenFile {
     pub descriptor: Descriptor,
     pub how: Open,
-    /// It was opened by the record's path.
-    pub is_record: bool,
+    /// The slot by whose record's path it was opened.
+    pub slot: Option<usize>,
 }
 
 impl OpenFile {
@@ -49,9 +49,9 @@ impl OpenFile {
         let mut tears = false;
         self.call(Kind::Adds, name, |world, file| {
             let before = change(world, file);
-            world
-                .checker
-                .written(file, &world.disk.inodes[file].written);
+            for slot in &mut world.checker.slots {
+                slot.written(file, &world.disk.inodes[file].written);
+            }
             tears = before.is_some() && !world.is_calm && world.random.f32() < world.plan.tearing;
             world.disk.inodes[file].tearing = before.filter(|_| tears).map(|it| (it, world.now));
             Ok(())
@@ -118,9 +118,9 @@ impl File for OpenFile {
                 return Err(Errno::ISDIR);
             }
             let Content { bytes, version } = self.visible(world, file);
-            if self.is_record {
+            if let Some(slot) = self.slot {
                 let seen = Some((file, version));
-                world.checker.read(world.running, seen);
+                world.checker.slots[slot].read(world.running, seen);
             }
             let rest = bytes.get(offset as usize..).unwrap_or_default();
             let count = rest.len().min(buffer.len());
@@ -144,7 +144,7 @@ impl File for OpenFile {
             inode.write(bytes, offset as usize);
             if file != self.descriptor.file {
                 inode.written.version -= 1;
-                world.checker.written_late(bytes);
+                world.checker.slots[self.slot.unwrap_or(0)].written_late(bytes);
             }
             inode.writer = self.descriptor.machine;
             before

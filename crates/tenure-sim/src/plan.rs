@@ -1,8 +1,11 @@
-//! What a seed decides before its run. Each switches on its own mix of faults, so that one kind does
-//! not drown another.
+//! What a seed decides before its run. Each switches on its own mix of features and faults, so that
+//! one kind does not drown another.
+
+use std::num::NonZeroU32;
 
 use fastrand::Rng;
 
+use crate::setting::{MACHINES, RECORDS};
 use crate::shortcut::Shortcut;
 
 /// Where the store is.
@@ -14,6 +17,8 @@ pub enum Mount {
     Smb,
     /// Like a local disk behind caches, as 9p and virtiofs are.
     OtherShare,
+    /// No directory, but a conditional store.
+    Server,
 }
 
 /// The setting of a run, and the chance of each fault at each call.
@@ -21,11 +26,21 @@ pub enum Mount {
 pub struct Plan {
     pub mount: Mount,
     pub is_shared: bool,
+    pub machines: usize,
     pub shortcut: Option<Shortcut>,
     pub lacks_rename_new: bool,
     pub ignores_clock: bool,
     pub is_skewed: bool,
     pub contenders: usize,
+    pub slots: u16,
+    pub has_priorities: bool,
+    pub has_keys: bool,
+    pub attempts: Option<NonZeroU32>,
+    /// An operator pauses, stops and resumes the role.
+    pub is_drained: bool,
+    pub is_pruned: bool,
+    /// Processes freeze and die, but the store and the clocks work, so the queue must keep its order.
+    pub is_orderly: bool,
     pub pause: f32,
     /// That a paused task goes on at another's call, and so races it.
     pub ambush: f32,
@@ -40,44 +55,106 @@ pub struct Plan {
     pub tearing: f32,
     /// That a file server forgets what a machine has open.
     pub reconnection: f32,
+    pub outage: f32,
+    /// That a put which seems lost arrives later.
+    pub late_write: f32,
 }
 
 impl Plan {
+    /// With a shortcut, only plans in which that can do harm are drawn.
     pub fn draw(seed: u64, shortcut: Option<Shortcut>) -> Self {
         let mut random = Rng::with_seed(!seed);
-        let mounts = [
-            Mount::Local,
-            Mount::Local,
-            Mount::Nfs,
-            Mount::Smb,
-            Mount::OtherShare,
-        ];
+        loop {
+            let plan = Self::any_setting(&mut random).with_faults(&mut random);
+            if shortcut.is_none_or(|shortcut| plan.exposes(shortcut)) {
+                return Self { shortcut, ..plan };
+            }
+        }
+    }
+
+    fn any_setting(random: &mut Rng) -> Self {
+        use Mount::*;
+        let mounts = [Local, Local, Nfs, Smb, OtherShare, Server, Server];
         let mount = mounts[random.usize(..mounts.len())];
-        let (is_shared, is_skewed) = (mount != Mount::Local, random.bool());
-        let has_server = matches!(mount, Mount::Nfs | Mount::Smb);
-        let (lacks_rename_new, ignores_clock) = (random.u8(..4) == 0, random.u8(..4) == 0);
+        let machines = random.usize(2..=MACHINES);
+        let (slots, attempts) = (random.usize(2..=RECORDS.len()), random.u32(..3));
         let contenders = random.usize(2..=4);
-        let mut sometimes = |most: f32| random.f32() * most * f32::from(random.bool());
+        let mut one_in = |count: u8| random.u8(..count) == 0;
+        let (is_orderly, has_slots, is_drained) = (one_in(6), one_in(6), one_in(5));
         Self {
             mount,
-            is_shared,
-            shortcut,
-            lacks_rename_new: lacks_rename_new || mount == Mount::Nfs,
-            ignores_clock,
-            is_skewed,
-            contenders,
-            pause: 0.002 + sometimes(0.03),
+            is_shared: mount != Local,
+            machines: if mount == Local { 1 } else { machines },
+            lacks_rename_new: one_in(4) || mount == Nfs,
+            // A stop always goes by the clock.
+            ignores_clock: one_in(3) && !is_drained && !is_orderly,
+            is_skewed: one_in(2) && !is_orderly,
+            contenders: contenders + usize::from(has_slots || is_orderly),
+            slots: if has_slots { slots as u16 } else { 1 },
+            has_priorities: one_in(2),
+            has_keys: one_in(4) && !has_slots,
+            attempts: NonZeroU32::new(attempts),
+            is_drained,
+            is_pruned: one_in(8) && !is_orderly,
+            is_orderly,
+            ..Self::default()
+        }
+    }
+
+    fn with_faults(self, random: &mut Rng) -> Self {
+        let is_directory = self.mount != Mount::Server;
+        // One request does the work of many calls on a file system.
+        let weight = if is_directory { 1.0 } else { 5.0 };
+        let mut sometimes = |most: f32| random.f32() * most * f32::from(random.bool());
+        let orderly = Self {
+            pause: weight * sometimes(0.002),
             ambush: sometimes(0.1),
-            kill: sometimes(0.006),
-            power_cut: sometimes(0.002),
-            suspend: sometimes(0.002),
-            clock_jump: sometimes(0.004) * f32::from(is_skewed),
-            deletion: sometimes(0.002),
-            error: sometimes(0.03),
-            false_failure: sometimes(0.2),
-            stale_cache: sometimes(1.0) * f32::from(is_shared),
+            kill: weight * sometimes(0.006),
             tearing: sometimes(1.0),
-            reconnection: sometimes(0.02) * f32::from(has_server),
+            ..self
+        };
+        if self.is_orderly {
+            return orderly;
+        }
+        let has_file_server = matches!(self.mount, Mount::Nfs | Mount::Smb);
+        Self {
+            pause: weight * (0.002 + sometimes(0.03)),
+            power_cut: sometimes(0.002) * f32::from(is_directory),
+            suspend: weight * sometimes(0.002),
+            clock_jump: weight * sometimes(0.004) * f32::from(self.is_skewed),
+            deletion: sometimes(0.002) * f32::from(is_directory && !self.is_pruned),
+            error: weight * sometimes(0.03),
+            false_failure: sometimes(0.2),
+            stale_cache: sometimes(1.0) * f32::from(self.is_shared),
+            reconnection: sometimes(0.02) * f32::from(has_file_server),
+            outage: sometimes(0.02),
+            late_write: sometimes(1.0),
+            ..orderly
+        }
+    }
+
+    fn exposes(&self, shortcut: Shortcut) -> bool {
+        use Shortcut::*;
+        let (is_local, is_server) = (self.mount == Mount::Local, self.mount == Mount::Server);
+        let (loses_power, freezes) = (self.power_cut > 0.0, self.pause > 0.01);
+        match shortcut {
+            CheckThenRename | PulseSkipsGuard | PathBeforeGuard | ReleaseKeepsWriters => {
+                is_local && freezes && self.ambush > 0.0
+            }
+            UnsyncedRecord | UnsyncedRaise => is_local && !self.is_orderly,
+            UnsyncedDirectory => is_local && loses_power && self.is_skewed,
+            TrustedListing => self.mount == Mount::OtherShare && self.stale_cache > 0.0 && freezes,
+            TrustedName => self.mount == Mount::OtherShare && self.stale_cache > 0.0,
+            RenameOverRecord => self.mount == Mount::Nfs && freezes && self.contenders > 2,
+            NoEpochNote => self.mount == Mount::Nfs && self.is_skewed && self.deletion == 0.0,
+            WholePulse => self.mount == Mount::Smb && self.reconnection > 0.0 && freezes,
+            IgnoredCondition | BlindRetry => is_server,
+            UnguardedSlots => is_server && self.slots > 1,
+            IgnoredQueue => !is_server && !is_local,
+            PauseReadOnce => self.is_drained && freezes,
+            StopMissesSlots => is_server && self.is_drained && self.slots > 1,
+            UncountedAttempt | LateSuccess => is_server && self.has_keys,
+            NoFloor => self.is_pruned && self.is_skewed,
         }
     }
 }

@@ -1,15 +1,40 @@
 //! The paths and times that every run has.
 
+use std::path::Path;
 use std::time::Duration;
 
+/// What the path of each part begins with. The rest is its key on a server.
+const PREFIX: &str = "/store/.authority-lease-";
 pub const RECORD: &str = "/store/.authority-lease-job";
+/// The record of each slot.
+pub const RECORDS: [&str; 3] = [
+    RECORD,
+    "/store/.authority-lease-job.slot-1",
+    "/store/.authority-lease-job.slot-2",
+];
 pub const GUARD: &str = "/store/.authority-lease-job.lifecycle-guard";
 pub const EPOCH_NOTES: &str = "/store/.authority-lease-job.epochs";
-/// What fenced writes replace.
-pub const DATA: &str = "/store/data";
+/// What the fenced writes of each slot replace.
+pub const DATA: [&str; 3] = ["/store/data", "/store/data-1", "/store/data-2"];
+
+pub const MACHINES: usize = 3;
 
 pub const TTL: Duration = Duration::from_secs(1);
 pub const PULSE: Duration = Duration::from_millis(200);
 pub const SLOWEST_CALL: Duration = Duration::from_micros(500);
+pub const SERVER_POLL: Duration = Duration::from_millis(250);
 /// The Unix time at which a run begins.
 pub const ORIGIN: Duration = Duration::from_secs(1_800_000_000);
+
+/// The slot that a path has among [`RECORDS`] or [`DATA`].
+pub fn slot_among(paths: [&str; 3], path: &Path) -> Option<usize> {
+    paths.iter().position(|known| path.as_os_str() == *known)
+}
+
+pub fn slot_of_key(key: &str) -> Option<usize> {
+    RECORDS.iter().position(|path| &path[PREFIX.len()..] == key)
+}
+
+pub fn key_of(path: &Path) -> Option<&str> {
+    path.to_str()?.strip_prefix(PREFIX)
+}

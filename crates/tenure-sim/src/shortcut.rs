@@ -1,7 +1,8 @@
 //! Steps that the protocol could leave out, to show that the checker notices each.
 //!
-//! The library is not changed. The simulated file system ignores or fakes the calls of that step,
-//! wherever it asks `World::takes`. A new shortcut is a name here, and one such question.
+//! The library is not changed. The simulated store ignores or fakes the calls of that step,
+//! wherever it asks `World::takes`. A new shortcut is a name here, one such question, and a line in
+//! `Plan::exposes`.
 
 /// A step that is left out or done wrongly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -30,6 +31,24 @@ pub enum Shortcut {
     NoEpochNote,
     /// A pulse on SMB writes the whole record, as on NFS.
     WholePulse,
+    /// A server ignores the condition of a put to the record.
+    IgnoredCondition,
+    /// A put that was not answered is sent again without its condition.
+    BlindRetry,
+    /// A server ignores the condition for the slots after the first.
+    UnguardedSlots,
+    /// A claim sees no tickets.
+    IgnoredQueue,
+    /// A claim does not read the pause again once it has the record.
+    PauseReadOnce,
+    /// A stop sees only the first slot.
+    StopMissesSlots,
+    /// A claim does not write the list of keys.
+    UncountedAttempt,
+    /// A success is written over whatever the list of keys has become.
+    LateSuccess,
+    /// A claim does not read the highest epoch that was pruned.
+    NoFloor,
 }
 
 /// What a task has called the library for.
@@ -38,8 +57,12 @@ pub enum Activity {
     #[default]
     Other,
     Claiming,
+    /// The rest of a claim, once it has written a record.
+    Confirming,
     Pulsing,
+    Succeeding,
     Releasing,
+    Stopping,
 }
 
 impl Shortcut {
@@ -48,8 +71,14 @@ impl Shortcut {
         match self {
             PulseSkipsGuard | PathBeforeGuard | TrustedListing => activity == Activity::Pulsing,
             ReleaseKeepsWriters => activity == Activity::Releasing,
-            UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory => activity == Activity::Claiming,
+            UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory | IgnoredQueue | NoFloor => {
+                matches!(activity, Activity::Claiming | Activity::Confirming)
+            }
+            PauseReadOnce | UncountedAttempt => activity == Activity::Confirming,
+            LateSuccess => activity == Activity::Succeeding,
+            StopMissesSlots => activity == Activity::Stopping,
             CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | WholePulse => true,
+            IgnoredCondition | BlindRetry | UnguardedSlots => true,
         }
     }
 }

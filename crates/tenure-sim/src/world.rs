@@ -16,13 +16,13 @@ use crate::checker::{Checker, Promise};
 use crate::disk::{Disk, FileId};
 use crate::locks::{Descriptor, Locks};
 use crate::plan::Plan;
-use crate::setting::{DATA, RECORD, TTL};
+use crate::server_state::Server;
+use crate::setting::{DATA, MACHINES, RECORDS, TTL};
 use crate::shortcut::{Activity, Shortcut};
 
 /// Numbers by name.
 pub type Counts = BTreeMap<&'static str, u64>;
 
-const MACHINES: usize = 3;
 const MOST_TURNS: u64 = 100_000;
 
 thread_local! {
@@ -45,6 +45,7 @@ pub struct World {
     /// The faults have stopped.
     pub is_calm: bool,
     pub disk: Disk,
+    pub server: Server,
     pub locks: Locks,
     /// By the number of their descriptor.
     pub open_files: BTreeMap<u64, Opening>,
@@ -76,17 +77,19 @@ pub struct Machine {
     pub slept: Duration,
     asleep_until: Duration,
     /// What a share last answered, and may answer again.
-    pub listings: BTreeMap<PathBuf, Result<Vec<OsString>>>,
-    pub attributes: BTreeMap<PathBuf, Result<Metadata>>,
-    pub record_name: Option<FileId>,
+    pub listings: BTreeMap<OsString, Result<Vec<OsString>>>,
+    pub attributes: BTreeMap<OsString, Result<Metadata>>,
+    pub names: BTreeMap<OsString, FileId>,
 }
 
 pub struct Process {
     pub machine: usize,
     pub skew: SignedDuration,
     pub is_alive: bool,
-    /// Requested at its death, since a claim that waits would outlast the failure of every call.
+    /// Requested once it has died, since a claim that waits would outlast the failure of every call.
     pub stop: Stop,
+    /// It passes only on the process's own clocks, so that its retries end.
+    pub time_since_death: Duration,
 }
 
 pub struct Task {
@@ -108,11 +111,12 @@ impl World {
             now: Duration::ZERO,
             is_calm: false,
             disk: Disk::new(),
+            server: Server::default(),
             locks: Locks::default(),
             open_files: BTreeMap::new(),
             pending_deletions: Vec::new(),
             hidden_files: Vec::new(),
-            checker: Checker::new(plan.is_skewed, plan.ignores_clock),
+            checker: Checker::new(&plan),
             machines: Default::default(),
             processes: Vec::new(),
             tasks: Vec::new(),
@@ -134,6 +138,30 @@ impl World {
     pub fn takes(&self, shortcut: Shortcut) -> bool {
         self.plan.shortcut == Some(shortcut)
             && shortcut.applies_to(self.tasks[self.running].activity)
+    }
+
+    /// Whether a shortcut keeps the running task from seeing the part with this key.
+    pub fn hides(&self, key: &str) -> bool {
+        self.plan.shortcut.is_some_and(|shortcut| {
+            let part = match shortcut {
+                Shortcut::IgnoredQueue => ".queue",
+                Shortcut::PauseReadOnce => ".pause",
+                Shortcut::StopMissesSlots => ".slot-",
+                Shortcut::NoFloor => ".floor",
+                _ => return false,
+            };
+            key.contains(part) && self.takes(shortcut)
+        })
+    }
+
+    /// The record of a task's claim has taken a slot.
+    pub fn claimed(&mut self, task: usize) {
+        self.checker.queue.served(task, self.now);
+        if let Some(task) = self.tasks.get_mut(task)
+            && task.activity == Activity::Claiming
+        {
+            task.activity = Activity::Confirming;
+        }
     }
 
     pub fn any_skew(&mut self) -> SignedDuration {
@@ -174,7 +202,7 @@ impl World {
         if self.turns > MOST_TURNS {
             self.checker.fail(Promise::Liveness, "the run never ends");
         }
-        if self.checker.violation.is_some() {
+        if self.checker.verdict.violation().is_some() {
             self.abandon();
         }
         let tasks = self.tasks.iter().enumerate();
@@ -192,7 +220,7 @@ impl World {
 
     /// Lets every task run to its end without effect, and ends the trace at the violation.
     fn abandon(&mut self) {
-        let violation = format!("BROKEN {:?}", self.checker.violation);
+        let violation = format!("BROKEN {:?}", self.checker.verdict.violation());
         if let Some(trace) = &mut self.trace {
             let end = trace.iter().position(|line| *line == violation);
             trace.truncate(end.unwrap_or(usize::MAX));
@@ -245,10 +273,11 @@ impl World {
             false => SignedDuration::ZERO,
         };
         self.processes.push(Process {
-            machine: choice % if self.plan.is_shared { MACHINES } else { 1 },
+            machine: choice % self.plan.machines.max(1),
             skew,
-            is_alive: self.checker.violation.is_none(),
+            is_alive: self.checker.verdict.violation().is_none(),
             stop: Stop::new(),
+            time_since_death: Duration::ZERO,
         });
         let process = self.processes.len() - 1;
         if let Some(task) = self.tasks.get_mut(self.running) {
@@ -260,7 +289,6 @@ impl World {
     /// Its tasks run on to their ends, but none of their calls has any effect.
     pub fn end_process(&mut self, process: usize) {
         if std::mem::take(&mut self.processes[process].is_alive) {
-            self.processes[process].stop.request();
             self.locks.release(|open| open.process == process);
             self.open_files
                 .retain(|_, open| open.descriptor.process != process);
@@ -284,12 +312,12 @@ impl World {
     pub fn cut_power(&mut self) {
         (0..self.processes.len()).for_each(|process| self.end_process(process));
         self.boots += 1;
-        self.machines
-            .iter_mut()
-            .for_each(|it| it.record_name = None);
+        self.machines.iter_mut().for_each(|it| it.names.clear());
         self.disk.cut_power(&mut self.random);
         let survivor = |path| Self::file_at(&self.disk, path);
-        self.checker.rebooted(survivor(RECORD), survivor(DATA));
+        for (slot, checker) in self.checker.slots.iter_mut().enumerate() {
+            checker.rebooted(survivor(RECORDS[slot]), survivor(DATA[slot]));
+        }
     }
 
     /// The file at `path`, and the bytes that a power cut is sure to leave in it.

@@ -3,7 +3,7 @@
 use tenure_system_tests::build::cargo;
 use tenure_testkit::project;
 
-const SHORTCUTS: [(&str, &str); 12] = [
+const SHORTCUTS: [(&str, &str); 22] = [
     ("check-then-rename", "OneHolder"),
     ("pulse-skips-guard", "VerifiedPulse"),
     ("path-before-guard", "VerifiedPulse"),
@@ -16,12 +16,20 @@ const SHORTCUTS: [(&str, &str); 12] = [
     ("rename-over-record", "OneHolder"),
     ("no-epoch-note", "EpochsGrow"),
     ("whole-pulse", "OneHolder"),
+    ("ignored-condition", "OneHolder"),
+    ("blind-retry", "OneHolder"),
+    ("unguarded-slots", "OneHolder"),
+    ("ignored-queue", "InOrder"),
+    ("ignored-queue", "NoStarving"),
+    ("pause-read-once", "Paused"),
+    ("stop-misses-slots", "Drained"),
+    ("uncounted-attempt", "Attempts"),
+    ("late-success", "OnceOnly"),
+    ("no-floor", "EpochsGrow"),
 ];
 
-const SEEDS_AT_ONCE: usize = 500;
-
-/// What the simulator reports of some seeds. It is optimised, since some shortcuts rarely do harm.
-fn simulate(shortcut: &str, from: usize) -> String {
+/// What the simulator reports once the promise has broken. It is optimised, since some shortcuts rarely do harm.
+fn simulate(shortcut: &str, promise: &str) -> String {
     let run = [
         "run",
         "--locked",
@@ -29,10 +37,8 @@ fn simulate(shortcut: &str, from: usize) -> String {
         "--package=tenure-sim",
         "--",
     ];
-    let mut simulator = cargo(&project(""), &run);
-    simulator.args(["--shortcut", shortcut, "--from", &from.to_string()]);
-    let output = simulator
-        .arg(format!("--seeds={SEEDS_AT_ONCE}"))
+    let output = cargo(&project(""), &run)
+        .args(["--seeds=60000", "--shortcut", shortcut, "--until", promise])
         .output()
         .unwrap();
     let report = String::from_utf8(output.stdout).unwrap();
@@ -47,15 +53,8 @@ fn simulate(shortcut: &str, from: usize) -> String {
 #[test]
 fn the_simulator_catches_each_shortcut() {
     for (shortcut, promise) in SHORTCUTS {
-        let broken = format!("BROKEN {promise}");
-        let catches = |from| {
-            let report = simulate(shortcut, from);
-            report
-                .lines()
-                .find(|line| line.starts_with(&broken))
-                .map(str::to_owned)
-        };
-        let caught = (0..60_000).step_by(SEEDS_AT_ONCE).find_map(catches);
+        let (report, broken) = (simulate(shortcut, promise), format!("BROKEN {promise}"));
+        let caught = report.lines().find(|line| line.starts_with(&broken));
         println!("{shortcut}: {}", caught.expect(shortcut));
     }
 }

@@ -1,43 +1,15 @@
-//! Holds the promises against what really happened on the disk. It shares no logic with the lease.
+//! The records of one slot, and the writes under their fences.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tenure::internals::Record;
 
+use super::verdict::{Promise, Verdict};
 use crate::disk::{Content, FileId, Inode};
 use crate::setting::{ORIGIN, PULSE};
 
-/// The promises of `docs/guarantees.md`. That identity is a token is held by all of them, since every
-/// simulated process has the same pid and name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Promise {
-    /// A claim replaces exactly the record that it judged, and no two holders may act at once.
-    OneHolder,
-    /// A refusal changes nothing.
-    QuietRefusal,
-    /// Epochs grow.
-    EpochsGrow,
-    /// A fenced write lands whole, durably, and only in its tenure.
-    FencedWrite,
-    /// A held pulse is one that no successor can have missed, and lost is final.
-    VerifiedPulse,
-    /// No record of ours is ever unjudgeable.
-    Judgeable,
-    /// Once faults stop, somebody holds the role in time, and no debris is left.
-    Liveness,
-}
-
-/// A broken promise.
-#[derive(Debug, PartialEq)]
-pub struct Violation {
-    /// Which.
-    pub promise: Promise,
-    /// How.
-    pub what: String,
-}
-
-/// A file that is or was at the record's path.
+/// A file that is or was at the record's path, or the values that one claim gave its key.
 #[derive(Default)]
 struct Tenure {
     token: String,
@@ -46,12 +18,19 @@ struct Tenure {
     written: u64,
     verified: u64,
     judged: Option<u64>,
+    claimed_at: Duration,
     ended_at: Option<Duration>,
     was_deleted: bool,
     was_reported_lost: bool,
     has_released: bool,
     /// Its holder, and until when that believes that it may act.
     acting: Option<(usize, Duration)>,
+}
+
+impl Tenure {
+    fn acts(&self, now: Duration) -> bool {
+        !self.was_deleted && self.acting.is_some_and(|(_, until)| until > now)
+    }
 }
 
 /// What a task has done since it began a claim.
@@ -64,9 +43,8 @@ struct Claimant {
 }
 
 #[derive(Default)]
-pub struct Checker {
-    pub violation: Option<Violation>,
-    pub last_held_at: Duration,
+pub struct SlotChecker {
+    verdict: Verdict,
     is_skewed: bool,
     ignores_clock: bool,
     tenures: BTreeMap<FileId, Tenure>,
@@ -81,33 +59,30 @@ pub struct Checker {
     has_rebooted: bool,
     /// The record was deleted while epochs and clocks disagreed.
     has_lost_order: bool,
+    /// A server has no placeholder, so after a pruning a late claim can land with an old epoch.
+    may_land_low: bool,
     /// The contents that fenced writes have landed, and how many of them must survive a power cut.
     landed: Vec<Vec<u8>>,
     acknowledged: usize,
 }
 
-impl Checker {
-    pub fn new(is_skewed: bool, ignores_clock: bool) -> Self {
+impl SlotChecker {
+    pub fn new(verdict: &Verdict, is_skewed: bool, ignores_clock: bool) -> Self {
         Self {
+            verdict: verdict.clone(),
             is_skewed,
             ignores_clock,
             ..Self::default()
         }
     }
 
-    pub fn fail(&mut self, promise: Promise, what: impl Into<String>) {
-        let what = what.into();
-        self.violation.get_or_insert(Violation { promise, what });
-    }
-
-    fn require(&mut self, holds: bool, promise: Promise, otherwise: &str) {
-        if !holds {
-            self.fail(promise, otherwise);
-        }
+    fn require(&self, holds: bool, promise: Promise, otherwise: &str) {
+        self.verdict.require(holds, promise, otherwise);
     }
 
     fn decode(&mut self, bytes: &[u8]) -> Option<Record> {
-        let fail = |damage: tenure::internals::Damage| self.fail(Promise::Judgeable, damage.why);
+        let fail =
+            |damage: tenure::internals::Damage| self.verdict.fail(Promise::Judgeable, damage.why);
         Record::decode(bytes).map_err(fail).ok()
     }
 
@@ -128,6 +103,12 @@ impl Checker {
         let is_another = |(before, _)| seen.is_none_or(|(file, _)| file != before);
         claimant.has_seen_others |= claimant.last_read.map_or(seen.is_none(), is_another);
         claimant.last_read = seen;
+    }
+
+    /// A task's write is on its way, and will arrive under `number`.
+    pub fn sent(&mut self, task: usize, number: usize) {
+        let last_read = self.claimants.get(&task).and_then(|it| it.last_read);
+        self.read(number, last_read);
     }
 
     pub fn mutated(&mut self, task: usize) {
@@ -161,17 +142,48 @@ impl Checker {
         self.require(saw_pulse, Promise::VerifiedPulse, why);
     }
 
-    /// A file got the record's name. A power cut would leave either of its two contents.
-    pub fn committed(&mut self, task: usize, now: Duration, file: FileId, inode: &Inode) {
+    /// A file got the record's name. A power cut would leave either of its two contents. Says whether it is a claim.
+    pub fn committed(&mut self, task: usize, now: Duration, file: FileId, inode: &Inode) -> bool {
         let contents = (
             self.decode(&inode.written.bytes),
             self.decode(&inode.synced.bytes),
         );
-        let (Some(Record { token, epoch, .. }), Some(synced)) = contents else {
-            return;
+        let (Some(record), Some(synced)) = contents else {
+            return false;
         };
         let why = "a power cut could leave a lower epoch than was published";
-        self.require(synced.epoch >= epoch, Promise::EpochsGrow, why);
+        self.require(synced.epoch >= record.epoch, Promise::EpochsGrow, why);
+        self.published(task, now, file, record);
+        !synced.released
+    }
+
+    /// A server's key got a value. Gives what a reader of it sees, and whether it is a claim.
+    pub fn stored(
+        &mut self,
+        task: usize,
+        now: Duration,
+        value: &[u8],
+    ) -> Option<((FileId, u64), bool)> {
+        let record = self.decode(value)?;
+        let is_same = |it: &Tenure| (&it.token, it.epoch) == (&record.token, record.epoch);
+        let same = self.current.filter(|id| is_same(&self.tenures[id]));
+        let (id, beat) = (same.unwrap_or(self.tenures.len()), record.beat);
+        if same.is_none() {
+            self.set_aside_by = Some(task);
+            self.published(task, now, id, record);
+        }
+        self.tenures.entry(id).or_default().written = beat;
+        Some(((id, beat), same.is_none()))
+    }
+
+    /// A server's key was removed.
+    pub fn removed(&mut self, task: usize, now: Duration) {
+        self.displaced(task, now);
+        self.may_land_low = true;
+    }
+
+    fn published(&mut self, task: usize, now: Duration, file: FileId, record: Record) {
+        let (token, epoch) = (record.token, record.epoch);
         let marks_place = epoch == 0 && self.current.is_none();
         let replaced = self.current.map_or(0, |it| self.tenures[&it].epoch);
         self.displaced(task, now);
@@ -182,11 +194,16 @@ impl Checker {
             self.highest_epoch = 0;
         }
         let why = "an epoch is not above an earlier one";
-        let is_release = synced.released && self.named(&token).is_some_and(|it| it.epoch == epoch);
-        let grows = marks_place || is_release || epoch > self.highest_epoch.max(replaced);
+        let is_release = record.released && self.named(&token).is_some_and(|it| it.epoch == epoch);
+        let earlier = if self.may_land_low {
+            0
+        } else {
+            self.highest_epoch
+        };
+        let grows = marks_place || is_release || epoch > earlier.max(replaced);
         self.require(grows, Promise::EpochsGrow, why);
         let tenure = self.tenures.entry(file).or_default();
-        (tenure.token, tenure.epoch) = (token, epoch);
+        (tenure.token, tenure.epoch, tenure.claimed_at) = (token, epoch, now);
         (self.current, self.deleted) = (Some(file), None);
     }
 
@@ -246,11 +263,31 @@ impl Checker {
         self.landed.truncate(survived);
     }
 
+    /// A claim has returned. Says when its record was written.
+    pub(super) fn granted(&mut self, token: &str) -> Option<Duration> {
+        let (highest, may_land_low) = (self.highest_epoch, self.may_land_low);
+        let tenure = self.named(token)?;
+        let grows = !may_land_low || tenure.ended_at.is_some() || tenure.epoch > highest;
+        let claimed_at = tenure.claimed_at;
+        let why = "an epoch is not above one that was pruned";
+        self.require(grows, Promise::EpochsGrow, why);
+        Some(claimed_at)
+    }
+
+    /// Whether a holder may act, and neither a deleted record nor a wrong clock excuses a stop for missing that.
+    pub(super) fn is_surely_in_use(&self, now: Duration) -> bool {
+        let is_excused = |it: &Tenure| self.is_skewed && it.ended_at.is_some();
+        self.tenures
+            .values()
+            .any(|it| it.acts(now) && !is_excused(it))
+    }
+
     /// A claim or a pulse that `began` earlier told its holder that it may act until `deadline`.
     pub fn held(&mut self, process: usize, token: &str, [began, now, deadline]: [Duration; 3]) {
-        self.last_held_at = now;
         let Some(tenure) = self.named(token) else {
-            return self.fail(Promise::OneHolder, "a lease without a record");
+            return self
+                .verdict
+                .fail(Promise::OneHolder, "a lease without a record");
         };
         tenure.verified = tenure.written;
         tenure.acting = Some((process, deadline));
@@ -266,8 +303,7 @@ impl Checker {
 
         // The two exceptions: a deleted record, and a wait that a wrong clock cut short.
         let is_excused = was_deleted || (self.is_skewed && !self.ignores_clock);
-        let acts = |it: &Tenure| !it.was_deleted && it.acting.is_some_and(|(_, until)| until > now);
-        let is_alone = self.tenures.values().filter(|it| acts(it)).count() <= 1;
+        let is_alone = self.tenures.values().filter(|it| it.acts(now)).count() <= 1;
         let why = "two holders may act at once";
         self.require(is_alone || is_excused, Promise::OneHolder, why);
     }
@@ -306,7 +342,7 @@ impl Checker {
     pub fn acknowledged(&mut self, bytes: &[u8]) {
         match self.landed.iter().position(|landed| landed == bytes) {
             Some(index) => self.acknowledged = self.acknowledged.max(index + 1),
-            None => self.fail(
+            None => self.verdict.fail(
                 Promise::FencedWrite,
                 "a write that never landed returned Ok",
             ),

@@ -1,0 +1,168 @@
+//! A program that claims the role, holds it for a few pulses and releases it.
+
+use std::time::Duration;
+
+use tenure::internals::{self, Clock};
+use tenure::{Cause, Claim, Error, Lease, Once, Pulse, Store, Timing};
+
+use super::program::{a_while, as_process, below, during, idle, is_calm, plan, role};
+use super::writer;
+use crate::checker::Promise;
+use crate::host::Host;
+use crate::plan::Mount;
+use crate::setting::{PULSE, TTL};
+use crate::shortcut::Activity;
+use crate::world::{self, World};
+
+/// What a contender asks for.
+#[derive(Clone, Copy)]
+pub struct Wish {
+    pub wait: Duration,
+    pub priority: i32,
+    pub key: Option<&'static str>,
+}
+
+pub fn keep_restarting(seat: usize) {
+    let plan = plan();
+    while !is_calm() {
+        // Keys come into use one after the other, as periods do.
+        let keys = ["a", "b", "c", "d"];
+        let newest = world::with(|world| world.now.as_secs() as usize).min(keys.len() - 1);
+        let key = keys[newest.saturating_sub(below(2) as usize)];
+        let wish = Wish {
+            wait: [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize],
+            priority: (below(3) as i32 - 1) * i32::from(plan.has_priorities),
+            key: (plan.has_keys && below(5) > 0).then_some(key),
+        };
+        contend(seat, wish);
+        idle(PULSE / 4 + a_while(TTL));
+    }
+}
+
+fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
+    let plan = plan();
+    let mut claim = store
+        .claim(&role())
+        .timing(Timing::new(TTL, PULSE).unwrap())
+        .ignore_clock(plan.ignores_clock)
+        .slots(plan.slots)
+        .priority(wish.priority)
+        .stop_on(&world::with(|world| world.processes[host.0].stop.clone()))
+        .on_wait(|_| world::with(|it| it.checker.queue.queued(it.running, it.now)));
+    if let Some(key) = wish.key {
+        let once = Once::key(key).unwrap();
+        claim = claim.once(plan.attempts.into_iter().fold(once, Once::attempts));
+    }
+    let claim = match wish.wait {
+        Duration::MAX => claim.wait(),
+        limit => claim.wait_for(limit),
+    };
+    match below(4) {
+        0 => claim.without_witness(),
+        1 => internals::hurried(claim),
+        _ => claim,
+    }
+}
+
+pub fn contend(machine: usize, wish: Wish) {
+    as_process(machine, |host, store| {
+        let (claim, began) = (claim_for(host, &store, wish), host.elapsed());
+        host.if_alive(|world| {
+            let (task, checker) = (world.running, &mut world.checker);
+            checker.slots[0].claiming(task, began);
+            let terms = (wish.priority, wish.wait);
+            checker.queue.arrived((task, host.0), terms, began);
+        });
+        let answer = during(Activity::Claiming, || claim.acquire());
+        world::with(|world| world.checker.queue.left(world.running));
+        match answer {
+            Ok(lease) => hold(host, lease, began, wish.key),
+            Err(error) => drop(host.if_alive(|world| report_failed_claim(world, wish, &error))),
+        }
+    });
+}
+
+fn report_failed_claim(world: &mut World, wish: Wish, error: &Error) {
+    match error {
+        Error::Held(refusal) => {
+            // A standby has a ticket, and the other causes may only show under a record of its own.
+            if wish.wait.is_zero() && refusal.cause == Cause::Held && world.plan.slots == 1 {
+                world.checker.slots[0].refused(world.running, world.now);
+            }
+            world.note("claims refused", || format!("{:?}", refusal.cause));
+        }
+        Error::AlreadyDone { key, .. } => {
+            world.note("keys skipped", || key.clone());
+            world.checker.keys.skipped(key);
+        }
+        Error::Unjudgeable { .. } => world.checker.fail(Promise::Judgeable, error.to_string()),
+        _ => world.note("claims that failed", || error.to_string()),
+    }
+}
+
+fn hold(host: Host, mut lease: Lease, claimed_at: Duration, key: Option<&str>) {
+    let (token, slot) = (lease.token().to_owned(), usize::from(lease.slot()));
+    let report_held = |name, began, lease: &Lease| {
+        let remaining = lease.remaining();
+        host.if_alive(|world| {
+            let times = [began, world.now, world.now + remaining];
+            world.note(name, || format!("{token} for {remaining:?}"));
+            world.checker.slots[slot].held(host.0, &token, times);
+            world.checker.last_held_at = world.now;
+            world.checker.check_drain(world.now);
+        })
+    };
+    host.if_alive(|world| world.checker.granted(slot, &token, key));
+    report_held("tenures", claimed_at, &lease);
+    // As `run` does once its command has started.
+    internals::tidy(&mut lease)();
+    // A thread that ends with its process can leave debris, as a kill does.
+    let may_write = !is_calm() && plan().mount != Mount::Server;
+    for _ in 0..below(3) * u32::from(may_write) {
+        writer::start(host, lease.fence());
+    }
+    for _ in 0..below(8) {
+        host.sleep(lease.until_next_pulse());
+        // Wedged for long enough to be replaced, or nearly.
+        let stalls = |world: &mut World| !world.is_calm && world.random.u8(..6) == 0;
+        host.spend(|world| stalls(world).then_some((TTL * 2, true)));
+        let began = host.elapsed();
+        match during(Activity::Pulsing, || lease.pulse()) {
+            Pulse::Held => report_held("pulses held", began, &lease),
+            Pulse::Contended(why) => {
+                host.if_alive(|world| world.note("pulses contended", || why.to_string()))
+            }
+            Pulse::Lost(why) => host.if_alive(|world| {
+                world.note("pulses lost", || why.to_string());
+                world.checker.slots[slot].lost(&token);
+            }),
+        };
+        if is_calm() || lease.asked_to_stop() {
+            break;
+        }
+    }
+    host.if_alive(|world| world.checker.slots[slot].releasing(&token));
+    if let Some(key) = key.filter(|_| below(3) > 0) {
+        succeed(host, &mut lease, key);
+    }
+    if during(Activity::Releasing, || lease.release()).is_ok() {
+        host.if_alive(|world| {
+            world.note("releases", || token.clone());
+            world.checker.slots[slot].released(&token);
+        });
+    }
+    if may_write {
+        // Its threads go on for a while.
+        host.sleep(a_while(PULSE));
+    }
+}
+
+fn succeed(host: Host, lease: &mut Lease, key: &str) {
+    host.if_alive(|world| world.checker.keys.succeeding(key));
+    if during(Activity::Succeeding, || lease.succeeded()).is_ok() {
+        host.if_alive(|world| {
+            world.note("keys that succeeded", || key.into());
+            world.checker.keys.succeeded(key, world.now);
+        });
+    }
+}

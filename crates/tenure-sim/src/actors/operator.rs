@@ -1,0 +1,67 @@
+//! An operator who drains the role for maintenance, and one who prunes the store.
+
+use std::time::Duration;
+
+use tenure::{Stopped, Store};
+
+use super::program::{a_while, as_process, below, during, idle, is_calm, role};
+use crate::host::Host;
+use crate::setting::{PULSE, TTL};
+use crate::shortcut::Activity;
+use crate::world;
+
+/// Each step is a command of its own, on any machine. The role is not left paused.
+pub fn keep_draining() {
+    let command = |program: &mut dyn FnMut(Host, Store)| as_process(below(3) as usize, program);
+    while !is_calm() {
+        idle(a_while(TTL * 2));
+        let mut is_paused = false;
+        if below(4) > 0 {
+            command(&mut |host, store| is_paused = pause(host, &store));
+        }
+        if below(4) > 0 {
+            command(&mut |host, store| stop(host, &store, is_paused));
+        }
+        idle(a_while(TTL));
+        world::with(|world| world.checker.pause.resuming());
+        command(&mut |_, store| drop(store.resume(&role())));
+    }
+    command(&mut |_, store| drop(store.resume(&role())));
+}
+
+fn pause(host: Host, store: &Store) -> bool {
+    let paused = store.pause(&role()).send().ok().and_then(|_| {
+        host.if_alive(|world| {
+            world.note("pauses", String::new);
+            world.checker.pause.paused(world.now);
+        })
+    });
+    paused.is_some()
+}
+
+fn stop(host: Host, store: &Store, is_paused: bool) {
+    let request = store.stop(&role()).wait_for(TTL * 2);
+    let Ok(asked) = during(Activity::Stopping, || request.send()) else {
+        return;
+    };
+    let is_over = |end| !matches!(end, Stopped::StillHolds | Stopped::CannotBeAsked);
+    if is_paused && asked.iter().all(|(_, end)| is_over(*end)) {
+        host.if_alive(|world| {
+            world.note("drains", || format!("{asked:?}"));
+            world.checker.pause.drained();
+            world.checker.check_drain(world.now);
+        });
+    }
+}
+
+pub fn keep_pruning() {
+    while !is_calm() {
+        as_process(below(3) as usize, |host, store| {
+            let removed = store.prune(Duration::ZERO).send();
+            if removed.is_ok_and(|roles| roles.contains(&role())) {
+                host.if_alive(|world| world.note("prunings", String::new));
+            }
+        });
+        idle(PULSE + a_while(TTL));
+    }
+}

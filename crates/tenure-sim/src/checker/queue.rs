@@ -1,0 +1,103 @@
+//! Who is claiming, and whether they are served in order. It never looks at a ticket.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::verdict::{Promise, Verdict};
+use crate::setting::PULSE;
+
+struct Claim {
+    process: usize,
+    /// `None` for one that does not wait, which ranks after all who do.
+    priority: Option<i32>,
+    began: Duration,
+    gives_up_at: Duration,
+    /// When it first said that it waits.
+    queued_at: Option<Duration>,
+    /// It has not been frozen, and has not had its turn.
+    is_bound_by_order: bool,
+}
+
+impl Claim {
+    /// A higher priority counts once the other has had ample time to see it.
+    fn is_due_before(&self, other: &Self, now: Duration) -> bool {
+        let is_ahead = |queued_at| {
+            (self.priority >= other.priority && queued_at < other.began)
+                || (self.priority > other.priority && queued_at + PULSE < now)
+        };
+        self.is_bound_by_order && now < self.gives_up_at && self.queued_at.is_some_and(is_ahead)
+    }
+}
+
+pub struct QueueChecker {
+    verdict: Verdict,
+    /// The queue is advice, so order is promised only where the store and the clocks work.
+    is_orderly: bool,
+    /// By their task.
+    claims: BTreeMap<usize, Claim>,
+}
+
+impl QueueChecker {
+    pub fn new(verdict: &Verdict, is_orderly: bool) -> Self {
+        Self {
+            verdict: verdict.clone(),
+            is_orderly,
+            claims: BTreeMap::new(),
+        }
+    }
+
+    pub fn arrived(
+        &mut self,
+        (task, process): (usize, usize),
+        (priority, wait): (i32, Duration),
+        now: Duration,
+    ) {
+        let claim = Claim {
+            process,
+            priority: (!wait.is_zero()).then_some(priority),
+            began: now,
+            gives_up_at: now.saturating_add(wait),
+            queued_at: None,
+            is_bound_by_order: true,
+        };
+        self.claims.insert(task, claim);
+    }
+
+    pub fn queued(&mut self, task: usize, now: Duration) {
+        if let Some(claim) = self.claims.get_mut(&task) {
+            claim.queued_at.get_or_insert(now);
+        }
+    }
+
+    pub fn frozen(&mut self, task: usize) {
+        if let Some(claim) = self.claims.get_mut(&task) {
+            claim.is_bound_by_order = false;
+        }
+    }
+
+    /// The task's record has taken a slot.
+    pub fn served(&mut self, task: usize, now: Duration) {
+        let Some(claim) = self.claims.get_mut(&task) else {
+            return;
+        };
+        if std::mem::take(&mut claim.is_bound_by_order) && self.is_orderly {
+            let claim = &self.claims[&task];
+            let has_jumped = self.claims.values().any(|it| it.is_due_before(claim, now));
+            let why = "a claim was served before a healthy standby that was ahead of it";
+            self.verdict.require(!has_jumped, Promise::InOrder, why);
+        }
+    }
+
+    pub fn left(&mut self, task: usize) {
+        self.claims.remove(&task);
+    }
+
+    pub(super) fn died(&mut self, process: usize) {
+        self.claims.retain(|_, claim| claim.process != process);
+    }
+
+    /// Whether a claim that had begun by then is still unanswered.
+    pub fn has_claim_from(&self, time: Duration) -> bool {
+        self.claims.values().any(|claim| claim.began <= time)
+    }
+}
