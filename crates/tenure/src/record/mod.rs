@@ -19,6 +19,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::record::timing::Timing;
+pub use crate::sys::environment::ProcessMark;
 pub(crate) use encode::HEAD_BYTES;
 use ending::Report;
 
@@ -107,18 +108,6 @@ pub struct Witness {
     pub inode: u64,
     /// Whether the file system was local to the holder.
     pub local: bool,
-}
-
-/// With a pid, names one process for all time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ProcessMark {
-    /// The kernel that runs it.
-    pub boot_id: String,
-    /// The namespace in which its pid counts.
-    pub namespace: String,
-    /// When it started, in the kernel's ticks.
-    pub start_time: u64,
 }
 
 impl Record {

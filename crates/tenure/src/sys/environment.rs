@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex};
 use rustix::io::Errno;
 use rustix::process::{Pid, geteuid, test_kill_process};
 
-use crate::record::ProcessMark;
+use serde::{Deserialize, Serialize};
+
 use crate::sys::clock::{Clock, SystemClock};
 use crate::sys::fs::{FileSystem, RealFileSystem};
 use crate::sys::platform;
@@ -61,6 +62,18 @@ pub trait Processes: Debug + Send + Sync {
 
     /// Kills the process with this pid if `mark` proves that it is the one meant, and says whether it was.
     fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool>;
+}
+
+/// With a pid, names one process for all time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProcessMark {
+    /// The kernel that runs it.
+    pub boot_id: String,
+    /// The namespace in which its pid counts.
+    pub namespace: String,
+    /// When it started, in the kernel's ticks.
+    pub start_time: u64,
 }
 
 /// A process, as its record describes it.
