@@ -24,6 +24,9 @@ pub trait Fixture: Sized {
         Vec::new()
     }
 
+    /// Grants what `prune` needs beyond the usual rights.
+    fn allow_pruning(&self) {}
+
     /// Deletes all that the store keeps about the role, as an operator would.
     fn delete(&self, role: &Role);
 

@@ -60,6 +60,18 @@ impl Fixture for Namespace {
         vec![("KUBECONFIG", self.kubeconfig.path().into())]
     }
 
+    fn allow_pruning(&self) {
+        let add = r#"[{"op": "add", "path": "/rules/0/verbs/-", "value": "delete"}]"#;
+        self.control(&["patch", "role", "tenure", "--type=json", "-p", add]);
+        let account = format!("--as=system:serviceaccount:{}:tenure", self.name);
+        eventually("deleting is allowed", || {
+            let rights = self.control(&["auth", "can-i", "--list", &account]);
+            rights
+                .lines()
+                .any(|it| it.contains("leases") && it.contains("delete"))
+        });
+    }
+
     fn delete(&self, role: &Role) {
         self.control(&["delete", "lease", role.as_str()]);
     }

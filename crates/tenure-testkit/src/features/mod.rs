@@ -19,7 +19,20 @@ pub use steps::*;
 /// Makes a test of each scenario. `$run` is called with the scenario, and gives it an arena.
 #[macro_export]
 macro_rules! feature_tests {
+    ($run:expr, $subject:ident: $($scenario:ident),+ $(,)?) => {
+        mod $subject {
+            #[allow(unused_imports, reason = "`$run` may name something of the caller's")]
+            use super::*;
+            $(#[test]
+            fn $scenario() {
+                $run($crate::features::$subject::$scenario);
+            })+
+        }
+    };
     ($run:expr) => {
+        $crate::feature_tests!($run, $run);
+    };
+    ($run:expr, $run_pruning:expr) => {
         $crate::feature_tests!($run, queue:
             standbys_are_served_in_the_order_of_their_arrival,
             a_higher_priority_goes_first_and_displaces_no_holder,
@@ -61,21 +74,11 @@ macro_rules! feature_tests {
             no_two_names_share_a_record_and_none_leads_out_of_the_store,
             case_spaces_and_composition_make_no_second_role,
         );
-        $crate::feature_tests!($run, prune:
+        $crate::feature_tests!($run_pruning, prune:
             prune_removes_only_free_roles_and_epochs_grow_afterwards,
             prune_spares_keys_unless_told_to_forget_them,
             prune_spares_a_role_that_is_waited_for,
         );
         $crate::feature_tests!($run, watch: watch_tells_of_holders_pauses_and_releases);
-    };
-    ($run:expr, $subject:ident: $($scenario:ident),+ $(,)?) => {
-        mod $subject {
-            #[allow(unused_imports, reason = "`$run` may name something of the caller's")]
-            use super::*;
-            $(#[test]
-            fn $scenario() {
-                $run($crate::features::$subject::$scenario);
-            })+
-        }
     };
 }

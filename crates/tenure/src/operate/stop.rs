@@ -130,7 +130,7 @@ impl StopRequest {
             move_to_front(&survey, owner.trim(), self.slot.unwrap_or(0))?;
         }
         for asked in tenures.iter_mut().filter(|it| it.outcome.is_none()) {
-            match asked.handle.request_stop(&asked.tenure) {
+            match asked.ask() {
                 Ok(()) => self
                     .on_request
                     .iter()
@@ -242,6 +242,14 @@ impl Asked {
             watch: Watch::default(),
             unseen_since: None,
             outcome: (tenure.epoch == 0).then_some(Stopped::CannotBeAsked),
+        }
+    }
+
+    /// A request whose answer was lost can be repeated, since it names its tenure.
+    fn ask(&self) -> Result<(), Error> {
+        match self.handle.request_stop(&self.tenure) {
+            Err(trouble) if trouble.is_passing() => self.handle.request_stop(&self.tenure),
+            answer => answer,
         }
     }
 

@@ -25,12 +25,21 @@ pub fn in_arena<F: crate::fixture::Fixture>(scenario: fn(&tenure_testkit::Arena)
     scenario(&fixture.arena());
 }
 
+pub fn in_prunable_arena<F: crate::fixture::Fixture>(scenario: fn(&tenure_testkit::Arena)) {
+    let fixture = F::new();
+    fixture.allow_pruning();
+    scenario(&fixture.arena());
+}
+
 macro_rules! conformance {
     ($fixture:ty) => {
         lease_conformance!($fixture);
         mod features {
             use super::*;
-            tenure_testkit::feature_tests!(crate::conformance::in_arena::<$fixture>);
+            tenure_testkit::feature_tests!(
+                crate::conformance::in_arena::<$fixture>,
+                crate::conformance::in_prunable_arena::<$fixture>
+            );
         }
     };
 }
