@@ -208,7 +208,7 @@ impl FileSystem for Host {
                 Open::Directory => world.find(path),
                 _ => world.look_up(path, machine),
             };
-            if let Some(slot) = slot
+            if let Some(slot) = slot.filter(|it| *it < world.checker.slots.len())
                 && found.is_err()
             {
                 world.checker.slots[slot].read(world.running, None);

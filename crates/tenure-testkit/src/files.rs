@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-/// Everything below a directory, with the bytes of each regular file.
+/// Everything below a directory, with the bytes of each regular file. A holder's socket, which
+/// comes a moment into its tenure, is left out.
 pub fn contents(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
         let (name, kind) = (PathBuf::from(entry.file_name()), entry.file_type().unwrap());
+        if kind.is_socket() {
+            continue;
+        }
         if kind.is_dir() {
             let below = contents(&entry.path()).into_iter();
             found.extend(below.map(|(path, bytes)| (name.join(path), bytes)));

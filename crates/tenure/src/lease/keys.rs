@@ -15,12 +15,13 @@ impl Fence {
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(document)?;
             state = keys.state_for(once, attempt);
-            if state == KeyState::Done || keys.has_counted(attempt) {
+            if state == KeyState::Done {
                 return Ok(None);
             }
             self.check()?;
             // Also when the attempts are used up, so that the last one cannot succeed after that was said.
-            if state == KeyState::Open {
+            // And when it is counted already, since a write that failed may not be on the disk.
+            if state == KeyState::Open && !keys.has_counted(attempt) {
                 keys.count(once, attempt);
             }
             Ok(Some(parts.encode(&keys)))
@@ -37,9 +38,7 @@ impl Fence {
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(document)?;
             self.check()?;
-            if keys.state(once) == KeyState::Done {
-                return Ok(None);
-            }
+            // Also if it shows already, since a write that failed may not be on the disk.
             keys.succeed(once);
             Ok(Some(parts.encode(&keys)))
         })?;

@@ -13,12 +13,12 @@ use crate::record::Record;
 use crate::record::ending::{Ending, Mark};
 use crate::record::history;
 use crate::record::holder::Holder;
-use crate::record::key::Part;
+use crate::record::key::{MAX_SLOTS, Part};
 use crate::record::role::Role;
 use crate::record::ticket::{CHOSEN, Place};
 use crate::store::Store;
 use crate::store::backend::NewTicket;
-use crate::store::interface::{Content, RecordHandle};
+use crate::store::interface::{Content, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 
 const FIRST_POLL: Duration = Duration::from_millis(2);
@@ -112,17 +112,22 @@ impl StopRequest {
     pub fn send(self) -> Result<Vec<(Holder, Stopped)>, Error> {
         let survey = Survey::of_role(&self.claim.store, &self.claim.role)?;
         let (mut tenures, mut damaged) = (Vec::new(), None);
-        for found in survey
-            .records
-            .iter()
-            .filter(|it| self.slot.is_none_or(|slot| slot == it.slot))
-        {
-            let handle = survey.parts.handle.record(found.slot);
-            match &found.seen.content {
+        // A share's listing can lack the newest slots, and those are taken in order.
+        let last_listed = survey.records.last().map_or(0, |it| it.slot);
+        for slot in self.slot.map_or(0..=MAX_SLOTS, |slot| slot..=slot) {
+            let handle = survey.parts.handle.record(slot);
+            let listed = survey.records.iter().find(|it| it.slot == slot);
+            let seen = match (self.claim.store.path(), listed) {
+                (Some(_), _) => handle.read_fresh()?,
+                (None, Some(found)) => found.seen.clone(),
+                (None, None) => Reading::absent(),
+            };
+            match &seen.content {
                 Content::Record(record) if !record.released => {
-                    tenures.push(Asked::new(found.slot, handle, record))
+                    tenures.push(Asked::new(slot, handle, record))
                 }
                 Content::Unjudgeable(damage) => damaged = Some(damage.refusing(&*handle)),
+                Content::Absent if slot > last_listed => break,
                 Content::Record(_) | Content::Absent => {}
             }
         }

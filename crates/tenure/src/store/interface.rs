@@ -26,6 +26,11 @@ pub trait RecordHandle: Debug + Send + Sync {
     /// What is there now. This changes nothing.
     fn read(&self) -> Result<Reading, Error>;
 
+    /// The same, past any cache that could show a record which has been replaced.
+    fn read_fresh(&self) -> Result<Reading, Error> {
+        self.read()
+    }
+
     /// Reads at a moment when no claim that was judged earlier can still land.
     fn read_settled(&self, _tenure: &Record) -> Result<Reading, Error> {
         self.read()

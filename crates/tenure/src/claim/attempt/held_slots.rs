@@ -37,8 +37,9 @@ impl Claimant {
         if encloses || self.is_hopeless(nearest) {
             return Err(refusal);
         }
-        // A watch ends by itself, so no wait limit cuts it short.
-        if wait_left.is_zero() && !is_watched(nearest) {
+        // A watch ends by itself, so no wait limit cuts it short. But each new holder would begin it again.
+        let is_watching = is_watched(nearest) && !self.has_changed_hands(taken);
+        if wait_left.is_zero() && !is_watching {
             // The holder is a good enough answer where the pause cannot be read.
             let pause = self.parts.pause().ok().flatten();
             return Err(pause.map_or(refusal, |pause| self.request().paused(&pause, nearest.now)));
@@ -54,6 +55,15 @@ impl Claimant {
             &refusal,
             limit,
         ))
+    }
+
+    /// Whether the tenure that we last waited for has a successor.
+    fn has_changed_hands(&self, taken: &[Judged]) -> bool {
+        let Some(Obstacle::Tenure(token)) = &self.announced else {
+            return false;
+        };
+        let has_another = |it: &Judged| it.seen.record().is_some_and(|it| it.token != *token);
+        taken.iter().all(has_another)
     }
 
     /// Arranges to be woken, and says when to look again in any case. Only the first in the queue

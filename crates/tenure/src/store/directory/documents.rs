@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::guard::{OUTLAST_ANY_OCCUPANT, is_in_use};
+use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::staged_file::Entry;
 use super::staged_record::READABLE_BY_ALL;
@@ -44,10 +45,12 @@ fn find(paths: &RecordPaths) -> Result<Option<(Document, PathBuf)>, Error> {
 }
 
 fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
-    if !paths.mount.local {
-        // A share remembers names, and their absence. It asks its server about one that is to be
-        // made, and a hard link to a directory never is made.
-        let _ = paths.fs().link(&paths.mount.path, path);
+    // A share remembers names, and their absence.
+    match paths.mount.sharing {
+        Sharing::Local => {}
+        // Its servers refuse the link in many ways.
+        Sharing::Smb => drop(paths.look_up(path)),
+        _ => paths.look_up(path)?,
     }
     match read::open(paths, path).and_then(|file| read_beyond(&*file, MAX_DOCUMENT_BYTES)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

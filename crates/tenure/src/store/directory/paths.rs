@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::mount::{Mount, Sharing};
-use crate::error::Error;
+use crate::error::{Context, Error};
 use crate::record::role::Role;
 use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 
@@ -102,12 +102,22 @@ impl RecordPaths {
         if matches!(self.mount.sharing, Sharing::Local | Sharing::Smb) {
             return Ok(());
         }
-        use ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
-        match self.fs().link(&self.mount.path, &self.record) {
-            Err(error) if matches!(error.kind(), AlreadyExists | NotFound | PermissionDenied) => {
-                Ok(())
+        self.look_up(&self.record).context("look at", &self.record)
+    }
+
+    /// Has the share ask its server about this name.
+    pub(super) fn look_up(&self, path: &Path) -> io::Result<()> {
+        use ErrorKind::{AlreadyExists, NotFound, PermissionDenied, ReadOnlyFilesystem};
+        let expected = [
+            AlreadyExists,
+            NotFound,
+            PermissionDenied,
+            ReadOnlyFilesystem,
+        ];
+        match self.fs().link(&self.mount.path, path) {
+            Err(error) if !expected.contains(&error.kind()) && !is_unsupported(&error) => {
+                Err(error)
             }
-            Err(error) if !is_unsupported(&error) => Err(Error::io("look at", &self.record, error)),
             _ => Ok(()),
         }
     }

@@ -118,6 +118,11 @@ impl RecordHandle for RecordFile {
         Ok(reading)
     }
 
+    fn read_fresh(&self) -> Result<Reading, Error> {
+        self.0.mount.despite_races(|| self.0.forget_cached_name())?;
+        self.read()
+    }
+
     fn read_settled(&self, tenure: &Record) -> Result<Reading, Error> {
         GuardMonitor::new(&self.0, tenure).await_no_rival(false)?;
         self.read()
