@@ -80,6 +80,10 @@ impl Claimant {
         let mut limit = taken.iter().map(pulse).min().unwrap_or(Duration::MAX);
         let mut first_own_slot = 0;
         if waits {
+            if self.has_changed_hands(taken) && self.queue.ahead(0).is_empty() {
+                // Somebody has got in before us, so our ticket may be gone.
+                self.list_queue(taken);
+            }
             self.keep_place(taken);
             let ahead = self.queue.ahead(0);
             ahead
