@@ -16,7 +16,9 @@ const RECORD: &str = ".authority-lease-job";
 /// The names below the arena's store.
 fn left_in_store(arena: &Arena) -> Vec<String> {
     let names = contents(&arena.path("store")).into_keys();
-    names.map(|name| name.display().to_string()).collect()
+    let names = names.map(|name| name.display().to_string());
+    // What a killed writer of the history leaves goes when that is next cut back.
+    names.filter(|name| !name.contains(".history")).collect()
 }
 
 /// Shell words that run a program until it is about to make this system call for the `nth` time.
