@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -17,7 +17,7 @@ use crate::deadline::Deadline;
 const MAX_BODY_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Transport(Agent);
+pub(crate) struct Transport(Arc<Mutex<Agent>>);
 
 impl Transport {
     pub(crate) fn new(authorities: Option<&Path>) -> Result<Self, Error> {
@@ -38,7 +38,11 @@ impl Transport {
             .input_buffer_size(16 << 10)
             .output_buffer_size(16 << 10)
             .http_status_as_error(false);
-        Ok(Self(config.build().new_agent()))
+        Ok(Self(Arc::new(Mutex::new(config.build().new_agent()))))
+    }
+
+    fn agent(&self) -> MutexGuard<'_, Agent> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn exchange(
@@ -50,15 +54,20 @@ impl Transport {
         let left = left.ok_or(ureq::Error::Timeout(ureq::Timeout::Global))?;
         // A proxy must not see what is not encrypted, such as a role's credentials.
         let is_encrypted = request.uri().scheme_str() == Some("https");
-        let config = self.0.configure_request(request).timeout_global(Some(left));
+        let (agent, is_put) = (self.agent().clone(), request.method() == Method::PUT);
+        let config = agent.configure_request(request).timeout_global(Some(left));
         let request = config
             .proxy(is_encrypted.then(Proxy::try_from_env).flatten())
             .build();
         let response = match *request.method() {
-            Method::GET | Method::DELETE => self.0.run(request.map(drop)),
-            _ => self.0.run(request),
+            Method::GET | Method::DELETE => agent.run(request.map(drop)),
+            _ => agent.run(request),
         };
         let (head, mut body) = response?.into_parts();
+        if is_put && !head.status.is_success() {
+            // MinIO closes this connection without saying so, and the next request would be reset.
+            *self.agent() = agent.config().clone().new_agent();
+        }
         let body = body.with_config().limit(MAX_BODY_BYTES).read_to_vec()?;
         Ok(Response::from_parts(head, body))
     }

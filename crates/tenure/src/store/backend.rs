@@ -60,7 +60,7 @@ impl Pace {
     };
     /// That of most servers.
     pub const SERVER: Self = Self {
-        poll: Duration::from_secs(2),
+        poll: Duration::from_millis(1500),
         is_metered: false,
     };
 }
@@ -93,8 +93,8 @@ pub trait RoleHandle: Debug + Send + Sync {
     fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error>;
 
     /// Adds to the end of a part that exists and gives its new length, where that is cheaper than
-    /// to replace it. It need not survive a power cut.
-    fn append(&self, _part: Part, _bytes: &[u8]) -> Option<u64> {
+    /// to replace it. It need not survive a power cut. `is_alone` says that no other append is likely now.
+    fn append(&self, _part: Part, _bytes: &[u8], _is_alone: bool) -> Option<u64> {
         None
     }
 

@@ -101,7 +101,9 @@ impl RoleParts {
     /// The history is for people, so a failure to add to it ends nothing.
     pub(crate) fn add_to_history(&self, tenure: &Tenure) {
         let line = tenure.line();
-        let line = match self.handle.append(Part::History, &line) {
+        // The holders of one slot take turns, and the other slots replace the whole part.
+        let is_alone = tenure.holder.slot == 0;
+        let line = match self.handle.append(Part::History, &line, is_alone) {
             Some(..=TRIM_ABOVE_BYTES) => return,
             Some(_) => &[],
             None => &line[..],

@@ -44,14 +44,18 @@ fn find(paths: &RecordPaths) -> Result<Option<(Document, PathBuf)>, Error> {
     Ok(None)
 }
 
-fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
-    // A share remembers names, and their absence.
+/// A share remembers names, and their absence.
+fn look_up(paths: &RecordPaths, path: &Path) -> io::Result<()> {
     match paths.mount.sharing {
-        Sharing::Local => {}
+        Sharing::Local => Ok(()),
         // Its servers refuse the link in many ways.
-        Sharing::Smb => drop(paths.look_up(path)),
-        _ => paths.look_up(path)?,
+        Sharing::Smb => paths.look_up(path).or(Ok(())),
+        _ => paths.look_up(path),
     }
+}
+
+fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
+    look_up(paths, path)?;
     match read::open(paths, path).and_then(|file| read_beyond(&*file, MAX_DOCUMENT_BYTES)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
@@ -111,10 +115,22 @@ pub(super) fn put(
     Ok(is_replaced)
 }
 
-/// On a share, two appends can overwrite each other.
-pub(super) fn append(paths: &RecordPaths, bytes: &[u8]) -> Option<u64> {
-    let is_safe = paths.is_surely_absent(&next_of(paths));
-    is_safe.then(|| paths.fs().append(&paths.record, bytes).ok())?
+/// On a share, two appends at one moment can overwrite each other.
+pub(super) fn append(paths: &RecordPaths, bytes: &[u8], is_alone: bool) -> Option<u64> {
+    if paths.mount.local {
+        let is_safe = paths.is_surely_absent(&next_of(paths));
+        return is_safe.then(|| paths.fs().append(&paths.record, bytes).ok())?;
+    }
+    for path in [&next_of(paths), &paths.record]
+        .into_iter()
+        .filter(|_| is_alone)
+    {
+        match look_up(paths, path).and_then(|()| paths.fs().append(path, bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            appended => return appended.ok(),
+        }
+    }
+    None
 }
 
 pub(super) fn remove(paths: &Arc<RecordPaths>, seen: &Document) -> Result<bool, Error> {

@@ -48,8 +48,8 @@ impl RoleHandle for RoleFiles {
         documents::put(&self.paths(part), bytes, seen)
     }
 
-    fn append(&self, part: Part, bytes: &[u8]) -> Option<u64> {
-        documents::append(&self.paths(part), bytes)
+    fn append(&self, part: Part, bytes: &[u8], is_alone: bool) -> Option<u64> {
+        documents::append(&self.paths(part), bytes, is_alone)
     }
 
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
