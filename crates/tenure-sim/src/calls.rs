@@ -105,6 +105,9 @@ impl Host {
         if !world::with(|world| world.is_in_use(to, machine)) {
             return Ok(());
         }
+        if to == RECORD {
+            self.freeze_under(Shortcut::RenameOverRecord);
+        }
         self.call(Kind::Renames, ("take away", to), |world| {
             if world.unlink(to, machine).is_ok()
                 && let Some(slot) = slot_among(RECORDS, to)

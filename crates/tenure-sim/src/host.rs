@@ -9,7 +9,8 @@ use rustix::io::{Errno, Result};
 use tenure::internals::{Clock, Identity, Probe, ProcessMark, Processes, Tokens, Wakeup};
 
 use crate::scheduler::give_way;
-use crate::setting::{ORIGIN, SLOWEST_CALL};
+use crate::setting::{ORIGIN, SLOWEST_CALL, TTL};
+use crate::shortcut::Shortcut;
 use crate::world::{self, World};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,6 +78,14 @@ impl Host {
     /// Acts on the world, unless this process has died.
     pub fn if_alive<T>(self, act: impl FnOnce(&mut World) -> T) -> Option<T> {
         world::with(|world| world.processes[self.0].is_alive.then(|| act(world)))
+    }
+
+    /// Often freezes this task here under a shortcut that harms only at this one step.
+    pub fn freeze_under(self, shortcut: Shortcut) {
+        self.spend(|world| {
+            let freezes = world.takes(shortcut) && !world.is_calm && world.random.bool();
+            freezes.then_some((TTL * 3, true))
+        });
     }
 
     /// Lets other tasks run for the time that `choose` gives, if any, and whether that is a pause.

@@ -186,6 +186,9 @@ impl ConditionalStore for Host {
     }
 
     fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error> {
+        if put.key.ends_with(".keys") {
+            self.freeze_under(Shortcut::LateSuccess);
+        }
         let retries = || self.if_alive(|world| world.takes(Shortcut::BlindRetry)) == Some(true);
         match self.put_once(put, false) {
             Err(_) if retries() => self.put_once(put, true),
