@@ -10,9 +10,8 @@ cargo install -q --locked --debug --root "$tools/semver" cargo-semver-checks@0.5
 
 # A check links nothing, so `true` can stand in for the C compiler that we do not have.
 PATH=$tools/rust/bin:$PATH CC_x86_64_apple_darwin=true AR_x86_64_apple_darwin=true \
-    cargo check --locked -p tenure-cli --target-dir target/oldest \
-    --target x86_64-unknown-linux-gnu --target x86_64-apple-darwin
+    cargo check --locked -p tenure-cli --target-dir target/oldest --target x86_64-apple-darwin
 
-# packaging/release finds this done.
+# This shows that the oldest Rust builds it for Linux, and packaging/release finds it done.
 PATH=$tools/rust/bin:$PATH CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     cargo static-for --locked --target aarch64-unknown-linux-gnu --target-dir target/arm64

@@ -16,7 +16,11 @@ fn assert_runs_its_main_job(arena: &Arena, tenure: &Path) {
 fn install(arena: &Arena, source: &[&str]) {
     let mut install = cargo(&arena.path(""), &["install", "--debug", "--root=."]);
     install.env("CARGO_TARGET_DIR", env!("CARGO_TARGET_TMPDIR"));
-    // A package has lost the workspace's profile. With one for both, dependencies are compiled once.
+    // With the checkout's build directory and one profile for all, dependencies are compiled once.
+    install.env(
+        "CARGO_BUILD_BUILD_DIR",
+        Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap(),
+    );
     install.args([
         "--config=profile.dev.debug=false",
         "--config=profile.dev.incremental=false",
