@@ -160,8 +160,18 @@ impl Client {
             ..WatchParams::default()
         };
         let task = self.worker.handle.spawn(async move {
-            let mut events = Box::pin(leases.watch(&only, "0").await.ok()?);
+            // Over an older etcd, the server refuses a watch that does not begin at a version.
+            let selection = ListParams {
+                field_selector: only.field_selector.clone(),
+                ..ListParams::default()
+            };
+            let listed = leases.list(&selection).await.ok()?;
+            let since = listed.metadata.resource_version?;
+            let mut events = Box::pin(leases.watch(&only, &since).await.ok()?);
             sender.send(Change::Listening).ok()?;
+            for lease in listed.items {
+                sender.send(Change::Written(lease)).ok()?;
+            }
             loop {
                 let change = match events.try_next().await.ok()?? {
                     WatchEvent::Added(it) | WatchEvent::Modified(it) => Change::Written(it),

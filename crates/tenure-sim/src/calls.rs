@@ -72,8 +72,12 @@ impl Host {
                 return Err(Errno::EXIST);
             }
             world.forget(to, machine);
-            world.find(from)?;
-            if call != "link" {
+            // Of a source that is really absent, the disk tells in its own order.
+            let source = world.find(from);
+            if world.disk.find(from).is_ok() {
+                source?;
+            }
+            if call != "link" && source.is_ok() {
                 world.may_rename(from, to)?;
             }
             change(&mut world.disk)?;

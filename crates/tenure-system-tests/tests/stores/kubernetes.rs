@@ -271,6 +271,15 @@ fn a_pod_uses_its_service_account_and_the_shipped_deployments_command() {
 }
 
 #[test]
+fn a_watch_brings_a_request_to_stop_to_a_holder_that_does_not_pulse() {
+    let fixture = Namespace::new();
+    let arena = fixture.arena();
+    let mut holder = arena.holder("--ttl 1h --pulse 20m", "work A");
+    arena.expect(0, "stop job --timeout 1m");
+    holder.assert_exit(143);
+}
+
+#[test]
 fn the_server_accepts_the_shipped_migration() {
     let manifest = project("deploy/kubernetes/migration.yaml");
     let made =
