@@ -11,7 +11,7 @@ use tenure::internals::{
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{Entry, LeaseId, Revision, as_read, delete, put, unchanged};
+use crate::gateway::{Entry, LeaseId, Revision, as_read, delete, none_newer, put, unchanged};
 use crate::held::HeldKeys;
 use crate::keys::Version;
 use crate::lock::locked;
@@ -23,6 +23,8 @@ pub(crate) struct EtcdAttempt {
     lease: Option<(LeaseId, Duration)>,
     /// The revision that the pause must have, where 0 is none.
     required_pause: Option<Revision>,
+    /// The key of the ticket that must be the first.
+    required_first: Option<String>,
     watch_thread: WatchThread,
     /// What the watch saw being written.
     overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
@@ -34,6 +36,7 @@ impl EtcdAttempt {
             handle,
             lease: None,
             required_pause: None,
+            required_first: None,
             watch_thread: WatchThread::default(),
             overheard: mpsc::channel(),
         }
@@ -71,23 +74,22 @@ impl ClaimAttempt for EtcdAttempt {
         let lease = self.lease(timing, timing.pulse())?;
         let (keys, version) = (&self.handle.keys, Version::of(seen));
         let term = self.handle.gateway.term().to_string();
-        let claimed = self.handle.gateway.transact(
-            &[
-                as_read(&keys.record, version.record.as_ref()),
-                as_read(&keys.live, version.live.as_ref()),
-                Vec::from_iter(
-                    self.required_pause
-                        .map(|it| unchanged(&self.handle.pause_key, it)),
-                ),
-            ]
-            .concat(),
-            &[
-                put(&keys.record, record.encode_compactly().as_bytes(), 0),
-                put(&keys.live, record.token.as_bytes(), lease.0),
-                put(&keys.term, term.as_bytes(), lease.0),
-                delete(&keys.stop),
-            ],
-        );
+        let mut conditions = as_read(&keys.record, version.record.as_ref());
+        conditions.extend(as_read(&keys.live, version.live.as_ref()));
+        let pause = self.required_pause;
+        conditions.extend(pause.map(|it| unchanged(&self.handle.pause_key, it)));
+        let mut steps = vec![
+            put(&keys.record, record.encode_compactly().as_bytes(), 0),
+            put(&keys.live, record.token.as_bytes(), lease.0),
+            put(&keys.term, term.as_bytes(), lease.0),
+            delete(&keys.stop),
+        ];
+        if let Some(ticket) = &self.required_first {
+            let ahead = self.handle.queue_prefix.clone().into()..ticket.clone().into();
+            conditions.push(none_newer(&ahead, 0));
+            steps.push(delete(ticket));
+        }
+        let claimed = self.handle.gateway.transact(&conditions, &steps);
         match claimed {
             Ok(Some(revision)) => {
                 self.lease = None;
@@ -108,6 +110,11 @@ impl ClaimAttempt for EtcdAttempt {
     fn require_pause(&mut self, version: Option<&str>) -> bool {
         self.required_pause = version.map_or(Some(0), |it| it.parse().ok());
         self.required_pause.is_some()
+    }
+
+    fn require_first(&mut self, ticket: Option<&str>) -> bool {
+        self.required_first = ticket.map(|name| format!("{}{name}", self.handle.queue_prefix));
+        true
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {

@@ -58,6 +58,7 @@ struct Reply {
     kvs: Vec<Entry>,
     more: bool,
     succeeded: bool,
+    responses: Vec<Value>,
     #[serde_as(as = "DisplayFromStr")]
     #[serde(rename = "ID")]
     id: LeaseId,
@@ -72,6 +73,14 @@ struct Reply {
 /// A condition of a transaction. The revision of a key that is absent is 0.
 pub(crate) fn unchanged(key: &str, since: Revision) -> Value {
     json!({"key": Bytes(key.as_bytes()), "target": "MOD", "mod_revision": since.to_string()})
+}
+
+/// A condition of a transaction: no key in the range was written after this revision.
+pub(crate) fn none_newer(range: &Range<Vec<u8>>, revision: Revision) -> Value {
+    json!({
+        "key": Bytes(&range.start), "range_end": Bytes(&range.end),
+        "target": "MOD", "result": "LESS", "mod_revision": revision.saturating_add(1).to_string(),
+    })
 }
 
 /// A condition of a transaction: the key exists, with this value.
@@ -97,6 +106,10 @@ pub(crate) fn put(key: &str, value: &[u8], lease: LeaseId) -> Value {
 
 pub(crate) fn delete(key: &str) -> Value {
     json!({"request_delete_range": {"key": Bytes(key.as_bytes())}})
+}
+
+pub(crate) fn delete_all(range: &Range<Vec<u8>>) -> Value {
+    json!({"request_delete_range": keys_in(range)})
 }
 
 fn keys_in(range: &Range<Vec<u8>>) -> Value {
@@ -190,6 +203,26 @@ impl Gateway {
     ) -> Result<Option<Revision>, Failure> {
         let reply = self.call("kv/txn", &json!({"compare": conditions, "success": steps}))?;
         Ok(reply.succeeded.then_some(reply.header.revision))
+    }
+
+    /// Writes a key, and says how many the range then has.
+    pub(crate) fn put_and_count(
+        &self,
+        key: &str,
+        value: &[u8],
+        range: &Range<Vec<u8>>,
+    ) -> Result<u64, Failure> {
+        let mut counting = keys_in(range);
+        counting["count_only"] = true.into();
+        let steps = [put(key, value, 0), json!({"request_range": counting})];
+        let reply = self.call("kv/txn", &json!({"success": steps}))?;
+        let counted = reply
+            .responses
+            .last()
+            .map(|it| &it["response_range"]["count"]);
+        Ok(counted
+            .and_then(|it| it.as_str()?.parse().ok())
+            .unwrap_or(0))
     }
 
     /// A lease that lasts at least `ttl`. etcd counts in whole seconds.

@@ -4,7 +4,8 @@
 //! | --- | --- |
 //! | `ROLE.record`, `.live`, … | slot 0 |
 //! | `ROLE+slot-1.record`, … | further slots |
-//! | `+ROLE/pause`, `/keys`, `/history` | one key each |
+//! | `+ROLE/pause`, `/keys` | one key each |
+//! | `+ROLE/history/0`, `/TIME` | the older tenures together, and one for each since |
 //! | `+ROLE/queue/TICKET` | a ticket |
 //!
 //! A `+` sorts before every role, so that records can be listed without the larger parts.

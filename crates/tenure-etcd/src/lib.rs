@@ -21,6 +21,7 @@ mod failure;
 mod gateway;
 mod handle;
 mod held;
+mod history;
 mod keys;
 mod layout;
 mod lock;

@@ -17,6 +17,7 @@ pub(crate) struct EtcdRecord {
     pub(crate) role: Role,
     pub(crate) keys: Keys,
     pub(crate) pause_key: String,
+    pub(crate) queue_prefix: String,
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,
     pub(crate) rollback: Mutex<RollbackGuard>,

@@ -8,6 +8,7 @@ use tenure::internals::{Document, Part, Reading, RecordHandle, RoleHandle, Stem,
 use tenure::{Error, Role};
 
 use crate::gateway::{Entry, Gateway, as_read, delete, put};
+use crate::history::HistoryKeys;
 use crate::keys::{Keys, Version};
 use crate::layout;
 use crate::record::EtcdRecord;
@@ -39,6 +40,7 @@ impl RoleKeys {
             role: self.role.clone(),
             keys: Keys::of(layout::slot_keys(self.prefix(), &self.stem, slot)),
             pause_key: self.key(Part::Pause),
+            queue_prefix: self.queue_prefix(),
             read_at: AtomicI64::new(0),
             rollback: Default::default(),
         }
@@ -46,6 +48,14 @@ impl RoleKeys {
 
     fn key(&self, part: Part) -> String {
         layout::part_key(self.prefix(), &self.stem, part)
+    }
+
+    fn queue_prefix(&self) -> String {
+        self.key(Part::Queue) + "/"
+    }
+
+    fn history(&self) -> HistoryKeys<'_> {
+        HistoryKeys::new(&self.gateway, self.key(Part::History))
     }
 
     /// Takes the step if the key is as it was `seen`.
@@ -68,6 +78,9 @@ impl RoleHandle for RoleKeys {
     }
 
     fn get(&self, part: Part) -> Result<Option<Document>, Error> {
+        if part == Part::History {
+            return self.history().get();
+        }
         let key = self.key(part).into_bytes();
         let only = key.clone()..[&key[..], b"\0"].concat();
         let entry = self.gateway.range_of(&only, true)?.0.pop();
@@ -78,13 +91,23 @@ impl RoleHandle for RoleKeys {
     }
 
     fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error> {
+        if part == Part::History {
+            return self.history().replace(seen, Some(bytes));
+        }
         let key = self.key(part);
         // A request that was sent twice can fail against its own first success.
         Ok(self.change(&key, seen, put(&key, bytes, 0))?
             || self.get(part)?.is_some_and(|it| it.bytes == bytes))
     }
 
+    fn append(&self, part: Part, bytes: &[u8], _is_alone: bool) -> Option<u64> {
+        (part == Part::History).then(|| self.history().append(bytes))?
+    }
+
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
+        if part == Part::History {
+            return self.history().replace(Some(seen), None);
+        }
         let key = self.key(part);
         self.change(&key, Some(seen), delete(&key))
     }
@@ -99,7 +122,7 @@ impl RoleHandle for RoleKeys {
     fn tickets(&self) -> Option<Box<dyn Tickets>> {
         Some(Box::new(TicketKeys::new(
             &self.gateway,
-            self.key(Part::Queue) + "/",
+            self.queue_prefix(),
         )))
     }
 }

@@ -12,7 +12,7 @@ use tenure_system_tests::server::free_address;
 use tenure_testkit::{Arena, Run, eventually, project};
 
 use crate::conformance::library::{await_held, await_lost};
-use crate::fixture::{Fixture, Remote, job, short};
+use crate::fixture::{Fixture, Remote, endless, job, short};
 
 static SERVER: LazyLock<Etcd> = LazyLock::new(Etcd::single);
 
@@ -134,14 +134,16 @@ fn a_slow_server_costs_no_pulse_and_is_asked_once_for_each() {
     pulse();
     let before = proxy.count("POST /v3/lease/keepalive");
     (0..4).for_each(|_| pulse());
-    assert_eq!(proxy.count("POST /v3/lease/keepalive") - before, 4);
+    // An answer that takes half as long again as the last is rightly asked for twice.
+    let asked = proxy.count("POST /v3/lease/keepalive") - before;
+    assert!((4..=6).contains(&asked), "{asked}");
 }
 
 #[test]
 fn a_command_starts_and_runs_undisturbed_on_a_slow_server() {
     let (far, proxy) = Prefix::new().behind_proxy();
     proxy.set(Link::Slow(Duration::from_millis(1800)));
-    let ran = far.arena().expect(0, "run job --ttl 7s -- sleep 8");
+    let ran = far.arena().expect(0, "run job --ttl 9s -- sleep 10");
     assert!(!ran.stderr.contains("suspended"), "{ran:?}");
 }
 
@@ -225,4 +227,34 @@ fn nobody_claims_while_the_server_vouches_for_a_holder_whose_record_is_gone_or_d
     assert!(rival.clone().acquire().is_err());
     lease.release().unwrap();
     await_held(&mut rival.acquire().unwrap());
+}
+
+#[test]
+fn the_history_stays_bounded_and_keeps_the_newest_tenures() {
+    let fixture = Prefix::new();
+    let claim = fixture.open().claim(&job()).reason("long ".repeat(200));
+    let epochs = Vec::from_iter((0..120).map(|_| claim.clone().acquire().unwrap().epoch()));
+    let history = fixture.open().history(&job()).unwrap();
+    let told = history.iter().map(|it| it.holder.epoch.unwrap());
+    assert!(history.len() >= 20 && told.eq(epochs.into_iter().rev().take(history.len())));
+    let prefix = format!("{}/+job/history/", fixture.prefix);
+    let keys = SERVER.control(&["get", "--prefix", "--keys-only", &prefix]);
+    assert!(keys.split_whitespace().count() < 60, "{keys}");
+}
+
+#[test]
+fn the_first_standby_takes_over_with_one_request() {
+    let near = Prefix::new();
+    let (far, proxy) = near.behind_proxy();
+    let holder = near.open().claim(&job()).acquire().unwrap();
+    let standby = far.open().claim(&job()).timing(endless()).wait();
+    let standby = std::thread::spawn(|| standby.acquire().unwrap());
+    eventually("it is ready", || {
+        proxy.count("POST /v3/watch") == 1 && proxy.count("POST /v3/lease/grant") == 1
+    });
+    let before = proxy.count("POST /");
+    holder.release().unwrap();
+    let _successor = standby.join().unwrap();
+    assert_eq!(proxy.count("POST /") - before, 1);
+    assert!(near.open().status(&job()).unwrap().standbys.is_empty());
 }

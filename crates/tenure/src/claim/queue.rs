@@ -143,6 +143,20 @@ impl Queue {
         ahead
     }
 
+    /// The name of our ticket, if nobody was ahead of it at the last listing.
+    pub(crate) fn own_if_first(&self) -> Option<&str> {
+        let is_first = self.others.first().is_none_or(|it| *it > self.place);
+        match &self.own_names[..] {
+            [own] if is_first => Some(own),
+            _ => None,
+        }
+    }
+
+    /// The store has removed our ticket together with our claim.
+    pub(crate) fn note_removed(&mut self) {
+        (self.due, self.own_names) = (Duration::ZERO, Vec::new());
+    }
+
     pub(crate) fn has_others(&self) -> bool {
         !self.others.is_empty()
     }

@@ -76,6 +76,12 @@ pub trait ClaimAttempt: Send {
         false
     }
 
+    /// Asks that each later `replace` also needs no ticket to sort before this one, and removes it.
+    /// `true` if the store can do that in the same step, which spares the claimant a listing and a write.
+    fn require_first(&mut self, _ticket: Option<&str>) -> bool {
+        false
+    }
+
     /// Arranges for a wakeup when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
 

@@ -18,7 +18,14 @@ const MAX_RACING: Duration = Duration::from_secs(15);
 const AFTER_MANY_RACES: Duration = Duration::from_millis(20);
 
 impl Claimant {
+    /// Whether the store checks in the claim's own write that nobody has got ahead of us.
+    pub(super) fn leaves_queue_to_the_claim(&mut self, slot: u16) -> bool {
+        let ticket = self.queue.own_if_first().filter(|_| self.races.is_none());
+        self.slots.get(slot).attempt.require_first(ticket) && ticket.is_some()
+    }
+
     pub(super) fn take(&mut self, free: &Judged) -> Result<Step, Error> {
+        let removes_ticket = self.leaves_queue_to_the_claim(free.slot);
         let conditions = Conditions {
             store_checks_pause: self.require_pause(free.slot),
             attempt: &self.attempt,
@@ -29,6 +36,9 @@ impl Claimant {
             draft: &self.draft,
         };
         let taken = takeover.take(self.slots.get(free.slot), free, &conditions);
+        if removes_ticket && matches!(taken, Ok(Taken::Won(_))) {
+            self.queue.note_removed();
+        }
         let taken = taken.map(|taken| match taken {
             Taken::Won(lease) => self.leave_queue(lease),
             other => other,

@@ -198,6 +198,9 @@ impl Claimant {
     }
 
     fn ahead_for(&mut self, free: &Judged, taken: &[Judged]) -> Vec<Place> {
+        if self.leaves_queue_to_the_claim(free.slot) {
+            return Vec::new();
+        }
         self.list_queue(taken);
         if let Some(record) = free.seen.record() {
             self.queue.note_served(record);
