@@ -35,6 +35,7 @@ pub struct Progress<E> {
     /// As of the last look.
     pub has_children: bool,
     pub released: Option<Result<(), Error>>,
+    pub is_done_with_store: bool,
     contention: Option<Error>,
 }
 
@@ -93,6 +94,7 @@ impl<E: Send + 'static> EventLoop<E> {
             loss: None,
             has_children: true,
             released: None,
+            is_done_with_store: false,
             contention: None,
         };
         Ok(Self {
@@ -146,6 +148,7 @@ impl<E> EventLoop<E> {
                 LeaseEvent::Lost(loss) => _ = self.progress.loss.get_or_insert(loss),
                 LeaseEvent::NotRecorded(error) => self.notify(Notice::NotRecorded(error)),
                 LeaseEvent::Released(result) => self.progress.released = Some(result),
+                LeaseEvent::Done => self.progress.is_done_with_store = true,
             }
         }
         while let Some(report) = self.watchdog.try_receive() {

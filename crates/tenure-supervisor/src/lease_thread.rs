@@ -36,6 +36,8 @@ pub enum LeaseEvent<E> {
     /// The command succeeded, but its key may run again.
     NotRecorded(Error),
     Released(Result<(), Error>),
+    /// The history is written too, so the process may end.
+    Done,
 }
 
 /// The end of a tenure that was not its holder's doing.
@@ -121,14 +123,13 @@ pub fn keep<E: 'static>(
             tell(LeaseEvent::NotRecorded(error));
         }
         drop(drop_before_release);
-        let released = match internals::finish(lease, ending, exit_code) {
+        internals::finish(lease, ending, exit_code, |released| match released {
             Err(error @ Error::Lost { .. }) => {
                 tell(LeaseEvent::Lost(Loss::found_now(error, deadline)));
-                Ok(())
             }
-            released => released,
-        };
-        tell(LeaseEvent::Released(released));
+            released => tell(LeaseEvent::Released(released)),
+        });
+        tell(LeaseEvent::Done);
     };
     ManuallyDrop::into_inner(pulses).end_with(finish, ());
 }

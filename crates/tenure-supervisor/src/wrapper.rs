@@ -146,7 +146,7 @@ fn release<E>(events: &mut EventLoop<E>, request: Request, timeout: Duration) {
     // If the lease thread has panicked, it will not answer either.
     let _ = events.lease_thread.send(request);
     events.run_until(Some(SystemClock.elapsed() + timeout), |progress| {
-        progress.released.is_some()
+        progress.is_done_with_store
     });
     match events.progress.released.take() {
         Some(Ok(())) => {}

@@ -89,15 +89,15 @@ pub fn conditional_in(environment: Environment, entries: Arc<dyn ConditionalStor
 }
 
 /// As [`Lease::finish`], for a lease that a [`PulseThread`] has. It records no success for a key.
+/// `tell` hears the result before the history is written.
 pub fn finish(
     lease: &mut Lease,
     ending: crate::Ending,
     exit_code: Option<u8>,
-) -> Result<(), Error> {
-    lease.give_up(Report {
-        mark: Some(Mark::Said(ending)),
-        exit_code,
-    })
+    tell: impl FnOnce(Result<(), Error>),
+) {
+    let mark = Some(Mark::Said(ending));
+    lease.give_up_and_tell(Report { mark, exit_code }, tell);
 }
 
 /// Whether the role was claimed with a key that runs once.

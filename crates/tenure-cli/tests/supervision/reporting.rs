@@ -158,3 +158,13 @@ fn the_stop_signal_is_sent_in_place_of_term() {
     let refusal = arena.expect(2, "run job --stop-signal QIUT -- true");
     assert!(refusal.stderr.contains("no such signal"), "{refusal:?}");
 }
+
+#[test]
+fn a_history_that_cannot_be_written_in_time_is_no_failed_release() {
+    let arena = Arena::new();
+    // An occupant with this name is waited for longer than a run waits for its store.
+    let guard = format!("{RECORD}.history.lifecycle-guard");
+    arena.expect_of(0, &format!("mkdir {guard}; touch {guard}/owner-1"));
+    assert_eq!(arena.expect(0, "run job -- true").stderr, "");
+    assert_eq!(recorded(&arena), "succeeded 0");
+}

@@ -207,6 +207,11 @@ impl Error {
         }
     }
 
+    /// Once the credentials have worked, a server's refusal is an outage too.
+    pub(crate) fn may_pass_in_a_tenure(&self) -> bool {
+        self.is_passing() || matches!(self, Self::Denied { .. })
+    }
+
     pub(crate) fn io_kind(&self) -> Option<ErrorKind> {
         match self {
             Self::Io { cause, .. } => Some(cause.kind()),

@@ -1,10 +1,10 @@
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use std::any::Any;
-
 use crate::error::Error;
 use crate::lease::fence::Fence;
+use crate::lease::keys::RETRY_SUCCESS;
 use crate::lease::state::LeaseState;
 use crate::lease::stop::Stop;
 use crate::record::ending::{Ending, Mark, Report};
@@ -15,8 +15,6 @@ use crate::record::{Liveness, Record};
 use crate::store::interface::{HeldRecord, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::environment::Environment;
-
-const RETRY_SUCCESS: Duration = Duration::from_millis(250);
 
 /// A role, held for as long as it is pulsed. Dropping it releases the role.
 ///
@@ -236,12 +234,14 @@ impl Lease {
         let limit = self.deadline();
         loop {
             let recorded = match self.pulse() {
-                Pulse::Held => self.fence.succeeded(&once),
+                Pulse::Held => self.fence.record_success(&once),
                 Pulse::Contended(why) | Pulse::Lost(why) => Err(why),
             };
             self.has_succeeded = recorded.is_ok();
             match recorded {
-                Err(why) if why.is_passing() && self.environment.clock.elapsed() < limit => {
+                Err(why)
+                    if why.may_pass_in_a_tenure() && self.environment.clock.elapsed() < limit =>
+                {
                     self.environment
                         .clock
                         .sleep(self.until_next_pulse().min(RETRY_SUCCESS));
@@ -307,14 +307,22 @@ impl Lease {
     }
 
     pub(crate) fn give_up(&mut self, report: Report) -> Result<(), Error> {
+        self.give_up_and_tell(report, |released| released)
+    }
+
+    /// `tell` hears how the release went before the history is written, which may take long.
+    pub(crate) fn give_up_and_tell<T>(
+        &mut self,
+        report: Report,
+        tell: impl FnOnce(Result<(), Error>) -> T,
+    ) -> T {
         // A forked child has a copy of the lease, but the role is its parent's.
         if std::mem::replace(&mut self.released, true) || std::process::id() != self.pid {
-            return Ok(());
+            return tell(Ok(()));
         }
         let (was_current, now) = (self.state.not_ended(), self.environment.clock.wall());
         self.state.release();
         let released = self.held.release(now, report).and(was_current);
-        self.tidy();
         let record = Record {
             released: true,
             last_pulse: now,
@@ -331,13 +339,15 @@ impl Lease {
             }),
             Err(_) => None,
         });
-        tenure
-            .iter()
-            .for_each(|tenure| self.fence.parts().add_to_history(tenure));
         if released.is_ok() {
             tracing::debug!(role = %self.role(), "released");
         }
-        released
+        let told = tell(released);
+        self.tidy();
+        tenure
+            .iter()
+            .for_each(|tenure| self.fence.parts().add_to_history(tenure));
+        told
     }
 }
 

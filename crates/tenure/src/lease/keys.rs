@@ -3,10 +3,14 @@
 //! Each reads the list, checks that the tenure is current, and writes only if the list is unchanged.
 //! A successor rewrites the list before it starts. So a replaced holder's write lands before that, or never.
 
+use std::time::Duration;
+
 use super::fence::Fence;
 use crate::error::Error;
 use crate::record::key::Part;
 use crate::record::once::{KeyState, Once};
+
+pub(super) const RETRY_SUCCESS: Duration = Duration::from_millis(250);
 
 impl Fence {
     /// Counts an attempt if the key is open, and says whether it was.
@@ -31,9 +35,24 @@ impl Fence {
 
     /// Records that the work has succeeded, which must have been [begun](Fence::begin) under this tenure.
     ///
+    /// It outlasts trouble with the store for nine tenths of the TTL.
+    ///
     /// # Errors
     /// Those of [`Fence::check`], and of the store. The work may then be done again.
     pub fn succeeded(&self, once: &Once) -> Result<(), Error> {
+        let (clock, validity) = (self.clock(), self.record().liveness.pace().validity());
+        let limit = clock.elapsed().saturating_add(validity);
+        loop {
+            match self.record_success(once) {
+                Err(why) if why.may_pass_in_a_tenure() && clock.elapsed() < limit => {
+                    clock.sleep(RETRY_SUCCESS);
+                }
+                recorded => return recorded,
+            }
+        }
+    }
+
+    pub(super) fn record_success(&self, once: &Once) -> Result<(), Error> {
         let parts = self.parts();
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(document)?;

@@ -56,3 +56,22 @@ fn the_tenures_own_key_is_not_begun_again_after_its_success() {
     let again = lease.fence().begin(&key());
     assert!(matches!(again, Err(Error::AlreadyDone { .. })), "{again:?}");
 }
+
+#[test]
+fn a_success_under_a_fence_outlasts_passing_trouble() {
+    let stage = Stage::default();
+    let holder = stage.contender();
+    let lease = holder.claim().acquire().unwrap();
+    let fence = lease.fence();
+    fence.begin(&key()).unwrap();
+    let mut failures = 0..3;
+    holder.fs.before_each(
+        move |call| match call.name == "sync" && failures.next().is_some() {
+            true => Err(rustix::io::Errno::IO.into()),
+            false => Ok(()),
+        },
+    );
+    fence.succeeded(&key()).unwrap();
+    let again = fence.begin(&key());
+    assert!(matches!(again, Err(Error::AlreadyDone { .. })), "{again:?}");
+}
