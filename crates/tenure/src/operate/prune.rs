@@ -119,7 +119,11 @@ impl PruneRequest {
         {
             documents.extend(handle.get(part)?.map(|document| (part, document)));
         }
-        if self.is_in_use(survey)? {
+        // With no record to remove, nothing else would show a claim that has come since the survey.
+        let has_record = |it: &SlotReading| it.slot == 0 && it.seen.content != Content::Absent;
+        let is_claimed = !survey.records.iter().any(has_record)
+            && handle.record(0).read_fresh()?.content != Content::Absent;
+        if is_claimed || self.is_in_use(survey)? {
             return Ok(false);
         }
         for found in survey

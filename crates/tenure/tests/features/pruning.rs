@@ -55,3 +55,27 @@ fn an_absurd_epoch_is_not_made_the_floor_of_every_role() {
     assert_eq!(store.prune(Duration::ZERO).send().unwrap(), []);
     assert!(store.claim(&Role::new("new").unwrap()).acquire().is_ok());
 }
+
+#[test]
+fn a_success_amid_the_pruning_of_a_role_without_a_record_is_kept() {
+    for_each_call(|stage, index| {
+        drop(stage.claim().once(key()).acquire().unwrap());
+        std::fs::remove_file(stage.record_path()).unwrap();
+        let (operator, claim) = (stage.contender(), stage.claim().once(key()).wait());
+        let prune = operator.store.prune(TTL).forget_keys(true);
+        let succeed = || {
+            claim
+                .acquire()
+                .unwrap()
+                .finish(tenure::Ending::Succeeded, None)
+        };
+        let (_, succeeded) = interrupted((&operator, index), || prune.send(), succeed)?;
+        succeeded.unwrap();
+        let again = stage.claim().once(key()).acquire();
+        assert!(
+            matches!(again, Err(Error::AlreadyDone { .. })),
+            "at call {index}"
+        );
+        Some(())
+    });
+}

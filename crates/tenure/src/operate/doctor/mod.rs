@@ -100,7 +100,7 @@ fn examine_server(store: &Store) -> Result<Vec<Finding>, Error> {
         ),
         Level::Ok.on(
             "takeover",
-            "at once after a release, and a TTL after a crash",
+            "as soon as a standby learns of a release, and a TTL after a crash",
         ),
         Level::Ok.on(
             "promises",
