@@ -5,9 +5,11 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::Serialize;
 
-/// One line. JSON lets DEL and the C1 controls through, and terminals act on those too.
+/// One line. JSON lets through DEL, the C1 controls and those that reorder text or break a line, and
+/// terminals act on those too.
 pub fn line(value: &impl Serialize) -> String {
-    let escaped = |character: char| match character.is_control() {
+    let is_layout = |it| matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let escaped = |character: char| match character.is_control() || is_layout(character) {
         true => format!("\\u{:04x}", u32::from(character)),
         false => character.into(),
     };

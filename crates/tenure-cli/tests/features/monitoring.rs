@@ -117,6 +117,7 @@ fn control_characters_in_a_pause_stay_text() {
         "run job -- true",
         "status job",
         "status",
+        "status --json",
         "watch job | head -1",
     ] {
         // Into a pipe, escape sequences would be taken off in any case.
