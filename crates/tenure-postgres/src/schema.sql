@@ -14,7 +14,7 @@ LANGUAGE sql IMMUTABLE AS 'SELECT @version@';
 
 -- Always empty: a row is inserted, to queue the trigger, and deleted at once.
 DROP TABLE IF EXISTS @schema@.tenure_fences;
-CREATE UNLOGGED TABLE @schema@.tenure_fences (role text, token text, is_last boolean NOT NULL);
+CREATE UNLOGGED TABLE @schema@.tenure_fences (role text, token text, deferrals integer);
 
 -- It raises nothing for a wrong argument, because a caller could catch that and still commit.
 -- A sequential scan would make serializable transactions conflict with each other.
@@ -27,7 +27,7 @@ BEGIN
         RAISE read_only_sql_transaction USING MESSAGE = 'tenure_fence needs a transaction that may write';
     END IF;
     INSERT INTO @schema@.tenure_fences
-    VALUES (btrim(role, E' \t\r\n'), btrim(token, E' \t\r\n'), false) RETURNING ctid INTO queued;
+    VALUES (btrim(role, E' \t\r\n'), btrim(token, E' \t\r\n'), NULL) RETURNING ctid INTO queued;
     DELETE FROM @schema@.tenure_fences WHERE ctid = queued;
 END $$;
 
@@ -35,15 +35,19 @@ CREATE OR REPLACE FUNCTION @schema@.tenure_fence_check() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     queued tid;
+    deferrals integer := coalesce(nullif(current_setting('tenure.deferrals', true), ''), '0');
 BEGIN
     -- SET CONSTRAINTS ALL IMMEDIATE fires this early, when its lock would delay a takeover. So it
-    -- queues itself once more. If that fires inside this call, the commit is yet to come.
-    IF pg_trigger_depth() > 1 OR NOT NEW.is_last THEN
+    -- queues itself once more. If that fires inside this call, the commit is yet to come. The same
+    -- goes if another fence of the transaction has found that out since, which the count shows.
+    IF pg_trigger_depth() > 1 OR NEW.deferrals IS DISTINCT FROM deferrals THEN
         IF pg_trigger_depth() > 1 THEN
             SET CONSTRAINTS @schema@.tenure_fence DEFERRED;
+            PERFORM set_config('tenure.deferrals', (deferrals + 1)::text, true);
+            deferrals := NULL;
         END IF;
         INSERT INTO @schema@.tenure_fences
-        VALUES (NEW.role, NEW.token, pg_trigger_depth() = 1) RETURNING ctid INTO queued;
+        VALUES (NEW.role, NEW.token, deferrals) RETURNING ctid INTO queued;
         DELETE FROM @schema@.tenure_fences WHERE ctid = queued;
         RETURN NULL;
     END IF;

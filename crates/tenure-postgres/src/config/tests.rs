@@ -66,6 +66,12 @@ fn a_wrong_url_names_its_fault_and_no_password() {
         ("postgres://u:12/secret@h/d", "%2F"),
         ("postgres://u:12/x?secret@h/d", "without a value"),
         ("postgres://u:12/x?secret=1@h/d", "unknown parameter"),
+        ("postgres://u@h/d&password=secret", "password= where"),
+        ("postgres://h/d?user=u;Password=secret", "password= where"),
+        (
+            "postgres://h:1?sslmod=x&password=a@secret",
+            "password= where",
+        ),
         ("postgres://u:secret%@h/d", "% escape"),
         ("postgres://u:secret%00@h/d", "% escape"),
         ("postgres://u:secret/d", "port must be"),

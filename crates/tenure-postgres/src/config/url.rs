@@ -30,6 +30,14 @@ pub(super) fn parse(url: &str) -> Result<Parameters, Error> {
     if database.contains('@') {
         return Err(wrong("has an @ after a /"));
     }
+    // It would be shown as a part of another value.
+    let refuse_password_in = |text: &str| match text.to_lowercase().contains("password=") {
+        true => Err(wrong(
+            "has password= where no parameter begins, after the ? or an &",
+        )),
+        false => Ok(()),
+    };
+    refuse_password_in(before)?;
     let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = account.split_once(':').unwrap_or((account, ""));
     let hosts: Result<(Vec<_>, Vec<_>), _> = hosts.split(',').map(split_port).collect();
@@ -50,6 +58,7 @@ pub(super) fn parse(url: &str) -> Result<Parameters, Error> {
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         let pair = pair.split_once('=');
         let (name, value) = pair.ok_or_else(|| wrong("has a parameter without a value"))?;
+        refuse_password_in(value)?;
         let (name, value) = match (&*decode(name)?.to_lowercase(), decode(value)?) {
             ("ssl", value) if value == "true" => ("sslmode".into(), "require".into()),
             (name, value) if is_known(name) => (name.into(), value),

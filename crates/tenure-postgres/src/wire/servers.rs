@@ -19,8 +19,9 @@ const WHO_ANSWERS: &str = "SELECT pg_catalog.pg_is_in_recovery(), \
 pub(crate) struct Servers {
     pub(crate) settings: Settings,
     resolvers: Vec<Resolver>,
-    /// The host to try first.
+    /// The host to try first, and which of a host's addresses.
     first: AtomicUsize,
+    first_address: AtomicUsize,
 }
 
 impl Servers {
@@ -28,6 +29,7 @@ impl Servers {
         Self {
             resolvers: settings.hosts.iter().map(|_| Resolver::default()).collect(),
             first: AtomicUsize::new(0),
+            first_address: AtomicUsize::new(0),
             settings,
         }
     }
@@ -54,8 +56,9 @@ impl Servers {
         })
     }
 
-    /// Has the next connection begin with another host, after this one has failed.
+    /// Has the next connection begin with another host and address, after this one has failed.
     pub(crate) fn move_on(&self) {
+        self.first_address.fetch_add(1, Relaxed);
         self.first.fetch_add(1, Relaxed);
     }
 
@@ -71,14 +74,28 @@ impl Servers {
     fn connect_to_host(&self, index: usize, deadline: Instant) -> Result<Connection, Failure> {
         let host = &self.settings.hosts[index];
         let addresses = self.resolvers[index].addresses(host, deadline)?;
+        self.connect_to_any(host, &addresses, deadline)
+    }
+
+    fn connect_to_any(
+        &self,
+        host: &Host,
+        addresses: &[SockAddr],
+        deadline: Instant,
+    ) -> Result<Connection, Failure> {
         let mut worst: Option<Failure> = None;
-        for (tried, address) in addresses.iter().enumerate() {
+        let first = self.first_address.load(Relaxed);
+        for tried in 0..addresses.len() {
+            let index = (first + tried) % addresses.len();
             match self.connect_to_address(
                 host,
-                address,
+                &addresses[index],
                 self.share(deadline, addresses.len() - tried),
             ) {
-                Ok(connection) => return Ok(connection),
+                Ok(connection) => {
+                    self.first_address.store(index, Relaxed);
+                    return Ok(connection);
+                }
                 Err(failure) if failure.needs_a_person() => return Err(failure),
                 // What a server said is worth more than that `localhost` has a second address.
                 Err(failure) => {
@@ -135,5 +152,50 @@ impl Servers {
         }
         connection.is_pooled = *backend != pid.map(|it| it.to_string());
         Ok(connection)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::net::TcpListener;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// A server that refuses one login, in these words.
+    fn refusing(words: &str) -> SockAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, fields) = (
+            listener.local_addr().unwrap(),
+            format!("C28P01\0M{words}\0\0"),
+        );
+        thread::spawn(move || {
+            let mut client = listener.accept().unwrap().0;
+            let length = u32::try_from(fields.len() + 4).unwrap().to_be_bytes();
+            client
+                .write_all(&[b"E", &length[..], fields.as_bytes()].concat())
+                .unwrap();
+            _ = client.read_to_end(&mut Vec::new());
+        });
+        address.into()
+    }
+
+    #[test]
+    fn after_a_failure_the_next_address_of_a_name_comes_first() {
+        let url = "postgres://app@db/app?sslmode=disable";
+        let servers = Servers::new(Settings::new(url, &Default::default()).unwrap());
+        for expected in ["first", "second"] {
+            let addresses = [refusing("first"), refusing("second")];
+            let deadline = Instant::now() + Duration::from_secs(60);
+            let host = &servers.settings.hosts[0];
+            let failure = servers
+                .connect_to_any(host, &addresses, deadline)
+                .err()
+                .unwrap();
+            assert!(failure.to_string().contains(expected), "{failure}");
+            servers.move_on();
+        }
     }
 }

@@ -213,6 +213,7 @@ fn no_setting_or_savepoint_gets_past_it_or_delays_a_release() {
     for (before, after) in [
         (immediate, ""),
         ("", immediate),
+        ("", &*format!("{immediate}; {immediate}; {immediate}")),
         (immediate, &*format!("{immediate}; {immediate}")),
         ("", &format!("SAVEPOINT s; {immediate}; ROLLBACK TO s")),
         ("SAVEPOINT s", "RELEASE s"),
@@ -223,7 +224,8 @@ fn no_setting_or_savepoint_gets_past_it_or_delays_a_release() {
         ),
     ] {
         let lease = scene.hold();
-        let (token, work) = (lease.token().to_owned(), fenced_work(&lease));
+        let (token, once) = (lease.token().to_owned(), fenced_work(&lease));
+        let work = format!("{once}; {once}");
         scene.writer.run(&format!(
             "BEGIN; {before}; {work}; {after}; COMMIT; DELETE FROM work"
         ));

@@ -58,7 +58,12 @@ fn a_password_in_the_url_is_shown_nowhere_and_works_inside_the_run() {
         );
         let ran = arena.expect(0, &format!("run job -v --store '{url}' -- ./inside"));
         let stored = SERVER.sql(url.rsplit('/').next().unwrap(), "TABLE tenure_entries");
-        let shown = ran.stdout + &ran.stderr + &stored;
+        let events = arena.expect(0, &format!("hold job --store '{url}'")).stdout;
+        assert!(
+            events.contains("acquired") && !events.contains("PASSWORD"),
+            "{events}"
+        );
+        let shown = ran.stdout + &ran.stderr + &stored + &events;
         assert!(!shown.contains("s3cr"), "{shown}");
     }
 }
