@@ -1,6 +1,7 @@
 //! Finds the credentials, and renews those that expire.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -129,7 +130,7 @@ impl Credentials {
     }
 
     fn fetch(&self, limit: Duration) -> Result<Credential, Error> {
-        let is_first = self.issued().is_none();
+        let (is_first, is_busy) = (self.issued().is_none(), Arc::<AtomicBool>::default());
         let (issuer, found) = match &self.source {
             Source::Keys(keys) => return Ok(keys.clone()),
             Source::WebIdentity => {
@@ -139,24 +140,27 @@ impl Credentials {
                     .with_regional_sts_endpoint();
                 (
                     "the web identity in AWS_WEB_IDENTITY_TOKEN_FILE",
-                    self.ask(sts, limit),
+                    self.ask(sts, limit, &is_busy),
                 )
             }
             Source::Container => (
                 "the container's role",
-                self.ask(ECSCredentialProvider::new(), limit),
+                self.ask(ECSCredentialProvider::new(), limit, &is_busy),
             ),
             Source::Instance if is_first => {
                 let limit = limit.min(FIRST_INSTANCE_LIMIT);
-                return self.ask(IMDSv2CredentialProvider::new(), limit).map_err(|why| {
-                    Error::denied(format!(
-                        "there are no credentials for S3, and no instance role ({why}): {HOW_TO_SET}"
-                    ))
-                });
+                match self.ask(IMDSv2CredentialProvider::new(), limit, &is_busy) {
+                    Err(why) if !is_busy.load(Relaxed) => {
+                        return Err(Error::denied(format!(
+                            "there are no credentials for S3, and no instance role ({why}): {HOW_TO_SET}"
+                        )));
+                    }
+                    found => ("the instance's role", found),
+                }
             }
             Source::Instance => (
                 "the instance's role",
-                self.ask(IMDSv2CredentialProvider::new(), limit),
+                self.ask(IMDSv2CredentialProvider::new(), limit, &is_busy),
             ),
         };
         found.map_err(|why| {
@@ -165,7 +169,7 @@ impl Credentials {
                 "{issuer} gave no credentials ({why}{})",
                 cause.unwrap_or_default()
             );
-            match why.is_retryable() {
+            match why.is_retryable() || is_busy.load(Relaxed) {
                 true => Error::unverified(said),
                 false => Error::denied(said),
             }
@@ -176,8 +180,13 @@ impl Credentials {
         &self,
         provider: impl ProvideCredential<Credential = Credential>,
         limit: Duration,
+        is_busy: &Arc<AtomicBool>,
     ) -> reqsign_core::Result<Credential> {
-        let io = BlockingIo(self.transport.clone(), Deadline::after(limit));
+        let io = BlockingIo {
+            transport: self.transport.clone(),
+            deadline: Deadline::after(limit),
+            is_busy: is_busy.clone(),
+        };
         let context = Context::new().with_file_read(io.clone()).with_http_send(io);
         let context = context.with_env(StaticEnv {
             home_dir: None,
@@ -190,12 +199,21 @@ impl Credentials {
 
 /// Its futures are ready when they are first polled, so they need no runtime.
 #[derive(Clone, Debug)]
-struct BlockingIo(Transport, Deadline);
+struct BlockingIo {
+    transport: Transport,
+    deadline: Deadline,
+    /// Set when the issuer throttles or fails, which reqsign does not always count as passing.
+    is_busy: Arc<AtomicBool>,
+}
 
 impl HttpSend for BlockingIo {
     async fn http_send(&self, request: Request<Bytes>) -> reqsign_core::Result<Response<Bytes>> {
         let (head, body) = request.into_parts();
-        let response = self.0.exchange(Request::from_parts(head, &body), self.1);
+        let request = Request::from_parts(head, &body[..]);
+        let response = self.transport.exchange(request, self.deadline);
+        if let Ok(429 | 500..) = response.as_ref().map(|it| it.status().as_u16()) {
+            self.is_busy.store(true, Relaxed);
+        }
         let away = |why: ureq::Error| reqsign_core::Error::unexpected(why.to_string());
         Ok(response
             .map_err(|why| away(why).set_retryable(true))?

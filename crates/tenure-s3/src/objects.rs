@@ -59,15 +59,8 @@ impl Objects {
     ) -> Result<Option<Entry>, Error> {
         let read = || self.bucket.get(put.key, deadline);
         let send = |condition| {
-            Ok::<_, Error>(
-                match self
-                    .bucket
-                    .put(put.key, put.value, (condition, Cover::Signed), deadline)?
-                {
-                    Outcome::Done(tag) => Some(Entry::new(put.value, tag)),
-                    _ => None,
-                },
-            )
+            let condition = (condition, Cover::Signed);
+            self.bucket.put(put.key, put.value, condition, deadline)
         };
         // No value is written twice, so this one is ours, whether we or a proxy sent it again.
         let if_ours = |found: Option<Entry>| found.filter(|it| it.value == put.value);
@@ -82,15 +75,24 @@ impl Objects {
         let condition = put
             .replaces
             .map_or(Condition::Missing, |it| Condition::Tagged(&it.version));
-        if let Some(written) = send(condition)? {
-            return Ok(Some(written));
+        let outcome = send(condition)?;
+        if let Outcome::Done(tag) = outcome {
+            return Ok(Some(Entry::new(put.value, tag)));
         }
         match read()? {
             Some(found) if put.replaces.is_none() && found.value == TOMBSTONE => {
                 match send(Condition::Tagged(&found.version))? {
-                    None => Ok(if_ours(read()?)),
-                    written => Ok(written),
+                    Outcome::Done(tag) => Ok(Some(Entry::new(put.value, tag))),
+                    _ => Ok(if_ours(read()?)),
                 }
+            }
+            // The proof sends only conditions that must fail, so it passes a server that fails them all.
+            Some(found) if outcome == Outcome::Unmet && Some(&found) == put.replaces => {
+                Err(Error::denied(format!(
+                    "{} refuses If-Match with the ETag that it gave for {}: check that no proxy before it \
+                     caches objects or changes ETags, or use another store",
+                    self.bucket.endpoint.server, put.key
+                )))
             }
             found => Ok(if_ours(found)),
         }

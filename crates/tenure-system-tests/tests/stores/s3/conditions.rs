@@ -59,6 +59,21 @@ fn a_server_without_conditional_writes_is_refused() {
 }
 
 #[test]
+fn a_server_that_fails_every_if_match_is_named() {
+    let near = Prefix::new();
+    drop(near.open().claim(&job()).acquire().unwrap());
+    let (far, _proxy) = near.behind(|request| match request.header("if-match") {
+        Some(_) => s3_error(412, "PreconditionFailed"),
+        None => pass(request),
+    });
+    let refused = far.open().claim(&job()).acquire();
+    assert!(
+        matches!(&refused, Err(Error::Denied { why, .. }) if why.contains("refuses If-Match")),
+        "{refused:?}"
+    );
+}
+
+#[test]
 fn a_proxy_that_begins_to_strip_later_cannot_let_a_deposed_holder_write() {
     let (near, strips) = (Prefix::new(), Arc::new(AtomicBool::new(false)));
     let (switch, sound) = (strips.clone(), strict(true));

@@ -123,7 +123,7 @@ fn a_web_identity_is_exchanged_once() {
     assert_eq!(sts.take_requests().len(), 1);
 }
 
-/// The first answer is an outage. The second is about to expire, and its renewal meets another.
+/// The first answer throttles. The second is about to expire, and its renewal meets an outage.
 #[test]
 fn a_containers_role_is_renewed_early_and_outlasts_its_issuer() {
     let (credentials, asked) = (SERVER.temporary_credentials(), AtomicU32::new(0));
@@ -135,6 +135,7 @@ fn a_containers_role_is_renewed_early_and_outlasts_its_issuer() {
             asked.fetch_add(1, Ordering::SeqCst),
         ) {
             (Some("the-tasks-token"), 1) => issue(&credentials, Some(soon.trim())),
+            (_, 0) => Reply::new(429, ""),
             _ => Reply::new(503, ""),
         }
     });
