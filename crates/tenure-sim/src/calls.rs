@@ -88,7 +88,7 @@ impl Host {
             } else if let Some(slot) = slot_among(RECORDS, to) {
                 let file = world.disk.find(to).unwrap();
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
-                    world.claimed(task);
+                    world.claimed(task, slot);
                 }
             } else if let Some(slot) = slot_among(DATA, to) {
                 let (_, bytes) = World::file_at(&world.disk, DATA[slot]).unwrap();

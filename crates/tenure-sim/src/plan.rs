@@ -2,6 +2,7 @@
 //! one kind does not drown another.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -19,6 +20,13 @@ pub enum Mount {
     OtherShare,
     /// No directory, but a conditional store.
     Server,
+}
+
+impl Mount {
+    /// After how long a silent standby is passed over.
+    pub fn pass_over(self) -> Duration {
+        Duration::from_millis(if self == Self::Smb { 3625 } else { 1000 })
+    }
 }
 
 /// The setting of a run, and the chance of each fault at each call.

@@ -155,8 +155,11 @@ impl World {
     }
 
     /// The record of a task's claim has taken a slot.
-    pub fn claimed(&mut self, task: usize) {
-        self.checker.queue.served(task, self.now);
+    pub fn claimed(&mut self, task: usize, slot: usize) {
+        let unused_for = self.now - self.checker.slots[slot].last_held_at;
+        // As when one first standby after another dies. The queue must not keep a role empty.
+        let is_overdue = unused_for >= 3 * self.plan.mount.pass_over();
+        self.checker.queue.served(task, self.now, is_overdue);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming
         {

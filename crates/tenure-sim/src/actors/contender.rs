@@ -108,7 +108,6 @@ fn hold(host: Host, mut lease: Lease, claimed_at: Duration, key: Option<&str>) {
             let times = [began, world.now, world.now + remaining];
             world.note(name, || format!("{token} for {remaining:?}"));
             world.checker.slots[slot].held(host.0, &token, times);
-            world.checker.last_held_at = world.now;
             world.checker.check_drain(world.now);
         })
     };

@@ -73,11 +73,13 @@ fn check_recovery(mount: Mount) {
         }
     });
     // A dead holder costs a TTL, and dead standbys the delay after which they are passed over.
-    let pass_over = Duration::from_millis(if mount == Mount::Smb { 3625 } else { 1000 });
+    let pass_over = mount.pass_over();
     // Where no lock shows its death, a writer of the history or the keys is waited for as well.
     let dead_writers = Duration::from_secs(if mount == Mount::Server { 0 } else { 8 });
     let deadline = calm_at + 2 * (TTL + pass_over) + dead_writers;
-    let is_held = idle_until(deadline, |world| world.checker.last_held_at > calm_at);
+    let is_held = idle_until(deadline, |world| {
+        (world.checker.slots.iter()).any(|it| it.last_held_at > calm_at)
+    });
     let is_served = idle_until(deadline + 2 * (TTL + pass_over), |it| !is_anyone_left(it));
     world::with(|world| {
         let verdict = &world.checker.verdict;

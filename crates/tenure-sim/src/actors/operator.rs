@@ -10,6 +10,9 @@ use crate::setting::{PULSE, TTL};
 use crate::shortcut::Activity;
 use crate::world;
 
+/// They outlast the longest sleep of a machine.
+const RESUME_TRIES: u32 = 5;
+
 /// Each step is a command of its own, on any machine. The role is not left paused.
 pub fn keep_draining() {
     let command = |program: &mut dyn FnMut(Host, Store)| as_process(below(3) as usize, program);
@@ -26,7 +29,15 @@ pub fn keep_draining() {
         world::with(|world| world.checker.pause.resuming());
         command(&mut |_, store| drop(store.resume(&role())));
     }
-    command(&mut |_, store| drop(store.resume(&role())));
+    // On SMB it fails for as long as a machine that has the pause open is asleep.
+    let mut is_resumed = false;
+    for _ in 0..RESUME_TRIES {
+        command(&mut |_, store| is_resumed = store.resume(&role()).is_ok());
+        if is_resumed {
+            break;
+        }
+        idle(TTL);
+    }
 }
 
 fn pause(host: Host, store: &Store) -> bool {

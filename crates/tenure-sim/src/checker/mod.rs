@@ -23,7 +23,6 @@ pub struct Checker {
     pub queue: QueueChecker,
     pub pause: PauseChecker,
     pub keys: KeyChecker,
-    pub last_held_at: Duration,
 }
 
 impl Checker {
@@ -35,7 +34,6 @@ impl Checker {
             queue: QueueChecker::new(&verdict, plan.is_orderly),
             pause: PauseChecker::new(&verdict),
             keys: KeyChecker::new(&verdict, plan.attempts),
-            last_held_at: Duration::ZERO,
             verdict,
         }
     }

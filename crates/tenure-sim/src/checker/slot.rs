@@ -44,6 +44,7 @@ struct Claimant {
 
 #[derive(Default)]
 pub struct SlotChecker {
+    pub last_held_at: Duration,
     verdict: Verdict,
     is_skewed: bool,
     ignores_clock: bool,
@@ -284,6 +285,7 @@ impl SlotChecker {
 
     /// A claim or a pulse that `began` earlier told its holder that it may act until `deadline`.
     pub fn held(&mut self, process: usize, token: &str, [began, now, deadline]: [Duration; 3]) {
+        self.last_held_at = now;
         let Some(tenure) = self.named(token) else {
             return self
                 .verdict
