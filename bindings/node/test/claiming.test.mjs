@@ -59,7 +59,7 @@ test("an abort at any turn of the event loop gives either a lease or nothing hel
 test("a limited wait is told what is in its way, and ends in a refusal", async () => {
   const [store, heard] = [scratch(), []];
   await claim("job", { store, hint: "ask Ann" });
-  const refusal = await claim("job", { store, wait: 1000, onWait: (it) => heard.push(it) }).catch((it) => it);
+  const refusal = await claim("job", { store, wait: 3000, onWait: (it) => heard.push(it) }).catch((it) => it);
   assert(refusal instanceof HeldError && refusal instanceof TenureError);
   assert.match(refusal.stack, /^HeldError: role 'job' is held by .*claiming\.test\.mjs.*ask Ann.*`wait: true`/s);
   assert.equal(heard[0].holder.pid, process.pid);

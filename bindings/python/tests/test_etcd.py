@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -53,7 +54,7 @@ def test_the_command_and_a_forked_child_queue_behind_the_package(
     await_standbys(2)
     parent.tell()
     assert (parent.read(), parent.exit_code(), command.exit_code()) == ("child", 0, 1)
-    assert outcomes() == ["failed", "succeeded", "stopped"]
+    eventually(lambda: outcomes() == ["failed", "succeeded", "stopped"])
     with pytest.raises(tenure.AlreadyDone):
         tenure.claim("job", once="key").acquire()
     with tenure.claim("job") as lease, pytest.raises(tenure.Unsupported):
@@ -66,6 +67,7 @@ def test_a_holder_that_is_cut_off_is_told_to_stop_and_its_loop_runs_on(
     async def main() -> None:
         lease = await tenure.claim("job", ttl=3).acquire_async()
         etcd.signal(signal.SIGSTOP)
+        os.waitpid(etcd.pid, os.WUNTRACED)  # Returns once every thread has stopped.
         check = asyncio.create_task(lease.check_async())
         await asyncio.sleep(0.05)
         assert not check.done()

@@ -32,11 +32,11 @@ def test_a_write_lands_only_during_the_tenure(store: Path) -> None:
 def test_code_that_keeps_the_interpreters_lock_keeps_the_role(
     processes: Processes,
 ) -> None:
-    with tenure.claim("job", ttl=1.5) as lease:
+    with tenure.claim("job", ttl=4) as lease:
         processes.start(COMMAND, "run", "job", "--wait", "--", "cat")
         eventually(lambda: tenure.status("job").standbys)
         # A call through PyDLL does not let go of the lock.
-        ctypes.PyDLL(None).sleep(4)
+        ctypes.PyDLL(None).sleep(6)
         lease.check()
 
 

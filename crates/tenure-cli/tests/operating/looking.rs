@@ -66,6 +66,9 @@ fn here_succeeds_only_for_a_holder_on_this_host_and_status_writes_nothing() {
     arena.expect(3, "status job --here");
     let _holder = arena.holder("--ttl 1h --pulse 20m --owner someone@else", "work A");
     arena.expect(0, "status job --here");
+    tenure_testkit::eventually("the holder has tidied up, and listens", || {
+        arena.path(&format!("{RECORD}.wake")).exists()
+    });
     let mut record = json(&arena.read(RECORD));
     record["host"] = "elsewhere".into();
     fs::write(arena.path(RECORD), record.to_string()).unwrap();

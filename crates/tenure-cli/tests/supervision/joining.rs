@@ -73,3 +73,15 @@ fn a_script_guards_itself_also_with_variables_that_have_outlived_their_tenure() 
     let log = arena.log();
     assert!(log.len() == 2 && log[0] != log[1], "{log:?}");
 }
+
+#[test]
+fn a_nested_key_does_not_succeed_after_the_outer_runs_stop_signal() {
+    let arena = Arena::new();
+    arena.script("step", "trap 'exit 0' USR1; work A");
+    let nested = r#"exec "$TENURE" run job --once v1 -- ./step"#;
+    let mut holder = arena.holder("--stop-signal USR1", nested);
+    arena.expect(0, "stop job");
+    holder.assert_exit(0);
+    arena.expect(0, "run job --once v1 -- touch ran-again");
+    assert!(arena.path("ran-again").exists());
+}

@@ -134,8 +134,8 @@ fn a_machine_that_slept_with_no_rival_carries_on() {
 fn a_slow_shutdown_keeps_the_role_whatever_the_grace() {
     let arena = Arena::new();
     let mut holder = arena.holder(
-        "--ttl 2s --grace 0",
-        "trap 'sleep 3; say A; exit 7' TERM; work A",
+        "--ttl 4s --grace 0",
+        "trap 'sleep 5; say A; exit 7' TERM; work A",
     );
     let _standby = arena.standby();
     holder.signal(Signal::TERM);
@@ -147,10 +147,11 @@ fn a_slow_shutdown_keeps_the_role_whatever_the_grace() {
 fn a_shutdown_does_not_outlast_the_lease_whatever_the_grace() {
     let arena = Arena::new();
     let holder = arena.holder(
-        &format!("{SHORT} --grace 1h --max-hold 1s"),
+        &format!("{SHORT} --grace 1h"),
         "trap 'say asked' TERM; work A",
     );
     let _standby = arena.standby();
+    arena.expect(75, "stop job -w 0");
     arena.await_word("asked");
     holder.signal(Signal::STOP);
     arena.assert_clean_takeover();

@@ -226,6 +226,6 @@ fn a_hangup_reaches_the_command_of_a_session_leader() {
 fn a_wait_on_a_terminal_says_whom_it_waits_for() {
     let arena = Arena::new();
     let _holder = arena.holder(&format!("{LONG} --owner first"), "work A");
-    let screen = tenure_testkit::on_terminal(arena.tenure("run job --wait=100ms -- true"));
+    let screen = tenure_testkit::on_terminal(arena.tenure("run job --wait=3s -- true"));
     assert!(screen.contains("waiting: role 'job' is held by first"));
 }

@@ -7,9 +7,10 @@ fn the_example_holds_stands_by_and_steps_down() {
     need_program("jq");
     let arena = Arena::new();
     let start = |name| {
+        // The example's `echo working` logs the name.
         let script = format!(
-            r#"mkfifo {name}; sed -u s/working/{name}/ < {name} >> log &
-            PATH="$(dirname "$TENURE"):$PATH" exec "$0" > {name}"#
+            r#"exec env PATH="$(dirname "$TENURE"):$PATH" \
+            'BASH_FUNC_echo%%=() {{ builtin echo {name}; }}' "$0" >> log"#
         );
         Run::spawn(arena.shell(&script).arg(project("examples/hold/hold.sh")))
     };

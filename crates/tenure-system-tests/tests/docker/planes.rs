@@ -33,7 +33,11 @@ fn the_host_is_refused_without_a_write_while_its_own_role_coexists() {
     let idle = "sh -c 'hostname | tenure write /data/state; sleep 600'";
     let container = plane(&arena, &image, "--ttl 1h --pulse 20m", idle);
     let store = arena.path("store");
-    eventually("the write is over", || contents(&store).len() == 2);
+    eventually("the write is over, and the holder listens", || {
+        // The socket, the record and the state.
+        store.join(".authority-lease-container-plane.wake").exists()
+            && fs::read_dir(&store).unwrap().count() == 3
+    });
     let look = || {
         (
             contents(&store),
