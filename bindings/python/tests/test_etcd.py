@@ -67,7 +67,8 @@ def test_a_holder_that_is_cut_off_is_told_to_stop_and_its_loop_runs_on(
     async def main() -> None:
         lease = await tenure.claim("job", ttl=3).acquire_async()
         etcd.signal(signal.SIGSTOP)
-        os.waitpid(etcd.pid, os.WUNTRACED)  # Returns once every thread has stopped.
+        # It returns once every thread has stopped.
+        await asyncio.to_thread(os.waitpid, etcd.pid, os.WUNTRACED)
         check = asyncio.create_task(lease.check_async())
         await asyncio.sleep(0.05)
         assert not check.done()
