@@ -109,3 +109,17 @@ fn of_a_fenced_write() {
         &["flock", "fsync", "mkdir", "pwrite", "rename", "rmdir"],
     );
 }
+
+#[test]
+fn of_a_standby_whose_ticket_then_delays_nobody() {
+    let hit = kill_everywhere(|arena, killer| {
+        let mut holder = arena.holder(LONG, "work A");
+        let mut standby = arena.command(killer, &format!("{LONG} -w 100ms"), "true");
+        let is_killed = standby.output().unwrap().status.code() != Some(75);
+        holder.terminate();
+        let steps = arena.expect(0, "run job --wait -v -- true").stderr;
+        assert!(!steps.contains("passing over"), "{killer}: {steps}");
+        is_killed
+    });
+    assert_covers(&hit, &["flock", "mkdir", "pwrite", "rename"]);
+}

@@ -19,6 +19,14 @@ use crate::sys::wakeup::Wakeup;
 const MAX_TICKET_BYTES: usize = 8 * 1024;
 /// The directory goes with its last ticket, so making one in it can race.
 const ATTEMPTS: u32 = 8;
+/// Ends the name of a ticket that is being written.
+const UNFINISHED: &str = ".new";
+
+/// The names in the queue's directory.
+struct Listing {
+    unfinished: Vec<String>,
+    whole: Vec<String>,
+}
 
 pub(super) struct TicketFiles {
     /// Its `record` is the queue's directory.
@@ -62,11 +70,50 @@ impl TicketFiles {
     }
 
     /// Gives the file back if it is locked.
+    ///
+    /// Where locks count, a ticket appears whole. An empty one could not show that its standby has died.
     fn add(&self, ticket: NewTicket<'_>) -> Result<Option<Box<dyn File>>, Error> {
-        let (file, path) = (
-            self.create(ticket.name)?,
+        if self.this_machine().is_none() {
+            return self.write(ticket.name, &ticket);
+        }
+        let name = format!("{}{UNFINISHED}", ticket.name);
+        let (from, to) = (
+            self.directory().join(&name),
             self.directory().join(ticket.name),
         );
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let file = self.write(&name, &ticket)?;
+            match self.paths.fs().rename(&from, &to) {
+                // It was swept away before it was locked.
+                Err(error) if error.kind() == ErrorKind::NotFound && attempts < ATTEMPTS => {}
+                renamed => return renamed.map(|()| file).context("write", &to),
+            }
+        }
+    }
+
+    /// `None` without a directory.
+    fn list(&self) -> Result<Option<Listing>, Error> {
+        let listed = match self.paths.fs().list(self.directory()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            listed => listed.context("list", self.directory())?,
+        };
+        let names = listed.into_iter().filter_map(|it| it.into_string().ok());
+        let (unfinished, whole) = names.partition(|name| name.ends_with(UNFINISHED));
+        Ok(Some(Listing { unfinished, whole }))
+    }
+
+    /// Removes an unfinished ticket, unless its writer is seen to live.
+    fn sweep(&self, name: &str) {
+        let is_locked = |(ticket, _): (StoredTicket, _)| ticket.evidence == Evidence::Locked;
+        if !self.read(name).is_ok_and(is_locked) {
+            let _ = self.paths.fs().remove_file(&self.directory().join(name));
+        }
+    }
+
+    fn write(&self, name: &str, ticket: &NewTicket<'_>) -> Result<Option<Box<dyn File>>, Error> {
+        let (file, path) = (self.create(name)?, self.directory().join(name));
         // The lock comes before the line that vouches for it.
         let machine = self
             .this_machine()
@@ -110,18 +157,20 @@ impl TicketFiles {
 
 impl Tickets for TicketFiles {
     fn names(&mut self) -> Result<Vec<String>, Error> {
-        let listed = match self.paths.fs().list(self.directory()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            listed => listed.context("list", self.directory())?,
+        let Some(Listing { unfinished, whole }) = self.list()? else {
+            return Ok(Vec::new());
         };
-        Ok(listed
-            .into_iter()
-            .filter_map(|name| name.into_string().ok())
-            .collect())
+        if self.paths.mount.local {
+            unfinished.iter().for_each(|name| self.sweep(name));
+            if whole.is_empty() {
+                let _ = self.paths.fs().remove_dir(self.directory());
+            }
+        }
+        Ok(whole)
     }
 
     fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error> {
-        let names = self.names()?;
+        let names = self.list()?.map(|it| it.whole).unwrap_or_default();
         Ok(names
             .iter()
             .filter_map(|name| Some(self.read(name).ok()?.0))
