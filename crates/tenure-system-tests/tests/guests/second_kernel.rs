@@ -1,23 +1,21 @@
-//! The host and a guest, with the store shared over 9p. Locks and caches do not cross between them.
+//! The host and a guest, with the store shared over 9p or virtiofs. Locks and caches do not cross between them.
 
 use rustix::process::{Signal, kill_process_group};
 use tenure_system_tests::guest::{Guest, take_turn};
-use tenure_testkit::{Arena, eventually};
+use tenure_system_tests::need_root;
+use tenure_testkit::{Arena, Run, eventually};
 
 const TTL: &str = "--ttl 5s";
 
-fn refusal_takeover_and_fencing_in_both_directions(cache: &str) {
-    let (_turn, arena) = (take_turn(), Arena::new());
-    let store = arena.path("store");
-    let share = format!(
-        "local,path={},mount_tag=store,security_model=none",
-        store.display()
-    );
-    let mut guest = Guest::boot(&["-virtfs", &share]);
-    guest.expect(
-        0,
-        &format!("mkdir /store; mount -t 9p -o cache={cache} store /store"),
-    );
+/// `kind` is the file system's name, which the guest mounts with these options.
+fn refusal_takeover_and_fencing_in_both_directions(
+    arena: &Arena,
+    mut guest: Guest,
+    kind: &str,
+    options: &str,
+) {
+    let mount = format!("mkdir /store; mount -t {kind} -o {options} store /store");
+    guest.expect(0, &mount);
     guest.prelude = "export TENURE_STORE=/store".into();
     let state = || std::fs::read_to_string(arena.path("store/state")).unwrap_or_default();
 
@@ -54,7 +52,8 @@ fn refusal_takeover_and_fencing_in_both_directions(cache: &str) {
     arena.await_work("B");
 
     guest.expect(0, "tenure stop job && tenure run job -- true");
-    assert!(guest.expect(0, "tenure doctor").contains("9p, a share"));
+    let report = guest.expect(0, "tenure doctor");
+    assert!(report.contains(&format!("{kind}, a share")), "{report}");
     assert!(
         arena
             .expect(0, "doctor")
@@ -63,12 +62,43 @@ fn refusal_takeover_and_fencing_in_both_directions(cache: &str) {
     );
 }
 
-#[test]
-fn without_caches() {
-    refusal_takeover_and_fencing_in_both_directions("none");
+fn over_9p(cache: &str) {
+    let (_turn, arena) = (take_turn(), Arena::new());
+    let share = format!(
+        "local,path={},mount_tag=store,security_model=none",
+        arena.path("store").display()
+    );
+    let guest = Guest::boot(&["-virtfs", &share]);
+    refusal_takeover_and_fencing_in_both_directions(&arena, guest, "9p", cache);
 }
 
 #[test]
-fn with_a_page_cache() {
-    refusal_takeover_and_fencing_in_both_directions("mmap");
+fn over_9p_without_caches() {
+    over_9p("cache=none");
+}
+
+#[test]
+fn over_9p_with_a_page_cache() {
+    over_9p("cache=mmap");
+}
+
+#[test]
+fn over_virtiofs() {
+    need_root();
+    let (_turn, arena) = (take_turn(), Arena::new());
+    let _server = Run::spawn(&mut arena.shell(
+        r#"exec /usr/lib/qemu/virtiofsd --socket-path=socket -o "source=$PWD/store,sandbox=chroot,cache=auto""#,
+    ));
+    let socket = arena.path("socket");
+    eventually("virtiofsd listens", || socket.exists());
+    let socket = format!("socket,id=store,path={}", socket.display());
+    let options = [
+        ["-chardev", &socket],
+        ["-device", "vhost-user-fs-pci,chardev=store,tag=store"],
+        // The server reads the guest's memory.
+        ["-object", "memory-backend-memfd,id=memory,size=1G,share=on"],
+        ["-numa", "node,memdev=memory"],
+    ];
+    let guest = Guest::boot(options.as_flattened());
+    refusal_takeover_and_fencing_in_both_directions(&arena, guest, "virtiofs", "rw");
 }
