@@ -138,8 +138,10 @@ impl Etcd {
     pub fn leader(&self) -> usize {
         let mut leader = None;
         tenure_testkit::eventually("a member leads", || {
-            let statuses = self.control(&["endpoint", "status", "--write-out=json"]);
-            let statuses: Vec<Value> = serde_json::from_str(&statuses).unwrap();
+            // During an election some members, or all, fail to answer.
+            let mut ask = self.etcdctl(&["endpoint", "status", "--write-out=json"]);
+            let statuses = ask.output().unwrap().stdout;
+            let statuses: Vec<Value> = serde_json::from_slice(&statuses).unwrap_or_default();
             let leads = |it: &&Value| it["Status"]["leader"] == it["Status"]["header"]["member_id"];
             leader = statuses.iter().find(leads).and_then(|status| {
                 let url = status["Endpoint"].as_str()?;
