@@ -264,30 +264,58 @@ impl Gateway {
             .all(|_| tell());
     }
 
-    /// Blocks until keys under `prefix` change after `revision`, and gives those that were written.
+    /// Blocks until keys under `prefix` change after `revision`, and gives what was written to them.
     /// `None` if the watch ends first.
+    ///
+    /// etcd serves a watch from a past revision only every 100 ms. So this one starts at the present,
+    /// and what came before that is read.
     pub(crate) fn await_change(
         &self,
         prefix: &str,
         revision: Revision,
         limit: Duration,
     ) -> Option<Vec<Entry>> {
-        let mut watch = keys_in(&under(prefix));
-        watch["start_revision"] = revision.saturating_add(1).to_string().into();
-        let request = json!({"create_request": watch});
-        let messages = self
-            .cluster
-            .client
-            .stream(self.endpoint(), "watch", &request, limit)?;
-        messages.take_while(is_open).find_map(|message| {
+        let keys = under(prefix);
+        let request = json!({"create_request": keys_in(&keys)});
+        let client = &self.cluster.client;
+        let messages = client.stream(self.endpoint(), "watch", &request, limit)?;
+        let mut messages = messages.take_while(is_open);
+        let began = Header::deserialize(&messages.next()?["result"]["header"]).ok()?;
+        if began.revision > revision
+            && let Some(entries) = self.changed_since(&keys, revision).ok()?
+        {
+            return Some(entries);
+        }
+        messages.find_map(|message| {
             let events = message["result"]["events"].as_array()?.iter();
-            let written = events.filter(|event| event["type"] != "DELETE");
-            Some(
-                written
-                    .filter_map(|it| Entry::deserialize(&it["kv"]).ok())
-                    .collect(),
-            )
+            let changes = events.filter_map(|event| {
+                let entry = Entry::deserialize(&event["kv"]).ok()?;
+                // A member that lags tells of what we have already read.
+                (entry.mod_revision > revision).then_some((event["type"] != "DELETE", entry))
+            });
+            let changes = Vec::from_iter(changes);
+            let has_any = !changes.is_empty();
+            let written = changes.into_iter().filter(|(is_put, _)| *is_put);
+            has_any.then(|| written.map(|(_, entry)| entry).collect())
         })
+    }
+
+    /// The keys as they are now, if they differ from what they were at `revision`.
+    fn changed_since(
+        &self,
+        keys: &Range<Vec<u8>>,
+        revision: Revision,
+    ) -> Result<Option<Vec<Entry>>, Failure> {
+        // Revision 0 is the present.
+        let steps = [revision, 0].map(|at| {
+            let mut range = keys_in(keys);
+            range["revision"] = at.to_string().into();
+            json!({"request_range": range})
+        });
+        let reply = self.call("kv/txn", &json!({"success": steps}))?;
+        let found = |step: usize| Some(&reply.responses.get(step)?["response_range"]["kvs"]);
+        let entries = found(1).and_then(|now| Vec::deserialize(now).ok());
+        Ok((found(0) != found(1)).then(|| entries.unwrap_or_default()))
     }
 }
 
