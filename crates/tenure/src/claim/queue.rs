@@ -36,6 +36,8 @@ pub(crate) struct Queue {
     passed: Vec<String>,
     /// When our ticket must next be written.
     due: Duration,
+    /// Others who joined in the same moment may be ahead of us, and not yet in `others`.
+    has_just_joined: bool,
     has_won: bool,
 }
 
@@ -82,12 +84,14 @@ impl Queue {
             own_names: Vec::new(),
             passed: Vec::new(),
             due: Duration::ZERO,
+            has_just_joined: false,
             has_won: false,
         }
     }
 
     pub(crate) fn list(&mut self) {
         self.others.clear();
+        self.has_just_joined = false;
         let Some(Ok(names)) = self.tickets.as_mut().map(|tickets| tickets.names()) else {
             return;
         };
@@ -124,11 +128,16 @@ impl Queue {
         }
     }
 
-    /// Whether this holder was ahead of us at the last listing, with at most one standby in between.
-    pub(crate) fn is_near_front_after(&self, holder: &Record) -> bool {
+    /// If this holder was ahead of us at the last listing, how many standbys were in between.
+    pub(crate) fn count_behind(&self, holder: &Record) -> Option<usize> {
         let ahead = &self.others[..self.others.partition_point(|it| *it < self.place)];
         let id = Place::id_of(&holder.token);
-        ahead.iter().rev().take(2).any(|place| place.id == id)
+        ahead.iter().rev().position(|place| place.id == id)
+    }
+
+    /// Takes all who were ahead of us to have been served, until the next listing.
+    pub(crate) fn assume_first(&mut self) {
+        self.others.retain(|other| *other > self.place);
     }
 
     /// Those who would be served before us in this slot, in order. The last of them is not known to be dead.
@@ -157,6 +166,10 @@ impl Queue {
         (self.due, self.own_names) = (Duration::ZERO, Vec::new());
     }
 
+    pub(crate) fn has_just_joined(&self) -> bool {
+        self.has_just_joined
+    }
+
     pub(crate) fn has_others(&self) -> bool {
         !self.others.is_empty()
     }
@@ -181,6 +194,7 @@ impl Queue {
                 .iter()
                 .filter(|other| other.rank == self.place.rank);
             self.place.number = in_rank.map(|other| other.number).max().unwrap_or(0) + 1;
+            self.has_just_joined = true;
             self.pass_dead_neighbours();
         }
         let Some(tickets) = &mut self.tickets else {
@@ -273,6 +287,7 @@ impl Queue {
             own_names: std::mem::take(&mut self.own_names),
             passed: std::mem::take(&mut self.passed),
             due: self.due,
+            has_just_joined: false,
             has_won: true,
         }
     }

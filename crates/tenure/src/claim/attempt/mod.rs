@@ -3,6 +3,7 @@
 mod free_slot;
 mod held_slots;
 mod pause_and_key;
+mod place;
 
 use std::time::Duration;
 
@@ -11,12 +12,11 @@ use super::judge::Verdict;
 use super::order::{Delays, Vacancy};
 use super::queue::Queue;
 use super::refusals::Request;
-use super::slots::{Judged, Slots};
+use super::slots::Slots;
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::record::Record;
 use crate::record::key::token_in;
-use crate::record::ticket::Place;
 use crate::store::parts::RoleParts;
 use crate::sys::wakeup::Wakeup;
 
@@ -194,47 +194,6 @@ impl Claimant {
         match contested {
             Some((free, ahead)) => self.await_turn(&free, &ahead),
             None => self.await_holders(&taken),
-        }
-    }
-
-    fn ahead_for(&mut self, free: &Judged, taken: &[Judged]) -> Vec<Place> {
-        if self.leaves_queue_to_the_claim(free.slot) {
-            return Vec::new();
-        }
-        self.list_queue(taken);
-        if let Some(record) = free.seen.record() {
-            self.queue.note_served(record);
-        }
-        self.queue.ahead(free.slot)
-    }
-
-    /// Joins the queue, or stays in it. It is listed again only when something may have changed for us.
-    fn keep_place(&mut self, taken: &[Judged]) {
-        let has_slept = self.now() > self.listed.1.saturating_add(self.delays.poll);
-        let is_woken = self.wakeup.count() != self.listed.0;
-        let is_due = self.queue.until_due().is_zero();
-        if has_slept || is_woken || is_due || self.may_have_moved_up(taken) {
-            self.list_queue(taken);
-        }
-        if self.queue.until_due().is_zero() {
-            self.queue.write();
-        }
-    }
-
-    /// On a share nothing wakes a standby when the one before it is served.
-    fn may_have_moved_up(&self, taken: &[Judged]) -> bool {
-        let mut holders = taken.iter().filter_map(|it| it.seen.record());
-        self.claim.store.path().is_some() && holders.any(|it| self.queue.is_near_front_after(it))
-    }
-
-    fn list_queue(&mut self, taken: &[Judged]) {
-        if !std::mem::replace(&mut self.is_listed_in_this_step, true) {
-            self.listed.0 = self.wakeup.count();
-            self.queue.list();
-            taken
-                .iter()
-                .filter_map(|it| it.seen.record())
-                .for_each(|it| self.queue.note_served(it));
         }
     }
 
