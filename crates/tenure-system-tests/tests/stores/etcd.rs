@@ -1,7 +1,7 @@
 //! The etcd store.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use tenure::{OnCorrupt, Pulse, Role, State, Store, Timing};
@@ -257,4 +257,22 @@ fn the_first_standby_takes_over_with_one_request() {
     let _successor = standby.join().unwrap();
     assert_eq!(proxy.count("POST /") - before, 1);
     assert!(near.open().status(&job()).unwrap().standbys.is_empty());
+}
+
+#[test]
+fn a_release_between_the_read_of_a_standby_and_its_watch_is_not_missed() {
+    let near = Prefix::new();
+    let (far, proxy) = near.behind_proxy();
+    let holder = near.open().claim(&job()).timing(endless()).acquire();
+    let holder = Mutex::new(Some(holder.unwrap()));
+    // The reply to the first read is on its way, and says that the role is held.
+    proxy.lose_first_reply_when(move || {
+        drop(holder.lock().unwrap().take());
+        false
+    });
+    let standby = far.open().claim(&job()).timing(endless()).wait();
+    let standby = std::thread::spawn(|| standby.acquire().unwrap());
+    eventually("it takes over", || standby.is_finished());
+    let _successor = standby.join().unwrap();
+    assert!(proxy.count("POST /v3/watch") > 0);
 }
