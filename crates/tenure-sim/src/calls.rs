@@ -80,6 +80,7 @@ impl Host {
             if call != "link" && source.is_ok() {
                 world.may_rename(from, to)?;
             }
+            let was_hidden = slot_among(RECORDS, to).is_some() && world.is_release_hidden(to);
             change(&mut world.disk)?;
             world.forget(from, machine);
             let (task, now) = (world.running, world.now);
@@ -88,7 +89,7 @@ impl Host {
             } else if let Some(slot) = slot_among(RECORDS, to) {
                 let file = world.disk.find(to).unwrap();
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
-                    world.claimed(task, slot);
+                    world.claimed(task, slot, was_hidden);
                 }
             } else if let Some(slot) = slot_among(DATA, to) {
                 let (_, bytes) = World::file_at(&world.disk, DATA[slot]).unwrap();

@@ -36,8 +36,15 @@ pub struct Inode {
     /// The machine in whose cache unsynced writes are.
     pub writer: usize,
     entries: BTreeMap<OsString, FileId>,
-    /// What each change since the last sync replaced.
-    undo: Vec<(OsString, Option<FileId>)>,
+    /// The changes to a directory since its last sync.
+    undo: Vec<Change>,
+}
+
+struct Change {
+    name: OsString,
+    before: Option<FileId>,
+    /// This change and the one before it are the halves of one rename.
+    ends_rename: bool,
 }
 
 pub struct Disk {
@@ -107,7 +114,11 @@ impl Disk {
     fn set(&mut self, directory: FileId, name: &OsStr, file: Option<FileId>) {
         let directory = &mut self.inodes[directory];
         let before = directory.set(name, file);
-        directory.undo.push((name.into(), before));
+        directory.undo.push(Change {
+            name: name.into(),
+            before,
+            ends_rename: false,
+        });
     }
 
     pub fn make(&mut self, path: &Path, is_directory: bool, mode: u32) -> Result<FileId> {
@@ -155,6 +166,7 @@ impl Disk {
         }
         self.set(source, old_name, None);
         self.set(target, new_name, Some(file));
+        self.inodes[target].undo.last_mut().unwrap().ends_rename = source == target;
         Ok(())
     }
 
@@ -171,11 +183,15 @@ impl Disk {
     }
 
     /// Each file and each directory keeps its own share of what was not synced, as without a journal.
-    pub fn cut_power(&mut self, random: &mut Rng) {
+    /// Unless `tears_renames`, a rename within one directory is kept or lost whole.
+    pub fn cut_power(&mut self, random: &mut Rng, tears_renames: bool) {
         for inode in &mut self.inodes {
-            let kept = random.usize(..=inode.undo.len());
-            for (name, before) in inode.undo.split_off(kept).into_iter().rev() {
-                inode.set(&name, before);
+            let mut kept = random.usize(..=inode.undo.len());
+            if !tears_renames && inode.undo.get(kept).is_some_and(|it| it.ends_rename) {
+                kept -= 1;
+            }
+            for change in inode.undo.split_off(kept).into_iter().rev() {
+                inode.set(&change.name, change.before);
             }
             if random.bool() {
                 inode.written = inode.synced.clone();

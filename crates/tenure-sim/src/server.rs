@@ -77,7 +77,7 @@ impl World {
             let (known_as, is_claim) =
                 self.checker.slots[slot].stored(sender, now, &write.value)?;
             if is_claim {
-                self.claimed(sender, slot);
+                self.claimed(sender, slot, false);
             }
             Some(known_as)
         });

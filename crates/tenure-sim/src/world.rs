@@ -3,17 +3,17 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::SignedDuration;
 use rustix::io::Result;
 use tenure::Stop;
-use tenure::internals::{Metadata, Wakeup};
+use tenure::internals::{Metadata, Record, Wakeup};
 
 use crate::checker::{Checker, Promise};
-use crate::disk::{Disk, FileId};
+use crate::disk::{Content, Disk, FileId};
 use crate::locks::{Descriptor, Locks};
 use crate::plan::Plan;
 use crate::server_state::Server;
@@ -154,12 +154,22 @@ impl World {
         })
     }
 
-    /// The record of a task's claim has taken a slot.
-    pub fn claimed(&mut self, task: usize, slot: usize) {
+    /// Whether the record at `path` is released, and only its holder's machine can see that.
+    pub fn is_release_hidden(&self, path: &Path) -> bool {
+        let is_released = |it: &Content| Record::decode(&it.bytes).is_ok_and(|it| it.released);
+        let record = self.disk.find(path).map(|it| &self.disk.inodes[it]);
+        self.plan.is_shared
+            && record.is_ok_and(|it| is_released(&it.written) && !is_released(&it.synced))
+    }
+
+    /// The record of a task's claim has taken a slot, perhaps one that other machines saw as held.
+    pub fn claimed(&mut self, task: usize, slot: usize, was_hidden: bool) {
         let unused_for = self.now - self.checker.slots[slot].last_held_at;
         // As when one first standby after another dies. The queue must not keep a role empty.
         let is_overdue = unused_for >= 3 * self.plan.mount.pass_over();
-        self.checker.queue.served(task, self.now, is_overdue);
+        self.checker
+            .queue
+            .served(task, self.now, is_overdue || was_hidden);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming
         {
@@ -316,7 +326,8 @@ impl World {
         (0..self.processes.len()).for_each(|process| self.end_process(process));
         self.boots += 1;
         self.machines.iter_mut().for_each(|it| it.names.clear());
-        self.disk.cut_power(&mut self.random);
+        // The promises on a share need a server that keeps a rename whole.
+        self.disk.cut_power(&mut self.random, !self.plan.is_shared);
         let survivor = |path| Self::file_at(&self.disk, path);
         for (slot, checker) in self.checker.slots.iter_mut().enumerate() {
             checker.rebooted(survivor(RECORDS[slot]), survivor(DATA[slot]));

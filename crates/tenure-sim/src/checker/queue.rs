@@ -75,12 +75,12 @@ impl QueueChecker {
         }
     }
 
-    /// The task's record has taken a slot. Any claim may take one that `is_overdue`.
-    pub fn served(&mut self, task: usize, now: Duration, is_overdue: bool) {
+    /// The task's record has taken a slot. Any claim may take one that `is_open_to_all`.
+    pub fn served(&mut self, task: usize, now: Duration, is_open_to_all: bool) {
         let Some(claim) = self.claims.get_mut(&task) else {
             return;
         };
-        if std::mem::take(&mut claim.is_bound_by_order) && self.is_orderly && !is_overdue {
+        if std::mem::take(&mut claim.is_bound_by_order) && self.is_orderly && !is_open_to_all {
             let claim = &self.claims[&task];
             let has_jumped = self.claims.values().any(|it| it.is_due_before(claim, now));
             let why = "a claim was served before a healthy standby that was ahead of it";
