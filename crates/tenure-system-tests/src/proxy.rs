@@ -83,6 +83,14 @@ impl Proxy {
         self.state.lock().unwrap().doomed = Some(Box::new(is_doomed));
     }
 
+    /// Holds up every reply until `act` has returned.
+    pub fn before_each_reply(&self, act: impl Fn() + Send + 'static) {
+        self.lose_first_reply_when(move || {
+            act();
+            false
+        });
+    }
+
     /// How often `text` occurs in all that reached the server.
     pub fn count(&self, text: &str) -> usize {
         let state = self.state.lock().unwrap();

@@ -66,19 +66,24 @@ impl Remote for Prefix {
 conformance!(Prefix);
 remote_conformance!(Prefix);
 
+/// Only in the read with which a new watch catches up, if the server has been written to since the last look.
+const CATCH_UP: &str = r#""revision":"0""#;
+
+fn keep_changing_other_keys(proxy: &Proxy) {
+    let busy = Prefix::new().open();
+    proxy.before_each_reply(move || drop(busy.claim(&job()).acquire().unwrap()));
+}
+
 #[test]
 fn a_pulse_is_one_request_also_while_other_keys_change() {
     let (far, proxy) = Prefix::new().behind_proxy();
+    keep_changing_other_keys(&proxy);
     let mut lease = far.open().claim(&job()).acquire().unwrap();
-    let busy = Prefix::new().open();
-    let mut pulse_amid_changes = || {
-        drop(busy.claim(&job()).acquire().unwrap());
-        assert!(matches!(lease.pulse(), Pulse::Held));
-    };
-    pulse_amid_changes();
-    eventually("it watches", || proxy.count("POST /v3/watch") == 1);
+    let mut pulse = || assert!(matches!(lease.pulse(), Pulse::Held));
+    pulse();
+    eventually("it watches", || proxy.count(CATCH_UP) == 1);
     let before = proxy.count("POST /");
-    (0..20).for_each(|_| pulse_amid_changes());
+    (0..20).for_each(|_| pulse());
     assert_eq!(proxy.count("POST /") - before, 20);
 
     far.delete(&job());
@@ -246,11 +251,12 @@ fn the_history_stays_bounded_and_keeps_the_newest_tenures() {
 fn the_first_standby_takes_over_with_one_request() {
     let near = Prefix::new();
     let (far, proxy) = near.behind_proxy();
+    keep_changing_other_keys(&proxy);
     let holder = near.open().claim(&job()).acquire().unwrap();
     let standby = far.open().claim(&job()).timing(endless()).wait();
     let standby = std::thread::spawn(|| standby.acquire().unwrap());
     eventually("it is ready", || {
-        proxy.count("POST /v3/watch") == 1 && proxy.count("POST /v3/lease/grant") == 1
+        proxy.count(CATCH_UP) == 1 && proxy.count("POST /v3/lease/grant") == 1
     });
     let before = proxy.count("POST /");
     holder.release().unwrap();
@@ -266,10 +272,7 @@ fn a_release_between_the_read_of_a_standby_and_its_watch_is_not_missed() {
     let holder = near.open().claim(&job()).timing(endless()).acquire();
     let holder = Mutex::new(Some(holder.unwrap()));
     // The reply to the first read is on its way, and says that the role is held.
-    proxy.lose_first_reply_when(move || {
-        drop(holder.lock().unwrap().take());
-        false
-    });
+    proxy.before_each_reply(move || drop(holder.lock().unwrap().take()));
     let standby = far.open().claim(&job()).timing(endless()).wait();
     let standby = std::thread::spawn(|| standby.acquire().unwrap());
     eventually("it takes over", || standby.is_finished());
