@@ -9,11 +9,14 @@ use crate::store::backend::Pace;
 
 /// Up to so many slots can be polled at a store's usual pace.
 const SLOTS_PER_POLL: u16 = 100;
+/// Far back in the queue, a standby's poll grows by the usual one for so many ahead of it.
+const STANDBYS_PER_POLL: usize = 16;
+const MAX_POLL_GROWTH: usize = 8;
 
 /// The times of a queue.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Delays {
-    /// Every standby looks at the role at least this often.
+    /// A standby near the front looks at the role at least this often.
     pub(crate) poll: Duration,
 }
 
@@ -24,12 +27,18 @@ impl Delays {
         }
     }
 
+    /// The polls of a crowd would take the processors from the one whose turn it is. An answer from
+    /// any standby near the front keeps those behind it from being passed over.
+    pub(crate) fn poll_behind(self, ahead: usize) -> Duration {
+        self.poll * (ahead / STANDBYS_PER_POLL).clamp(1, MAX_POLL_GROWTH) as u32
+    }
+
     /// After this long with a free role and no sign from those ahead, a standby shows that it lives.
     pub(crate) fn answer(self) -> Duration {
         self.poll / 2
     }
 
-    /// Long enough for every live standby to notice a free role, and to answer.
+    /// Long enough for a live standby near the front to notice a free role, and to answer.
     pub(crate) fn pass_over(self) -> Duration {
         self.poll + self.answer() + Duration::from_millis(625)
     }
@@ -148,6 +157,13 @@ mod tests {
             Turn::PassOver,
         ];
         assert_eq!(turns(&[(0, 0), (125, 0), (999, 0), (1000, 0)]), expected);
+    }
+
+    #[test]
+    fn only_a_standby_far_back_polls_less_often() {
+        let delays = Delays::new(Pace::DIRECTORY, 1);
+        let polls = [0, 31, 32, 128, 100_000].map(|ahead| delays.poll_behind(ahead).as_millis());
+        assert_eq!(polls, [250, 250, 500, 2000, 2000]);
     }
 
     #[test]

@@ -78,7 +78,7 @@ impl Claimant {
                 .pulse()
         };
         let mut limit = taken.iter().map(pulse).min().unwrap_or(Duration::MAX);
-        let mut first_own_slot = 0;
+        let (mut first_own_slot, mut position) = (0, 0);
         if waits {
             if self.has_changed_hands(taken) && self.queue.ahead(0).is_empty() {
                 // Somebody has got in before us, so our ticket may be gone.
@@ -91,6 +91,7 @@ impl Claimant {
                 .into_iter()
                 .for_each(|last| self.queue.wake_when_gone(last, &self.wakeup));
             first_own_slot = ahead.iter().map(|place| place.slots).max().unwrap_or(0);
+            position = self.count_behind_holders(taken).unwrap_or(ahead.len());
             limit = limit.min(self.queue.until_due());
         }
         if self.claim.slots > MAX_WATCHED_SLOTS {
@@ -98,7 +99,8 @@ impl Claimant {
         }
         if first_own_slot >= self.claim.slots && self.claim.store.path().is_some() {
             // Following each pulse would only slow down those whose turn it is.
-            return self.delays.poll.min(self.queue.until_due());
+            let poll = self.delays.poll_behind(position);
+            return poll.min(self.queue.until_due());
         }
         if first_own_slot > 0 {
             limit = limit.min(self.delays.poll);

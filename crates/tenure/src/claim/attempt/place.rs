@@ -36,8 +36,7 @@ impl Claimant {
 
     /// Joins the queue, or stays in it. It is listed again only when something may have changed for us.
     pub(super) fn keep_place(&mut self, taken: &[Judged]) {
-        let holders = taken.iter().filter_map(|it| it.seen.record());
-        let nearest = holders.filter_map(|it| self.queue.count_behind(it)).min();
+        let nearest = self.count_behind_holders(taken);
         if self.is_listing_old() {
             self.list_queue(taken);
         } else if self.claim.slots == 1 && self.is_woken() && nearest == Some(0) {
@@ -55,6 +54,12 @@ impl Claimant {
         if self.queue.until_due().is_zero() {
             self.queue.write();
         }
+    }
+
+    /// How many standbys are still ahead of us, if one of the holders was in the last listing.
+    pub(super) fn count_behind_holders(&self, taken: &[Judged]) -> Option<usize> {
+        let holders = taken.iter().filter_map(|it| it.seen.record());
+        holders.filter_map(|it| self.queue.count_behind(it)).min()
     }
 
     fn is_woken(&self) -> bool {
