@@ -2,6 +2,7 @@
 //!
 //! The queue is only advice: whatever is decided here, the record still admits one holder.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::record::ticket::Place;
@@ -73,13 +74,15 @@ struct Sighting {
 }
 
 impl Vacancy {
+    /// The record and the queue were read at some time during `look`.
     pub(crate) fn judge(
         &mut self,
         free: (u16, &[u8]),
         ahead: &[Place],
         delays: Delays,
-        now: Duration,
+        look: Range<Duration>,
     ) -> Turn {
+        let now = look.end;
         let has_moved = self
             .0
             .take_if(|it| (it.free.0, &*it.free.1) != free)
@@ -100,7 +103,8 @@ impl Vacancy {
         let again = delays
             .answer()
             .min(delays.pass_over().saturating_sub(quiet));
-        if quiet >= delays.pass_over() {
+        // If we were frozen during the look, the slot may have been taken long since.
+        if look.start.saturating_sub(seen.quiet_since) >= delays.pass_over() {
             Turn::PassOver
         } else if now.saturating_sub(seen.since) >= 3 * delays.pass_over() {
             Turn::GoAhead
@@ -131,19 +135,28 @@ impl Vacancy {
 mod tests {
     use super::*;
 
-    /// The turns at these milliseconds, with one standby ahead that has this beat.
-    fn turns(looks: &[(u64, u64)]) -> Vec<Turn> {
-        let (mut vacancy, delays) = (Vacancy::default(), Delays::new(Pace::DIRECTORY, 1));
-        let turn = |&(now, beat): &(u64, u64)| {
-            let ahead = Place {
-                rank: 1,
-                number: 1,
-                id: "b".into(),
-                slots: 1,
-                beat,
-            };
-            vacancy.judge((0, b"free"), &[ahead], delays, Duration::from_millis(now))
+    /// The turn after a look that took these milliseconds, with one standby ahead that has this beat.
+    fn turn_after(vacancy: &mut Vacancy, look: Range<u64>, beat: u64) -> Turn {
+        let ahead = Place {
+            rank: 1,
+            number: 1,
+            id: "b".into(),
+            slots: 1,
+            beat,
         };
+        let look = Duration::from_millis(look.start)..Duration::from_millis(look.end);
+        vacancy.judge(
+            (0, b"free"),
+            &[ahead],
+            Delays::new(Pace::DIRECTORY, 1),
+            look,
+        )
+    }
+
+    /// The turns after looks that took no time, each at a millisecond and with a beat.
+    fn turns(looks: &[(u64, u64)]) -> Vec<Turn> {
+        let mut vacancy = Vacancy::default();
+        let turn = |&(now, beat): &(u64, u64)| turn_after(&mut vacancy, now..now, beat);
         looks.iter().map(turn).collect()
     }
 
@@ -157,6 +170,13 @@ mod tests {
             Turn::PassOver,
         ];
         assert_eq!(turns(&[(0, 0), (125, 0), (999, 0), (1000, 0)]), expected);
+    }
+
+    #[test]
+    fn a_claimant_that_was_frozen_during_a_look_looks_again_before_it_passes_anybody_over() {
+        let mut vacancy = Vacancy::default();
+        let turns = [0..0, 10..1800, 1800..1801].map(|look| turn_after(&mut vacancy, look, 0));
+        assert_eq!(turns[1..], [Turn::Answer(Duration::ZERO), Turn::PassOver]);
     }
 
     #[test]

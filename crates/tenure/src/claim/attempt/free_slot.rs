@@ -82,11 +82,19 @@ impl Claimant {
     }
 
     /// A slot is free, but others came first. This ends by itself, so no wait limit cuts it short.
-    pub(super) fn await_turn(&mut self, free: &Judged, ahead: &[Place]) -> Result<Step, Error> {
+    pub(super) fn await_turn(
+        &mut self,
+        free: &Judged,
+        ahead: &[Place],
+        began: Duration,
+    ) -> Result<Step, Error> {
         let (now, waits) = (self.now(), !self.wait_left().is_zero());
-        let turn = self
-            .vacancy
-            .judge((free.slot, &free.seen.version), ahead, self.delays, now);
+        let turn = self.vacancy.judge(
+            (free.slot, &free.seen.version),
+            ahead,
+            self.delays,
+            began..now,
+        );
         let again = match turn {
             Turn::PassOver => {
                 tracing::debug!(role = %self.claim.role, "passing over {} that did not answer", ahead.len());

@@ -125,7 +125,7 @@ impl Claimant {
     pub(crate) fn step(&mut self) -> Result<Step, Error> {
         self.is_listed_in_this_step = false;
         let began = self.now();
-        let step = match self.look_and_act() {
+        let step = match self.look_and_act(began) {
             Err(trouble) if self.outlasts(&trouble) => {
                 self.announce(Obstacle::Trouble, &trouble);
                 let pause = RETRY_TROUBLE.min(self.draft.liveness.pace().pulse());
@@ -163,7 +163,7 @@ impl Claimant {
         !is_answer && !self.wait_left().is_zero() && (self.has_waited || error.is_passing())
     }
 
-    fn look_and_act(&mut self) -> Result<Step, Error> {
+    fn look_and_act(&mut self, began: Duration) -> Result<Step, Error> {
         let (mut taken, mut contested, mut has_heeded) = (Vec::new(), None, false);
         self.slots.begin_round()?;
         for slot in 0..self.claim.slots {
@@ -192,7 +192,7 @@ impl Claimant {
             }
         }
         match contested {
-            Some((free, ahead)) => self.await_turn(&free, &ahead),
+            Some((free, ahead)) => self.await_turn(&free, &ahead, began),
             None => self.await_holders(&taken),
         }
     }
