@@ -112,3 +112,27 @@ fn a_wait_that_times_out_is_a_refusal_and_was_announced_once() {
     let announcements: Vec<_> = announcements.iter().collect();
     assert!(matches!(&announcements[..], [only] if only.contains("held by busy")));
 }
+
+#[test]
+fn a_standby_behind_another_puts_its_ticket_back_when_a_stranger_gets_the_role() {
+    let stage = Stage::on(tenure_testkit::SHARED);
+    let mut holder = Some(stage.claim().acquire().unwrap());
+    let queue = stage.path(".authority-lease-job.queue");
+    std::fs::create_dir(&queue).unwrap();
+    std::fs::write(queue.join("2147483648-000000000001-first-1-1"), "").unwrap();
+
+    let (sender, tickets) = channel();
+    let (others, mut waits) = (stage.clone(), 0);
+    stage.clock.on_wait(move || {
+        waits += 1;
+        if waits == 3 {
+            std::fs::remove_dir_all(&queue).unwrap();
+            holder.take().unwrap().release().unwrap();
+            holder = Some(others.claim().acquire().unwrap());
+        }
+        _ = sender.send(queue.read_dir().map_or(0, Iterator::count));
+    });
+    // It gives up long before its ticket is due for renewal.
+    refusal(stage.claim().wait_for(Duration::from_secs(2)).acquire());
+    assert_eq!(Vec::from_iter(tickets.try_iter().take(4)), [2, 2, 0, 1]);
+}

@@ -80,8 +80,10 @@ impl Claimant {
         let mut limit = taken.iter().map(pulse).min().unwrap_or(Duration::MAX);
         let (mut first_own_slot, mut position) = (0, 0);
         if waits {
-            if self.has_changed_hands(taken) && self.queue.ahead(0).is_empty() {
-                // Somebody has got in before us, so our ticket may be gone.
+            if self.has_changed_hands(taken)
+                && (self.count_behind_holders(taken).is_none() || self.queue.ahead(0).is_empty())
+            {
+                // Somebody has got in out of turn, so our ticket may be gone.
                 self.list_queue(taken);
             }
             self.keep_place(taken);
