@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use tenure::Error;
+use tenure::internals::Prefix;
 use ureq::http::uri::Authority;
 
 const FORM: &str = "write etcd://HOST:PORT[,HOST:PORT...][/PREFIX], or etcds://... for TLS";
@@ -23,7 +24,7 @@ impl FromStr for Address {
     /// No message quotes the URL, in case it holds a password.
     fn from_str(url: &str) -> Result<Self, Error> {
         let wrong = |why| Error::invalid(format!("the store's URL {why}: {FORM}"));
-        if url.contains(['@', '?']) {
+        if Prefix::without_option(url.trim()).contains(['@', '?']) {
             return Err(Error::invalid(
                 "the store's URL takes no credentials or options: \
                  set ETCDCTL_USER and ETCDCTL_PASSWORD, or ETCDCTL_CERT and ETCDCTL_KEY",
@@ -37,14 +38,14 @@ impl FromStr for Address {
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         let endpoints = hosts.split(',').map(endpoint).collect::<Option<Vec<_>>>();
         let endpoints = endpoints.ok_or_else(|| wrong("has no host, or a wrong host or port"))?;
-        let names = Vec::from_iter(path.split('/').filter(|name| !name.is_empty()));
-        let prefix = match names.is_empty() {
+        let Prefix { folders, option } = Prefix::parse(path)?;
+        let prefix = match folders.is_empty() {
             true => "/tenure".into(),
-            false => format!("/{}", names.join("/")),
+            false => format!("/{}", folders.join("/")),
         };
         Ok(Self {
             is_secure: scheme == "etcds",
-            url: format!("{scheme}://{}{prefix}", endpoints.join(",")),
+            url: format!("{scheme}://{}{prefix}{option}", endpoints.join(",")),
             endpoints,
             prefix,
         })
@@ -81,6 +82,13 @@ mod tests {
     }
 
     #[test]
+    fn an_odd_prefix_that_is_meant_is_passed_on_as_meant() {
+        let address: Address = "etcd://a/app;1?verbatim".parse().unwrap();
+        assert_eq!(address.prefix, "/app;1");
+        assert_eq!(address.url.parse::<Address>().unwrap(), address);
+    }
+
+    #[test]
     fn a_wrong_url_is_named_and_never_quoted() {
         for (url, expected) in [
             ("etcd://", "no host"),
@@ -89,6 +97,7 @@ mod tests {
             ("etcd://a,,b", "no host"),
             ("etcd://http://a", "one scheme"),
             ("etcd://a,etcd://b", "one scheme"),
+            ("etcd://a/app # secret", "stray `#`"),
             ("etcd://me:se/cret@a", "ETCDCTL_PASSWORD"),
             ("etcd://a?password=secret", "ETCDCTL_PASSWORD"),
         ] {

@@ -1,6 +1,7 @@
 //! The bucket and the prefix that a URL names. No I/O.
 
 use tenure::Error;
+use tenure::internals::Prefix;
 
 /// S3 allows a key 1,024 bytes, and a role's keys need some of them.
 const MAX_PREFIX_BYTES: usize = 900;
@@ -23,7 +24,6 @@ impl Address {
             _ => return wrong("this URL does not begin with s3://"),
         };
         let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let folders = Vec::from_iter(path.split('/').filter(|it| !it.is_empty()));
         let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-._".contains(it);
         if bucket.is_empty() {
             return wrong("the bucket's name is missing");
@@ -32,23 +32,27 @@ impl Address {
                 "the URL takes no server, ARN or keys. Put a server in AWS_ENDPOINT_URL, \
                  and keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
             );
-        } else if rest.contains(['?', '#']) {
+        } else if Prefix::without_option(rest).contains('?') {
             return wrong("the URL takes no options. Set AWS_REGION or AWS_ENDPOINT_URL instead");
         } else if !(3..=63).contains(&bucket.len())
             || !bucket.chars().all(is_allowed)
             || !bucket.starts_with(char::is_alphanumeric)
         {
             return wrong("a bucket's name is 3 to 63 letters, digits, dots or hyphens");
-        } else if folders.iter().any(|it| matches!(*it, "." | "..")) {
+        } else if Prefix::without_option(path)
+            .split('/')
+            .any(|it| matches!(it, "." | ".."))
+        {
             return wrong("the prefix cannot have . or .. between its slashes");
         } else if path.contains(char::is_control) || path.len() > MAX_PREFIX_BYTES {
             return wrong("the prefix is at most 900 bytes, with no control characters");
         }
+        let Prefix { folders, option } = Prefix::parse(path)?;
         let bucket = bucket.to_ascii_lowercase();
         let prefix = String::from_iter(folders.iter().flat_map(|it| [it, "/"]));
         let url = format!("s3://{bucket}/{prefix}");
         Ok(Self {
-            url: url.trim_end_matches('/').into(),
+            url: format!("{}{option}", url.trim_end_matches('/')),
             bucket,
             prefix,
         })
@@ -86,6 +90,7 @@ mod tests {
             ("s3://.../hunter2", "3 to 63"),
             ("s3://locks/../hunter2", "between its slashes"),
             ("s3://locks/hunter2\x1b[0m", "control characters"),
+            ("s3://locks/hunter2 # prod", "stray `#`"),
             ("https://hunter2", "does not begin"),
         ] {
             let said = Address::parse(url).unwrap_err().to_string();

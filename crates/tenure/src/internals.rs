@@ -29,6 +29,7 @@ pub use crate::store::interface::{
     ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal, Standby,
     Wake,
 };
+pub use crate::store::prefix::Prefix;
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::sys::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem};

@@ -6,6 +6,7 @@ pub(crate) mod directory;
 pub(crate) mod floor;
 pub(crate) mod interface;
 pub(crate) mod parts;
+pub(crate) mod prefix;
 mod user_default;
 
 use std::ffi::OsStr;

@@ -36,7 +36,20 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
     fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error>;
 
     /// The keys that begin with `prefix`, in any order, each with its entry if that is at hand.
+    ///
+    /// The prefix is empty or a `ROLE`. Of the latter only `ROLE` and `ROLE.PART` are needed, so a
+    /// store that may have many roles should leave out those that merely begin alike.
     fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error>;
+
+    /// For how long, at least, the key has had the entry that was `seen`, by the server's own clock.
+    /// `None` if it has another now, or if the store cannot tell.
+    ///
+    /// It is asked only when a rival's clock calls a holder's last pulse stale. Without an answer,
+    /// that rival watches the record for a whole TTL.
+    fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
+        let _ = (key, seen);
+        Ok(None)
+    }
 
     /// Removes a key if it still has the entry that was `seen`, and says whether it had. Only
     /// [pruning](crate::Store::prune) needs this.
