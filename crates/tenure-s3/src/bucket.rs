@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use ureq::http::header::{CACHE_CONTROL, IF_MATCH, IF_NONE_MATCH};
 use ureq::http::{HeaderMap, HeaderValue, Method, Request, Response};
 
 use crate::address::Address;
+use crate::age;
 use crate::credentials::Credentials;
 use crate::deadline::Deadline;
 use crate::endpoint::Endpoint;
@@ -108,6 +110,20 @@ impl Bucket {
             Outcome::Missing => Ok(None),
             Outcome::Unmet | Outcome::Conflict => Err(self.busy()),
         }
+    }
+
+    /// For how long, at least, an object has been as it was `seen`.
+    pub(crate) fn age(
+        &self,
+        key: &str,
+        seen: &Entry,
+        deadline: Deadline,
+    ) -> Result<Option<Duration>, Error> {
+        let read = self.send((Method::GET, &self.url(key)), UNCONDITIONAL, &[], deadline)?;
+        Ok(match read {
+            Outcome::Done(reply) if *reply.body() == seen.value => age::of(reply.headers()),
+            _ => None,
+        })
     }
 
     /// A success has the new ETag.

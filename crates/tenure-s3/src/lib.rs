@@ -14,6 +14,7 @@
 //! ```
 
 mod address;
+mod age;
 mod bucket;
 mod credentials;
 mod deadline;

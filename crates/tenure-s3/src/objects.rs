@@ -12,7 +12,7 @@ use crate::deadline::Deadline;
 use crate::proof::{self, Writes};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
-/// For one page of a listing, or one removal.
+/// For one page of a listing, one age or one removal.
 const LIMIT: Duration = Duration::from_secs(10);
 /// An object with this content counts as absent. It stands in for a deletion where that is unsafe.
 const TOMBSTONE: &[u8] = b"pruned by tenure\n";
@@ -163,6 +163,11 @@ impl ConditionalStore for Objects {
                 return Ok(keys);
             }
         }
+    }
+
+    fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
+        let deadline = Deadline::after(LIMIT);
+        deadline.retry(|| self.bucket.age(key, seen, deadline))
     }
 
     /// Where `If-Match` may create an object, a deposed holder's late pulse would undo a deletion.
