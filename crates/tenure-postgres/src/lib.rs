@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tenure::conditional::ConditionalStore;
 use tenure::{Error, Store};
 
 use crate::config::Settings;
@@ -69,6 +70,15 @@ pub fn open_with_variables(
     let variables = BTreeMap::from_iter(variables.map(|(name, value)| (name.into(), value.into())));
     let settings = Settings::new(url, &variables)?;
     Ok(Store::conditional(Postgres::new(settings)))
+}
+
+/// The keys and values beneath a store, for tests. It reads no variables.
+#[doc(hidden)]
+pub fn entries(url: &str) -> Result<Box<dyn ConditionalStore>, Error> {
+    Ok(Box::new(Postgres::new(Settings::new(
+        url,
+        &BTreeMap::new(),
+    )?)))
 }
 
 /// No panic can leave what these locks guard half changed.

@@ -65,6 +65,14 @@ impl Statements {
         )
     }
 
+    /// It gives the milliseconds for which the key has had this value, or else null or no row.
+    pub(crate) fn age(&self, key: &str, value: &str) -> String {
+        let (schema, key, value) = (&self.quoted, escape_literal(key), escape_literal(value));
+        format!(
+            "SELECT {schema}.tenure_age({key}, {value}) WHERE NOT pg_catalog.pg_is_in_recovery()"
+        )
+    }
+
     /// It gives a row with the key if it wrote.
     pub(crate) fn put(&self, key: &str, value: &str, old: Option<&str>, is_pulse: bool) -> String {
         let (schema, tenure) = (&self.quoted, tenure_in(key, value));

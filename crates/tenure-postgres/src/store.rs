@@ -1,6 +1,7 @@
 //! A table of keys and values, as a conditional store.
 
 use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, process, thread};
@@ -33,6 +34,8 @@ struct Client {
     statements: Statements,
     connection: SharedConnection,
     listener: Arc<Listener>,
+    /// Whether the schema has been found up to date, or beyond this user's rights to mend.
+    is_surveyed: AtomicBool,
     pid: u32,
 }
 
@@ -54,6 +57,7 @@ impl Postgres {
             statements: Statements::new(&servers.settings.schema),
             connection: SharedConnection::new(servers.clone()),
             listener: Listener::new(servers.clone()),
+            is_surveyed: AtomicBool::new(false),
             pid: process::id(),
             servers,
         });
@@ -124,6 +128,33 @@ impl Postgres {
         }
     }
 
+    /// Whether the schema is up to date and whether this user may mend it, unless there is no table.
+    fn survey(&self, deadline: Instant) -> Result<Option<(bool, bool)>, Error> {
+        let rows = self.run(
+            &schema::survey(&self.settings().schema),
+            Kind::Read,
+            deadline,
+        );
+        let is_true =
+            |row: &Row, at: usize| row.get(at).is_some_and(|it| it.as_deref() == Some("t"));
+        let rows = rows.map_err(|it| self.error(it))?;
+        Ok(rows.first().map(|row| (is_true(row, 0), is_true(row, 1))))
+    }
+
+    /// The store works without it, so a failure only leaves it for a later write.
+    fn mend(&self, deadline: Instant) -> Result<(), Error> {
+        let is_settled = match self.survey(deadline)? {
+            Some((false, true)) => {
+                let sql = transaction(FIRST_LOCK_WAIT, &schema::mending(&self.settings().schema));
+                let failure = self.0.connection.query(&sql, Kind::Write, deadline).err();
+                failure.is_none_or(|it| it.needs_a_person())
+            }
+            _ => true,
+        };
+        self.0.is_surveyed.store(is_settled, Relaxed);
+        Ok(())
+    }
+
     fn error(&self, failure: Failure) -> Error {
         // At a login, this code is about the right to connect.
         match failure.has_code(code::NO_PRIVILEGE) && !failure.to_string().contains("database") {
@@ -170,6 +201,9 @@ impl ConditionalStore for Postgres {
         } else {
             Kind::Write
         };
+        if !put.is_pulse && !self.0.is_surveyed.load(Relaxed) {
+            self.mend(deadline)?;
+        }
         let answer = match self.run(&sql, kind, deadline) {
             Err(it) if it.has_code(code::NO_TABLE) && put.replaces.is_some() => return Ok(None),
             Err(it) if it.has_code(code::NO_TABLE) => {
@@ -188,6 +222,23 @@ impl ConditionalStore for Postgres {
             .into_iter()
             .map(|(key, it)| (key, Some(it)))
             .collect())
+    }
+
+    fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
+        let deadline = Instant::now() + PATIENCE;
+        if !matches!(self.survey(deadline)?, Some((true, _))) {
+            return Ok(None);
+        }
+        let sql = self.0.statements.age(key, text(&seen.value)?);
+        let rows = match self.run(&sql, Kind::Read, deadline) {
+            Err(it) if it.has_code(code::NO_PRIVILEGE) => Vec::new(),
+            answer => answer.map_err(|it| self.error(it))?,
+        };
+        // It is negative after the server's clock was set back.
+        let millis = rows
+            .first()
+            .and_then(|row| row.first()?.as_ref()?.parse().ok());
+        Ok(millis.map(Duration::from_millis))
     }
 
     fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {

@@ -1,5 +1,6 @@
 //! The PostgreSQL store.
 
+mod age;
 mod connections;
 mod fence;
 mod logins;
@@ -67,6 +68,16 @@ impl<const IS_POOLED: bool> Database<IS_POOLED> {
 
 fn database() -> Database {
     Database::new()
+}
+
+/// A database whose tables the first release with this store has made, as `maker`.
+fn older_database(maker: &str) -> Database {
+    let database = database();
+    database.sql(&format!(
+        "SET ROLE {maker}; {} GRANT ALL ON tenure_entries TO app",
+        include_str!("first_schema.sql")
+    ));
+    database
 }
 
 impl<const IS_POOLED: bool> Fixture for Database<IS_POOLED> {

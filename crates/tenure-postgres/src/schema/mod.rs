@@ -13,11 +13,31 @@ pub(crate) const VERSION: &str = "1";
 /// The first half of the key of each advisory lock: "tenu" in ASCII.
 pub(crate) const LOCKS: &str = "1952804469";
 
-pub(crate) fn creation(schema: &str) -> String {
-    include_str!("schema.sql")
+fn filled(parts: &[&str], schema: &str) -> String {
+    (parts.join("\n"))
         .replace("@schema@", &escape_identifier(schema))
         .replace("@version@", VERSION)
         .replace("@locks@", LOCKS)
+}
+
+pub(crate) fn creation(schema: &str) -> String {
+    filled(
+        &[include_str!("schema.sql"), include_str!("age.sql")],
+        schema,
+    )
+}
+
+/// No row without the table. Otherwise: whether the rest is up to date, and whether this user may mend it.
+pub(crate) fn survey(schema: &str) -> String {
+    filled(&[include_str!("survey.sql")], schema)
+}
+
+/// It runs as the table's owner, who would otherwise be left with functions that are another's.
+pub(crate) fn mending(schema: &str) -> String {
+    const AS_OWNER: &str = "SELECT pg_catalog.pg_advisory_xact_lock(@locks@, 0), \
+        pg_catalog.set_config('role', pg_catalog.pg_get_userbyid(relowner), true) \
+        FROM pg_catalog.pg_class WHERE oid = '@schema@.tenure_entries'::pg_catalog.regclass;";
+    filled(&[AS_OWNER, include_str!("age.sql")], schema)
 }
 
 fn grants(settings: &Settings) -> [String; 2] {

@@ -1,0 +1,6 @@
+SELECT
+    pg_catalog.to_regprocedure('@schema@.tenure_age(text, text)') IS NOT NULL
+        AND pg_catalog.to_regclass('@schema@.tenure_writes') IS NOT NULL
+        AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = entries.oid AND tgname = 'tenure_note_write'),
+    pg_catalog.pg_has_role(relowner, 'USAGE') AND pg_catalog.has_schema_privilege(relowner, relnamespace, 'CREATE')
+FROM pg_catalog.pg_class entries WHERE oid = pg_catalog.to_regclass('@schema@.tenure_entries')
