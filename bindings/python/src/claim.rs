@@ -64,7 +64,7 @@ impl Options {
         Ok(Some(self.attempts.into_iter().fold(once, Once::attempts)))
     }
 
-    fn claim(&self, store: &tenure::Store) -> Result<Claim, Error> {
+    fn claim(&self, store: &tenure::Store, may_wait: bool) -> Result<Claim, Error> {
         let claim = store
             .claim(&Role::named(&self.role)?)
             .slots(self.slots)
@@ -78,6 +78,7 @@ impl Options {
             None => claim.ttl(self.ttl())?,
         };
         let claim = match duration(self.wait) {
+            _ if !may_wait => claim,
             Duration::MAX => claim.wait(),
             limit => claim.wait_for(limit),
         };
@@ -106,9 +107,25 @@ impl Request {
         Ok(Self(options))
     }
 
-    fn start(&self, py: Python<'_>, store: Py<Store>) -> PyResult<Pending> {
+    /// As a lease spells it.
+    #[getter]
+    fn role(&self, py: Python<'_>) -> PyResult<String> {
+        quick(py, || Ok(Role::named(&self.0.role)?.as_str().into()))
+    }
+
+    #[getter]
+    fn slots(&self) -> u16 {
+        self.0.slots
+    }
+
+    #[getter]
+    fn priority(&self) -> i32 {
+        self.0.priority
+    }
+
+    fn start(&self, py: Python<'_>, store: Py<Store>, may_wait: bool) -> PyResult<Pending> {
         let notifier = Notifier::new()?;
-        let claim = quick(py, || Ok(self.0.claim(store.get().own()?)?.start()))?;
+        let claim = quick(py, || self.0.claim(store.get().own()?, may_wait))?.start();
         let waiting = Waiting(ProcessBound::new(Mutex::new(Some(claim))));
         Ok(Pending {
             waiting: ended_at_exit(py, waiting),

@@ -2,10 +2,12 @@
 
 use std::os::fd::RawFd;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::Duration;
 
 use pyo3::prelude::*;
-use tenure::{Ending, Error, PulsedLease, Store};
+use tenure::{Ending, Error, Event, PulsedLease, Store};
 
 use crate::errors::blocking;
 use crate::exit::{Ongoing, ended_at_exit};
@@ -47,6 +49,7 @@ impl Ongoing for Holding {
 #[pyclass(frozen, module = "tenure._native")]
 pub struct Lease {
     holding: Arc<Holding>,
+    is_kept: AtomicBool,
     #[pyo3(get)]
     fence: Py<Fence>,
 }
@@ -56,12 +59,46 @@ impl Lease {
         let fence = Py::new(py, Fence::new(lease.fence(), store))?;
         let holding = Holding(ProcessBound::new(RwLock::new(Some(lease))));
         let holding = ended_at_exit(py, holding);
-        Ok(Self { holding, fence })
+        Ok(Self {
+            holding,
+            is_kept: AtomicBool::new(false),
+            fence,
+        })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if !self.is_unreleased() {
+            return;
+        }
+        let holding = self.holding.clone();
+        if *self.is_kept.get_mut() && self.loss().is_none() {
+            // Nobody can release it any more, so it lasts until the exit.
+            std::mem::forget(holding);
+        } else {
+            // The garbage collector must not wait for a store.
+            let _ = std::thread::Builder::new().spawn(move || holding.end());
+        }
     }
 }
 
 #[pymethods]
 impl Lease {
+    /// Makes the tenure outlast this object. Until then an interruption, such as Ctrl-C, gives it up.
+    fn keep(&self) {
+        self.is_kept.store(true, Relaxed);
+    }
+
+    /// The words of the loss, if one is known.
+    fn loss(&self) -> Option<String> {
+        let mut events = self.holding.with(PulsedLease::events)?;
+        match events.next_within(Duration::ZERO)? {
+            Event::Lost(why) => Some(why.to_string()),
+            _ => None,
+        }
+    }
+
     fn is_unreleased(&self) -> bool {
         self.holding.with(|_| ()).is_some()
     }

@@ -1,12 +1,13 @@
 //! A store, and what can be asked of it without a claim. The answers are the command's JSON.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use serde_json::json;
 use tenure::{Error, Once, Role};
 
-use crate::errors::blocking;
+use crate::errors::{blocking, quick};
 use crate::process_bound::ProcessBound;
 
 /// Each claim opens its own, so that a forked child never uses its parent's connections.
@@ -28,6 +29,17 @@ pub fn open(py: Python<'_>, location: Option<PathBuf>) -> PyResult<Store> {
 
 #[pymethods]
 impl Store {
+    fn location(&self, py: Python<'_>) -> PyResult<OsString> {
+        quick(py, || Ok(self.own()?.location().into()))
+    }
+
+    /// Whether this store confirms the tenure.
+    fn confirms(&self, py: Python<'_>, role: &str, token: &str) -> PyResult<bool> {
+        blocking(py, || {
+            Ok(self.own()?.fence(&Role::named(role)?, token).is_ok())
+        })
+    }
+
     fn status(&self, py: Python<'_>, role: &str) -> PyResult<String> {
         let status = blocking(py, || self.own()?.status(&Role::named(role)?))?;
         Ok(json!(status).to_string())

@@ -33,7 +33,7 @@ def test_the_package_and_the_command_exclude_each_other(processes: Processes) ->
         command = processes.start(COMMAND, "run", "job", "--wait", "--", "cat")
         await_standbys(1)
     eventually(lambda: tenure.status("job").holder)
-    with pytest.raises(tenure.Held) as held:
+    with pytest.raises(tenure.Held, match="Stand by for it with wait=True") as held:
         tenure.claim("job").acquire()
     assert held.value.holder.pid == command.pid
     command.signal(signal.SIGKILL)
@@ -58,6 +58,14 @@ def test_without_a_store_it_uses_the_same_default_as_the_command(
         monkeypatch.setenv(name, str(store))
     with tenure.claim("job"):
         subprocess.run([COMMAND, "status", "job"], check=True)
+
+
+def test_what_holds_no_role_is_no_condition() -> None:
+    with pytest.raises(TypeError, match="holds no role yet"):
+        bool(tenure.claim("job"))
+    with pytest.raises(TypeError, match="until you await it"):
+        bool(tenure.claim("job").acquire_async())
+    assert outcomes() == []
 
 
 def test_slots_admit_so_many_and_no_more() -> None:

@@ -4,6 +4,7 @@ import inspect
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -71,5 +72,7 @@ def test_work_that_would_run_after_the_release_is_refused() -> None:
 
     with pytest.raises(TypeError, match="after the role is released"):
         tenure.claim("job")(generator)
+    with pytest.raises(TypeError, match="after the role is released"):
+        tenure.claim("job")(contextmanager(generator))()
     with pytest.raises(TypeError, match="after the role is released"):
         asyncio.run(tenure.claim("job")(lambda: asyncio.sleep(0))())

@@ -61,6 +61,19 @@ def test_the_command_and_a_forked_child_queue_behind_the_package(
         lease.write(store / "state", b"")
 
 
+def test_a_task_that_is_cut_off_is_cancelled_at_its_deadline(etcd: Process) -> None:
+    async def main() -> None:
+        async with tenure.claim("job", ttl=3):
+            etcd.signal(signal.SIGSTOP)
+            try:
+                await asyncio.sleep(PATIENCE)
+            finally:
+                etcd.signal(signal.SIGCONT)
+
+    with pytest.raises(tenure.Lost, match="before its deadline"):
+        asyncio.run(main())
+
+
 def test_a_holder_that_is_cut_off_is_told_to_stop_and_its_loop_runs_on(
     etcd: Process,
 ) -> None:

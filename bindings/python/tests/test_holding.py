@@ -127,10 +127,35 @@ def test_attempts_run_out() -> None:
     assert refused.value.cause == "attempts"
 
 
-def test_a_lease_that_is_not_kept_is_released_with_a_warning() -> None:
-    with pytest.warns(RuntimeWarning, match="'job' was released"):
-        tenure.claim("job").acquire()
-    assert outcomes() == ["released"]
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "job.acquire()",
+        "asyncio.run(job.acquire_async())",
+        "it = threading.Thread(target=tenure.claim('job').__enter__); it.start(); it.join()",
+    ],
+)
+def test_a_lease_that_is_not_kept_holds_until_the_process_ends(
+    processes: Processes, statement: str
+) -> None:
+    holder = processes.python(f"""
+        {statement}
+        it = job = None
+        print(__import__("gc").collect() >= 0)
+        input()
+    """)
+    assert holder.read() == "True"
+    with pytest.raises(tenure.Held):
+        tenure.claim("job", wait=0.3).acquire()
+    holder.tell()
+    assert (holder.exit_code(), outcomes()) == (0, ["released"])
+
+
+def test_under_tenure_run_a_claim_is_told_to_join() -> None:
+    script = "import tenure; tenure.claim('job', wait=True).acquire()"
+    run = [COMMAND, "run", "job", "--", sys.executable, "-c", script]
+    ran = subprocess.run(run, capture_output=True, check=False, timeout=PATIENCE)
+    assert b"tenure.Held" in ran.stderr and b"tenure.inherited()" in ran.stderr
 
 
 def test_a_child_program_joins_the_tenure(store: Path) -> None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from . import _arguments, _native, _waiting
+import sys
+
+from . import _arguments, _deadlock, _native, _waiting
 from ._errors import Invalid
 from ._lease import Lease
 from ._scopes import Scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Coroutine
     from datetime import timedelta
     from os import PathLike
     from types import TracebackType
-    from typing import Any, TypeVar
+    from typing import Any, NoReturn, TypeVar
 
     _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -101,37 +103,53 @@ class Claim:
         self._request, self._store = request, store
         self._scopes = Scopes()
 
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a claim is neither true nor false, and holds no role yet: "
+            "use `with tenure.claim(...)` or its acquire(), and catch tenure.Held"
+        )
+
     def acquire(self) -> Lease:
-        """Takes the role without a block. Keep the lease, and release it at the end."""
-        pending = self._request.start(_native.open(self._store))
-        try:
-            while (lease := pending.poll()) is None:
-                _waiting.readable(pending.fileno())
-        except BaseException:
-            pending.cancel()
-            raise
+        """Takes the role without a block, until it is released or the process ends."""
+        store = _native.open(self._store)
+        with _deadlock.Wait(self._request, store, blocks_thread=True) as wait:
+            pending = self._request.start(store, not wait.is_hopeless())
+            try:
+                while (lease := pending.poll()) is None:
+                    _waiting.readable(pending.fileno())
+            except BaseException:
+                pending.cancel()
+                raise
         return Lease(lease)
 
-    async def acquire_async(self) -> Lease:
+    def acquire_async(self) -> Coroutine[Any, Any, Lease]:
         """As `acquire`, without blocking the event loop. It can be cancelled."""
+        coroutine: Any = _waiting.MustBeAwaited(self._acquire_async())
+        return coroutine  # type: ignore[no-any-return]
+
+    async def _acquire_async(self) -> Lease:
         store = await _waiting.on_thread(lambda: _native.open(self._store))
-        pending = self._request.start(store)
-        try:
-            while (lease := pending.poll()) is None:
-                await _waiting.readable_async(pending.fileno())
-        except (GeneratorExit, KeyboardInterrupt, SystemExit):
-            # The loop may never run this coroutine again.
-            pending.cancel()
-            raise
-        except BaseException:
-            await _waiting.to_its_end(pending.cancel)
-            raise
+        with _deadlock.Wait(self._request, store, blocks_thread=False) as wait:
+            is_hopeless = wait.has_suspects and await _waiting.on_thread(
+                wait.is_hopeless
+            )
+            pending = self._request.start(store, not is_hopeless)
+            try:
+                while (lease := pending.poll()) is None:
+                    await _waiting.readable_async(pending.fileno())
+            except (GeneratorExit, KeyboardInterrupt, SystemExit):
+                # The loop may never run this coroutine again.
+                pending.cancel()
+                raise
+            except BaseException:
+                await _waiting.to_its_end(pending.cancel)
+                raise
         return Lease(lease)
 
     def __enter__(self) -> Lease:
         if lease := self._scopes.held():
             lease.check()
-        return self._scopes.enter(lease or self.acquire())
+        return self._scopes.enter(lease or self.acquire(), sys._getframe().f_back)
 
     def __exit__(
         self,
@@ -139,13 +157,14 @@ class Claim:
         raised: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if lease := self._scopes.leave():
-            lease._finish(raised)
+        if finish := self._scopes.leave(raised, sys._getframe().f_back):
+            finish()
 
     async def __aenter__(self) -> Lease:
         if lease := self._scopes.held():
             await lease.check_async()
-        return self._scopes.enter(lease or await self.acquire_async())
+        lease = lease or await self._acquire_async()
+        return self._scopes.enter(lease, sys._getframe().f_back)
 
     async def __aexit__(
         self,
@@ -153,16 +172,18 @@ class Claim:
         raised: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if isinstance(raised, GeneratorExit):
-            # A coroutine that is being closed may not await.
-            self.__exit__(kind, raised, traceback)
-        elif lease := self._scopes.leave():
-            await _waiting.to_its_end(lambda: lease._finish(raised))
+        if finish := self._scopes.leave(raised, sys._getframe().f_back):
+            if isinstance(raised, GeneratorExit):
+                # A coroutine that is being closed may not await.
+                finish()
+            else:
+                await _waiting.to_its_end(finish)
 
     def __call__(self, function: _Function) -> _Function:
         """Makes each call of a function hold the role. `current` gives it the lease."""
         import functools
         import inspect
+        from collections.abc import Coroutine
         from typing import cast
 
         too_late = (
@@ -171,15 +192,23 @@ class Claim:
         )
         if not callable(function):
             raise TypeError(f"a claim decorates a function, not {function!r}")
-        is_generator = inspect.isgeneratorfunction(function)
-        if is_generator or inspect.isasyncgenfunction(function):
+
+        def yields(it: object) -> bool:
+            return inspect.isgeneratorfunction(it) or inspect.isasyncgenfunction(it)
+
+        if yields(function):
             raise TypeError(too_late)
+        # Another decorator, such as `contextmanager`, may hand the generator on unfinished.
+        wraps_generator = yields(inspect.unwrap(function))
+        resumers = ("__next__", "__anext__", "__enter__", "__aenter__")
 
         def holding(*args: object, **kwargs: object) -> object:
             with self:
                 result = function(*args, **kwargs)
-                if inspect.iscoroutine(result):
+                if isinstance(result, Coroutine):
                     result.close()
+                    raise TypeError(too_late)
+                if wraps_generator and any(hasattr(result, it) for it in resumers):
                     raise TypeError(too_late)
                 return result
 

@@ -80,6 +80,12 @@ class FileError(Error, OSError):
     __module__ = "tenure"
 
 
+_JOIN_THE_RUN = (
+    "That run started this process, so the role is held for it already. Call "
+    "tenure.inherited() instead. It needs the TENURE_ variables, which `sudo -E` keeps."
+)
+
+
 def from_json(text: str) -> Error:
     """Makes the exception that the native module describes."""
     import json
@@ -94,6 +100,8 @@ def from_json(text: str) -> Error:
     if kind is Held:
         # The advice is worded for the command.
         facts, _, advice = fields.pop("message").rpartition("\n")
+        if advice.startswith("That run started this process"):
+            advice = _JOIN_THE_RUN
         advice = advice.replace("--wait", "wait=True")
         message = f"{facts}\n{advice.replace('--attempts', 'attempts=N')}"
         fields["cause"] = fields.pop("error")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from time import monotonic
 
 from . import _arguments, _native, _waiting
-from ._errors import Error
+from ._errors import Error, Lost
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,15 +91,7 @@ class Lease(Fence):
         self._lease = lease
         self._has_succeeded = self._was_told_to_stop = False
         super().__init__(lease.fence)
-
-    def __del__(self) -> None:
-        # At exit, the native module releases what is left.
-        if not sys.is_finalizing() and self._lease.is_unreleased():
-            import warnings
-
-            self.release()
-            message = f"role {self.role!r} was released, because its lease was not kept"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        lease.keep()
 
     @property
     def remaining(self) -> float:
@@ -161,17 +152,25 @@ class Lease(Fence):
                 return
             yield changes.fileno(), max(left, 0)
 
-    def _finish(self, raised: BaseException | None) -> None:
-        """Releases the role at the end of a block, and records how that ended."""
+    def _finish(self, raised: BaseException | None, loss: Lost | None) -> None:
+        """Releases the role at the end of a block, and records how that ended.
+
+        `loss` is what the block is to raise, because its task was cancelled for it.
+        """
+        self._tell(loss is not None)
         try:
             self._lease.finish(self._ending(raised))
         except Error as error:
+            if loss:
+                raise loss from raised
             # The block's own error, or its cancellation, must not be replaced.
             if raised is None or _is_clean_exit(raised):
                 raise
             if not isinstance(raised, type(error)):
                 notes = vars(raised).setdefault("__notes__", [])
                 notes.append(f"When the role was to be released: {error}")
+        if loss:
+            raise loss from raised
 
     def _ending(
         self, raised: BaseException | None

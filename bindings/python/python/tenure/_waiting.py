@@ -3,18 +3,55 @@
 from __future__ import annotations
 
 import select
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from asyncio import Future
-    from collections.abc import Callable
-    from typing import TypeVar
+    from asyncio import AbstractEventLoop, Future
+    from collections.abc import Callable, Coroutine, Generator
+    from typing import Any, NoReturn, TypeVar
 
     _Result = TypeVar("_Result")
 
 # A signal that another thread receives does not interrupt a wait, and a wait's timer
 # stands still while the machine sleeps. So no single wait is longer than this.
 LONGEST = 0.25
+
+
+class MustBeAwaited:
+    """A coroutine that refuses to be a condition, where a plain one would be true."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        self._coroutine = coroutine
+
+    def __bool__(self) -> NoReturn:
+        self.close()
+        raise TypeError("acquire_async() holds no role until you await it")
+
+    def __getattr__(self, name: str) -> object:
+        # Event loops and debuggers look at a coroutine's name and state.
+        return getattr(self._coroutine, name)
+
+    def __await__(self) -> Generator[Any, None, object]:
+        return self._coroutine.__await__()
+
+    def send(self, value: object) -> object:
+        return self._coroutine.send(value)
+
+    def throw(self, *error: Any) -> object:
+        return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+
+def running_loop() -> AbstractEventLoop | None:
+    """The event loop that this thread is running. It does not import asyncio."""
+    try:
+        loop: AbstractEventLoop = sys.modules["asyncio"].get_running_loop()
+    except (KeyError, AttributeError, RuntimeError):
+        return None
+    return loop
 
 
 def readable(descriptor: int, limit: float = LONGEST) -> None:
