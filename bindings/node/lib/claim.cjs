@@ -1,5 +1,6 @@
 // From a request for a role to a lease.
 
+const { awaitingBlocks, hasBlock, inBlock, refuseIfHopeless } = require("./blocks.cjs");
 const { AbortError, errorOf } = require("./errors.cjs");
 const { Lease } = require("./lease.cjs");
 const { addon, call, decode, keepAlive, unwrap } = require("./native.cjs");
@@ -10,10 +11,11 @@ const { callback, claimRequest } = require("./options.cjs");
  * @param {unknown} options
  */
 async function claim(role, options = {}) {
-  const { request, signal, onWait } = claimRequest(role, options);
+  const { request, signal, onWait, slots } = claimRequest(role, options);
   const throwIfAborted = () => {
     if (signal?.aborted) throw new AbortError(`the claim of role '${role}' was aborted`, { cause: signal.reason });
   };
+  const blocks = hasBlock(String(role)) ? await awaitingBlocks() : [];
   throwIfAborted();
 
   const handle = new addon.Handle();
@@ -34,7 +36,12 @@ async function claim(role, options = {}) {
   };
   const onAbort = () => interruptIfThrown(throwIfAborted);
   /** @param {string} json */
-  const tellOfWait = (json) => interruptIfThrown(() => onWait?.(errorOf(decode(json))));
+  const tellOfWait = (json) =>
+    interruptIfThrown(() => {
+      const obstacle = decode(json);
+      refuseIfHopeless(obstacle, blocks, slots);
+      return onWait?.(errorOf(obstacle));
+    });
 
   // The addon leaves this to us, so that a claim that was aborted on a hung store holds up no exit.
   const letGo = keepAlive();
@@ -89,7 +96,7 @@ async function withLease(role, options, work) {
   const lease = await claim(role, options);
   let result;
   try {
-    result = await work(lease);
+    result = await inBlock(lease, work);
   } catch (error) {
     // The work's own error matters more than one of the release.
     await lease.release(Lease.outcome(lease, "failed")).catch(() => {});

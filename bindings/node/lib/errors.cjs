@@ -2,6 +2,10 @@
 
 /** @typedef {{code: string, message: string, details?: any}} Described */
 
+const JOIN_THE_RUN =
+  "That run started this process, so the role is held for it already. " +
+  "Call `await inherited()` instead. It needs the TENURE_ variables, which `sudo -E` keeps.";
+
 class TenureError extends Error {
   /** @param {Described} described */
   constructor({ code, message }) {
@@ -20,7 +24,9 @@ class HeldError extends TenureError {
   constructor({ message, details }) {
     // The last line is advice, which is worded for the command.
     const advise = (/** @type {string} */ line) =>
-      line.replace("--wait", "`wait: true`").replace("--attempts", "the option `attempts`");
+      line.startsWith("\nThat run started this process")
+        ? `\n${JOIN_THE_RUN}`
+        : line.replace("--wait", "`wait: true`").replace("--attempts", "the option `attempts`");
     super({ code: details.error, message: message.replace(/\n.*$/, advise) });
     this.role = details.role;
     this.store = details.store;

@@ -119,7 +119,11 @@ function storeRequest(options) {
   return checked(options, STORE_OPTIONS);
 }
 
-/** @type {(role: unknown, options: unknown) => {request: string, signal?: AbortSignal, onWait?: Function}} */
+/**
+ * @param {unknown} role
+ * @param {unknown} options
+ * @returns {{request: string, slots: number, signal?: AbortSignal, onWait?: Function}}
+ */
 function claimRequest(role, options) {
   const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
   if ("once" in rest && "oncePer" in rest) throw new TypeError("give once or oncePer, not both");
@@ -132,7 +136,8 @@ function claimRequest(role, options) {
     .basename(process.argv[1] ?? "")
     .slice(0, 64)
     .toWellFormed();
-  return { request: JSON.stringify({ role: text(role, "the role"), entrypoint, waitMs, ...rest }), signal, onWait };
+  const request = JSON.stringify({ role: text(role, "the role"), entrypoint, waitMs, ...rest });
+  return { request, slots: rest.slots ?? 1, signal, onWait };
 }
 
 module.exports = { bytes, callback, claimRequest, location, outcome, storeRequest, text };
