@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::{Api, DeleteParams, ListParams, Patch, Preconditions, WatchEvent, WatchParams};
+use kube::api::{
+    Api, DeleteParams, ListParams, Patch, PatchParams, Preconditions, WatchEvent, WatchParams,
+};
 use serde_json::Value;
 use tenure::Error;
 use tenure::internals::Span;
@@ -110,6 +112,20 @@ impl Client {
         self.call(patience, |leases| {
             let (name, patch) = (name.to_owned(), Patch::Merge(changes.clone()));
             async move { leases.patch(&name, &Default::default(), &patch).await }
+        })
+    }
+
+    /// The Lease as it would be if the writer `manager` made these changes.
+    pub(crate) fn rehearse(
+        &self,
+        name: &str,
+        changes: &Value,
+        manager: &str,
+    ) -> Result<Option<Lease>, Error> {
+        self.call(PATIENCE, |leases| {
+            let (name, patch) = (name.to_owned(), Patch::Merge(changes.clone()));
+            let how = PatchParams::apply(manager).dry_run();
+            async move { leases.patch(&name, &how, &patch).await }
         })
     }
 

@@ -12,7 +12,7 @@ use tenure::conditional::{ConditionalStore, Entry, Put};
 
 use crate::client::{Change, Client, PATIENCE};
 use crate::object::{self, Version};
-use crate::{document, names};
+use crate::{age, document, names};
 
 /// Marks the Leases of a role, other than its first record, so that they can be listed together.
 const ROLE_LABEL: &str = "tenure.role";
@@ -96,6 +96,18 @@ impl ConditionalStore for Leases {
         let entries = leases.iter().filter_map(keyed_entry);
         let wanted = entries.filter(|(key, _)| key.starts_with(prefix));
         Ok(wanted.map(|(key, entry)| (key, Some(entry))).collect())
+    }
+
+    /// Another program's Lease has no age, since only that program knows from when it counts.
+    fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
+        let name = names::of_key(key);
+        let lease = match self.0.rehearse(&name, &age::question(), age::MANAGER) {
+            // A policy or a webhook may forbid a dry run.
+            Err(Error::Denied { .. }) => None,
+            answer => answer?,
+        };
+        let is_seen = |it: &Lease| object::is_ours(it) && object::entry(it).value == seen.value;
+        Ok(lease.filter(is_seen).and_then(|it| age::of_record(&it)))
     }
 
     fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {

@@ -12,6 +12,7 @@
 //! # Ok::<(), tenure::Error>(())
 //! ```
 
+mod age;
 mod client;
 mod connection;
 mod document;

@@ -15,7 +15,7 @@ use tenure::conditional::Entry;
 use tenure::internals::{Liveness, Record, asks_to_stop, encode_value};
 use tenure::{Error, Timing};
 
-const RECORD: &str = "tenure.record";
+pub(crate) const RECORD: &str = "tenure.record";
 /// Holds the token of a tenure that should step down.
 const STOP: &str = "tenure.stop";
 /// Holds the last damaged record that was replaced.
@@ -64,6 +64,11 @@ pub(crate) fn entry(lease: &Lease) -> Entry {
         }
     };
     version.entry(value)
+}
+
+/// Whether the Lease is as tenure's last write left it, and no other program has held it since.
+pub(crate) fn is_ours(lease: &Lease) -> bool {
+    lease.annotations().contains_key(RECORD) && Version::of(&entry(lease)).superseded.is_none()
 }
 
 /// What stays the same from one pulse to the next, and changes with anything that a watcher awaits.
