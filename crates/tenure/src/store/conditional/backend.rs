@@ -37,8 +37,12 @@ impl Backend for Conditional {
     }
 
     fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
+        let own = self.0.entries.for_role(role).map(|entries| Shared {
+            entries,
+            environment: self.0.environment.clone(),
+        });
         Arc::new(RoleKeys {
-            shared: self.0.clone(),
+            shared: own.map_or_else(|| self.0.clone(), Arc::new),
             stem: stem.clone(),
             role: role.clone(),
         })

@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 use std::fmt::Debug;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::record::role::Role;
 use crate::store::backend::Pace;
 
 /// A map from keys to small values, with a write that is conditional. The [module](super) has an example.
@@ -26,6 +28,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
     /// [variables](crate::Fence::variables).
     fn variables(&self) -> Vec<(&'static str, OsString)> {
         Vec::new()
+    }
+
+    /// The store to use for one role's keys, where that role's name matters beyond its keys.
+    #[doc(hidden)]
+    fn for_role(&self, _role: &Role) -> Option<Arc<dyn ConditionalStore>> {
+        None
     }
 
     /// The entry that a key has now. Give up after `limit`.
