@@ -222,6 +222,9 @@ impl FileSystem for Host {
                 world.checker.slots[slot].read(world.running, None);
             }
             let file = found?;
+            if creates {
+                world.disk.inodes[file].modified = world.now;
+            }
             if how == Open::Directory {
                 world.disk.entries(file)?;
             }

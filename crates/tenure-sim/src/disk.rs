@@ -33,6 +33,8 @@ pub struct Inode {
     pub outdated: Content,
     /// What a write is replacing, and when that began.
     pub tearing: Option<(Content, Duration)>,
+    /// When it was last made, written or synced after a write.
+    pub modified: Duration,
     /// The machine in whose cache unsynced writes are.
     pub writer: usize,
     entries: BTreeMap<OsString, FileId>,

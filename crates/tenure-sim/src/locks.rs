@@ -1,4 +1,4 @@
-//! `flock`. Each machine has its own locks, which no other sees.
+//! `flock`, and shared locks on single bytes. Each machine has its own locks, which no other sees.
 
 use tenure::internals::{Lock, Wakeup};
 
@@ -16,6 +16,7 @@ pub struct Descriptor {
 #[derive(Default)]
 pub struct Locks {
     held: Vec<(Descriptor, Lock)>,
+    bytes: Vec<(Descriptor, u64)>,
     /// They only want to hear that the lock is free.
     waiting: Vec<(Descriptor, Wakeup)>,
 }
@@ -29,10 +30,25 @@ impl Locks {
     }
 
     pub fn try_lock(&mut self, descriptor: Descriptor, lock: Lock) -> bool {
-        self.release(|other| other == descriptor);
+        self.unlock(descriptor);
         let is_free = self.is_free(descriptor, lock);
         self.held.extend(is_free.then_some((descriptor, lock)));
         is_free
+    }
+
+    pub fn lock_byte(&mut self, descriptor: Descriptor, offset: u64, is_locked: bool) {
+        self.bytes.retain(|it| *it != (descriptor, offset));
+        self.bytes.extend(is_locked.then_some((descriptor, offset)));
+    }
+
+    pub fn is_byte_locked(&self, asking: Descriptor, offset: u64) -> bool {
+        let place = (asking.file, asking.machine, offset);
+        let mut others = self.bytes.iter().filter(|(other, _)| *other != asking);
+        others.any(|(other, offset)| (other.file, other.machine, *offset) == place)
+    }
+
+    pub fn unlock(&mut self, descriptor: Descriptor) {
+        self.held.retain(|(other, _)| *other != descriptor);
     }
 
     pub fn wait(&mut self, descriptor: Descriptor, wakeup: &Wakeup) {
@@ -41,6 +57,7 @@ impl Locks {
 
     pub fn release(&mut self, is_gone: impl Fn(Descriptor) -> bool) {
         self.held.retain(|(other, _)| !is_gone(*other));
+        self.bytes.retain(|(other, _)| !is_gone(*other));
     }
 
     /// The wakeups of the waiters whose lock has come free.

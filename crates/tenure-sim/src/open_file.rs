@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{File, Lock, Metadata, Open, Wakeup};
+use tenure::internals::{File, Lock, Metadata, Open, Times, Wakeup};
 
 use crate::disk::{Content, FileId};
 use crate::host::{Host, Kind};
@@ -90,11 +90,6 @@ impl OpenFile {
             Ok(())
         })
     }
-
-    fn release(&self, world: &mut World) {
-        world.locks.release(|open| open == self.descriptor);
-        world.grant_locks();
-    }
 }
 
 /// The new bytes up to `split` and the old ones after it, unless that is all new.
@@ -110,6 +105,19 @@ impl File for OpenFile {
     fn metadata(&self) -> io::Result<Metadata> {
         let describe = |world: &mut World, file| Ok(world.disk.metadata(file));
         self.call(Kind::Looks, "fstat", describe)
+    }
+
+    fn times(&self) -> io::Result<Times> {
+        self.call(Kind::Looks, "dates", |world, file| {
+            let date = match world.takes(Shortcut::TrustedClock) && self.slot.is_some() {
+                true => jiff::Timestamp::UNIX_EPOCH,
+                false => world.store_date(world.disk.inodes[file].modified),
+            };
+            Ok(Times {
+                modified: date,
+                changed: date,
+            })
+        })
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -142,6 +150,7 @@ impl File for OpenFile {
             let inode = &mut world.disk.inodes[file];
             let before = (!world.plan.is_shared).then(|| inode.written.clone());
             inode.write(bytes, offset as usize);
+            inode.modified = world.now;
             if file != self.descriptor.file {
                 inode.written.version -= 1;
                 world.checker.slots[self.slot.unwrap_or(0)].written_late(bytes);
@@ -162,6 +171,9 @@ impl File for OpenFile {
                 return None;
             }
             let inode = &mut world.disk.inodes[file];
+            if world.plan.is_shared && inode.synced.bytes != inode.written.bytes {
+                inode.modified = world.now;
+            }
             inode.outdated = std::mem::take(&mut inode.synced);
             inode.sync();
             world.plan.is_shared.then(|| inode.outdated.clone())
@@ -180,14 +192,32 @@ impl File for OpenFile {
     }
 
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {
-        let take = |world: &mut World, _| Ok(world.locks.try_lock(self.descriptor, lock));
+        let take = |world: &mut World, _| {
+            let is_granted = world.locks.try_lock(self.descriptor, lock);
+            Ok(is_granted || world.strikes("fault: lock granted twice", world.plan.false_lock))
+        };
         self.call(Kind::Looks, ("flock", lock), take)
     }
 
     fn unlock(&self) -> io::Result<()> {
         self.call(Kind::Looks, "unlock", |world, _| {
-            self.release(world);
+            world.locks.unlock(self.descriptor);
+            world.grant_locks();
             Ok(())
+        })
+    }
+
+    fn lock_byte(&self, offset: u64, is_locked: bool) -> io::Result<()> {
+        self.call(Kind::Looks, ("lock a byte", is_locked), |world, _| {
+            world.locks.lock_byte(self.descriptor, offset, is_locked);
+            Ok(())
+        })
+    }
+
+    fn is_byte_locked(&self, offset: u64) -> io::Result<bool> {
+        self.call(Kind::Looks, "test a byte", |world, _| {
+            let is_locked = world.locks.is_byte_locked(self.descriptor, offset);
+            Ok(is_locked && !world.takes(Shortcut::IgnoredPresence))
         })
     }
 
@@ -203,7 +233,8 @@ impl File for OpenFile {
 impl Drop for OpenFile {
     fn drop(&mut self) {
         world::with(|world| {
-            self.release(world);
+            world.locks.release(|open| open == self.descriptor);
+            world.grant_locks();
             world.open_files.remove(&self.descriptor.number);
             world.finish_deletions();
         });

@@ -39,6 +39,9 @@ pub struct Plan {
     pub lacks_rename_new: bool,
     pub ignores_clock: bool,
     pub is_skewed: bool,
+    pub store_skew_ms: i64,
+    /// Files are dated to two seconds, and a server cannot tell an entry's age.
+    pub has_coarse_dates: bool,
     pub contenders: usize,
     pub slots: u16,
     pub has_priorities: bool,
@@ -60,6 +63,8 @@ pub struct Plan {
     pub error: f32,
     pub false_failure: f32,
     pub stale_cache: f32,
+    /// That a share grants a lock that another has.
+    pub false_lock: f32,
     pub tearing: f32,
     /// That a file server forgets what a machine has open.
     pub reconnection: f32,
@@ -87,6 +92,7 @@ impl Plan {
         let machines = random.usize(2..=MACHINES);
         let (slots, attempts) = (random.usize(2..=RECORDS.len()), random.u32(..3));
         let contenders = random.usize(2..=4);
+        let store_skew_ms = random.i64(-3_600_000..=3_600_000);
         let mut one_in = |count: u8| random.u8(..count) == 0;
         let (is_orderly, has_slots, is_drained) = (one_in(6), one_in(6), one_in(5));
         Self {
@@ -94,8 +100,9 @@ impl Plan {
             is_shared: mount != Local,
             machines: if mount == Local { 1 } else { machines },
             lacks_rename_new: one_in(4) || mount == Nfs,
-            // A stop always goes by the clock.
-            ignores_clock: one_in(3) && !is_drained && !is_orderly,
+            ignores_clock: one_in(6) && !is_orderly,
+            store_skew_ms,
+            has_coarse_dates: one_in(4),
             is_skewed: one_in(2) && !is_orderly,
             contenders: contenders + usize::from(has_slots || is_orderly),
             slots: if has_slots { slots as u16 } else { 1 },
@@ -134,6 +141,7 @@ impl Plan {
             error: weight * sometimes(0.03),
             false_failure: sometimes(0.2),
             stale_cache: sometimes(1.0) * f32::from(self.is_shared),
+            false_lock: sometimes(1.0) * f32::from(self.mount == Mount::OtherShare),
             reconnection: sometimes(0.02) * f32::from(has_file_server),
             outage: sometimes(0.02),
             late_write: sometimes(1.0),
@@ -156,6 +164,8 @@ impl Plan {
             RenameOverRecord => self.mount == Mount::Nfs && freezes && self.contenders > 2,
             NoEpochNote => self.mount == Mount::Nfs && self.is_skewed && self.deletion == 0.0,
             WholePulse => self.mount == Mount::Smb && self.reconnection > 0.0 && freezes,
+            TrustedClock => self.is_skewed && !self.ignores_clock,
+            IgnoredPresence => is_local && self.deletion > 0.0,
             IgnoredCondition | BlindRetry => is_server,
             UnguardedSlots => is_server && self.slots > 1,
             IgnoredQueue => !is_server && !is_local,

@@ -83,6 +83,7 @@ impl World {
         });
         let entry = Entry::new(write.value, self.unique().to_string());
         let stored = (entry.clone(), known_as);
+        self.server.dates.insert(write.key.clone(), now);
         self.server.entries.insert(write.key, stored);
         Some(entry)
     }
@@ -203,6 +204,18 @@ impl ConditionalStore for Host {
             keys.map(|key| (key.clone(), None)).collect()
         };
         self.request((("list", prefix), TTL), list, |_| {})
+    }
+
+    fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
+        let age = |world: &mut World| {
+            if world.takes(Shortcut::TrustedClock) {
+                return Some(TTL * 2);
+            }
+            let is_unchanged = world.server.entries.get(key).map(|it| &it.0) == Some(seen);
+            let can_tell = is_unchanged && !world.plan.has_coarse_dates;
+            can_tell.then(|| world.now - world.server.dates[key])
+        };
+        self.request((("age", key), TTL), age, |_| {})
     }
 
     fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {

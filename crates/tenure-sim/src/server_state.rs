@@ -12,6 +12,8 @@ use crate::setting::MACHINES;
 pub struct Server {
     /// With each record, the tenure and the pulse that the checker knows it by.
     pub entries: BTreeMap<String, (Entry, Option<(FileId, u64)>)>,
+    /// When each key was last written.
+    pub dates: BTreeMap<String, Duration>,
     /// With the time at which each arrives.
     pub late_writes: Vec<(Duration, Write)>,
     pub unreachable_until: [Duration; MACHINES],

@@ -31,6 +31,10 @@ pub enum Shortcut {
     NoEpochNote,
     /// A pulse on SMB writes the whole record, as on NFS.
     WholePulse,
+    /// The store calls every pulse stale that a rival's clock does.
+    TrustedClock,
+    /// A claim does not look for a holder whose record was deleted.
+    IgnoredPresence,
     /// A server ignores the condition of a put to the record.
     IgnoredCondition,
     /// A put that was not answered is sent again without its condition.
@@ -78,7 +82,7 @@ impl Shortcut {
             LateSuccess => activity == Activity::Succeeding,
             StopMissesSlots => activity == Activity::Stopping,
             CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | WholePulse => true,
-            IgnoredCondition | BlindRetry | UnguardedSlots => true,
+            IgnoredCondition | BlindRetry | UnguardedSlots | TrustedClock | IgnoredPresence => true,
         }
     }
 }

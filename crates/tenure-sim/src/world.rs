@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fastrand::Rng;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rustix::io::Result;
 use tenure::Stop;
 use tenure::internals::{Metadata, Record, Wakeup};
@@ -17,7 +17,7 @@ use crate::disk::{Content, Disk, FileId};
 use crate::locks::{Descriptor, Locks};
 use crate::plan::Plan;
 use crate::server_state::Server;
-use crate::setting::{DATA, MACHINES, RECORDS, TTL};
+use crate::setting::{DATA, MACHINES, ORIGIN, RECORDS, TTL};
 use crate::shortcut::{Activity, Shortcut};
 
 /// Numbers by name.
@@ -175,6 +175,13 @@ impl World {
         {
             task.activity = Activity::Confirming;
         }
+    }
+
+    /// The date that the file system gives to a moment. Its clock is steady, but agrees with no other.
+    pub fn store_date(&self, moment: Duration) -> Timestamp {
+        let millis = (ORIGIN + moment).as_millis() as i64 + self.plan.store_skew_ms;
+        let step = if self.plan.has_coarse_dates { 2000 } else { 4 };
+        Timestamp::from_millisecond(millis - millis % step).unwrap()
     }
 
     pub fn any_skew(&mut self) -> SignedDuration {

@@ -83,7 +83,7 @@ fn any_call(
     let names = [(); 2].map(|()| random.choice(["a", "b", "c", "a/a", "a/b", "b/a"]).unwrap());
     let [path, other] = names.map(|name| root.join(name));
     let index = random.usize(..open.len().max(1));
-    let (call, lock) = (random.u8(..16), random.bool());
+    let (call, lock) = (random.u8(..18), random.bool());
     let answer = match (call, open.get(index)) {
         (0, _) => shown(fs.make_dir(&path)),
         (1, _) => shown(fs.remove_dir(&path)),
@@ -104,6 +104,8 @@ fn any_call(
             shown(file.try_lock([Lock::Shared, Lock::Exclusive][usize::from(lock)]))
         }
         (14, Some(file)) => shown(file.unlock()),
+        (15, Some(file)) => shown(file.lock_byte(2 * random.u64(..2), lock)),
+        (16, Some(file)) => shown(file.is_byte_locked(2 * random.u64(..2))),
         (_, Some(_)) => shown(open.swap_remove(index).sync()),
     };
     (format!("call {call} on {names:?}"), answer)

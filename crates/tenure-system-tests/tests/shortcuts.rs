@@ -3,7 +3,7 @@
 use tenure_system_tests::build::cargo;
 use tenure_testkit::project;
 
-const SHORTCUTS: [(&str, &str); 22] = [
+const SHORTCUTS: [(&str, &str); 24] = [
     ("check-then-rename", "OneHolder"),
     ("pulse-skips-guard", "VerifiedPulse"),
     ("path-before-guard", "VerifiedPulse"),
@@ -16,6 +16,8 @@ const SHORTCUTS: [(&str, &str); 22] = [
     ("rename-over-record", "OneHolder"),
     ("no-epoch-note", "EpochsGrow"),
     ("whole-pulse", "OneHolder"),
+    ("trusted-clock", "OneHolder"),
+    ("ignored-presence", "OneHolder"),
     ("ignored-condition", "OneHolder"),
     ("blind-retry", "OneHolder"),
     ("unguarded-slots", "OneHolder"),

@@ -1,10 +1,16 @@
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
-use tenure::internals::{File, FileSystem, Lock, Metadata, Open, RealFileSystem, Wakeup};
+use jiff::Timestamp;
+use tenure::internals::{
+    Clock, File, FileSystem, Lock, Metadata, Open, RealFileSystem, Times, Wakeup,
+};
+
+use crate::ManualClock;
 
 type Hook = Box<dyn FnMut(&Call) -> io::Result<()> + Send>;
 
@@ -18,9 +24,42 @@ pub struct Call {
 impl Call {
     pub fn mutates(&self) -> bool {
         let looks = [
-            "resolve", "stat", "list", "open", "metadata", "read_at", "try_lock",
+            "resolve",
+            "stat",
+            "list",
+            "open",
+            "metadata",
+            "read_at",
+            "try_lock",
+            "times",
+            "is_byte_locked",
         ];
         !looks.contains(&self.name)
+    }
+}
+
+/// Dates files by a clock that the test moves.
+#[derive(Clone, Debug, Default)]
+pub struct FileDates {
+    pub clock: ManualClock,
+    /// By inode and real mtime, so that what a test writes by itself is dated when it is first opened.
+    known: Arc<Mutex<HashMap<(u64, Timestamp), Timestamp>>>,
+}
+
+impl FileDates {
+    fn of(&self, file: &dyn File, is_written: bool) -> io::Result<Timestamp> {
+        let key = (file.metadata()?.inode, file.times()?.modified);
+        // A whole second would pass for the date of a coarse file system.
+        let now = self
+            .clock
+            .wall()
+            .checked_add(std::time::Duration::from_nanos(1))
+            .unwrap();
+        let mut known = self.known.lock().unwrap();
+        if is_written {
+            known.remove(&key);
+        }
+        Ok(*known.entry(key).or_insert(now))
     }
 }
 
@@ -29,6 +68,7 @@ impl Call {
 pub struct HookedFs {
     hook: Arc<Mutex<Hook>>,
     type_name: &'static str,
+    pub(crate) dates: FileDates,
 }
 
 impl HookedFs {
@@ -37,6 +77,7 @@ impl HookedFs {
         Self {
             hook: Arc::new(Mutex::new(Box::new(|_| Ok(())))),
             type_name,
+            dates: FileDates::default(),
         }
     }
 
@@ -96,8 +137,10 @@ impl FileSystem for HookedFs {
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
         let creates = matches!(how, Open::Create(_));
         let real = self.before(if creates { "create" } else { "open" }, path)?;
+        let file = real.open(path, how)?;
+        self.dates.of(&*file, creates)?;
         Ok(Box::new(HookedFile {
-            file: real.open(path, how)?,
+            file,
             fs: self.clone(),
             path: path.to_owned(),
         }))
@@ -145,7 +188,21 @@ impl File for HookedFile {
         self.before("read_at")?.read_at(buffer, offset)
     }
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.before("write_at")?.write_at(bytes, offset)
+        self.before("write_at")?.write_at(bytes, offset)?;
+        self.fs.dates.of(&*self.file, true).map(drop)
+    }
+    fn times(&self) -> io::Result<Times> {
+        let date = self.fs.dates.of(self.before("times")?, false)?;
+        Ok(Times {
+            modified: date,
+            changed: date,
+        })
+    }
+    fn lock_byte(&self, offset: u64, is_locked: bool) -> io::Result<()> {
+        self.before("lock_byte")?.lock_byte(offset, is_locked)
+    }
+    fn is_byte_locked(&self, offset: u64) -> io::Result<bool> {
+        self.before("is_byte_locked")?.is_byte_locked(offset)
     }
     fn sync(&self) -> io::Result<()> {
         self.before("sync")?.sync()

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use tenure::internals::{self, Clock, Environment};
 use tenure::{Claim, Lease, Role, Store};
 
+use crate::hooked::FileDates;
 use crate::{HookedFs, ManualClock};
 
 /// What a local mount and a shared one are called in the mount table.
@@ -26,6 +27,7 @@ pub fn role() -> Role {
 pub struct Stage {
     directory: Arc<TempDir>,
     pub clock: ManualClock,
+    dates: FileDates,
     type_name: &'static str,
 }
 
@@ -44,9 +46,11 @@ impl Default for Stage {
 
 impl Stage {
     pub fn on(type_name: &'static str) -> Self {
+        let dates = FileDates::default();
         Self {
             directory: Arc::new(TempDir::new().unwrap()),
-            clock: ManualClock::default(),
+            clock: dates.clock.clone(),
+            dates,
             type_name,
         }
     }
@@ -56,7 +60,8 @@ impl Stage {
     }
 
     pub fn contender_with(&self, adjust: impl FnOnce(&mut Environment)) -> Contender {
-        let fs = HookedFs::new(self.type_name);
+        let mut fs = HookedFs::new(self.type_name);
+        fs.dates = self.dates.clone();
         let mut environment = Environment {
             clock: Arc::new(self.clock.clone()),
             fs: Arc::new(fs.clone()),

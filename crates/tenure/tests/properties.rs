@@ -103,11 +103,12 @@ proptest! {
     }
 
     #[test]
-    fn nobody_is_replaced_within_two_pulses_or_without_the_clock_within_a_ttl(
+    fn nobody_is_replaced_within_a_ttl_by_the_claimants_clock_alone(
         record in records(), evidence in weak_evidence(), ignore_clock: bool, share in 0.0..0.999,
     ) {
         let timing = record.liveness.pace();
-        let least = if ignore_clock { timing.ttl() } else { 2 * timing.pulse() };
+        let follows_reboot = evidence == Evidence::SuggestsDeath && !ignore_clock;
+        let least = if follows_reboot { 2 * timing.pulse() } else { timing.ttl() };
         let policy = Policy { ignore_clock, ..Policy::default() };
         let verdict = after(least.mul_f64(share), &reading(record.encode(), evidence), policy);
         prop_assert!(!claims(verdict), "{verdict:?}");
@@ -122,7 +123,14 @@ proptest! {
             return Err(TestCaseError::fail("no time was given"));
         };
         prop_assert!(left <= record.liveness.pace().ttl());
-        prop_assert!(claims(after(left, &reading, Policy::default())));
+        prop_assert!(claims(after(record.liveness.pace().ttl(), &reading, Policy::default())));
+        // The store's clock agrees with the holder's.
+        let mut watch = Watch::default();
+        watch.observe(&reading, Duration::ZERO, Duration::ZERO);
+        watch.observe(&reading, left, left);
+        let now = NOW.checked_add(left).unwrap();
+        watch.observe_age(now.duration_since(record.last_pulse).try_into().ok(), left);
+        prop_assert!(claims(judge(&reading, &watch, Policy::default(), None, now)));
     }
 
     #[test]

@@ -29,7 +29,9 @@ fn the_grace_of_a_lost_tenure_ends_at_its_deadline() {
 fn the_grace_of_a_lost_tenure_ends_when_a_successor_appears() {
     let arena = Arena::new();
     let mut holder = arena.holder(&format!("{LONG} --grace 1h"), DEAF);
-    fs::remove_file(arena.path(RECORD)).unwrap();
+    // In the same directory, a successor would wait for this holder.
+    fs::rename(arena.path("store"), arena.path("old-store")).unwrap();
+    fs::create_dir(arena.path("store")).unwrap();
     arena.await_word("asked");
     let _successor = arena.start(LONG, "work B");
     holder.assert_exit(76);

@@ -24,7 +24,9 @@ pub fn recorded(arena: &Arena) -> String {
 fn a_loss_that_only_the_release_finds_is_reported() {
     let arena = Arena::new();
     let mut holder = arena.holder("--ttl 10m --pulse 1m", "say A; await done");
-    fs::remove_file(arena.path(RECORD)).unwrap();
+    // In the same directory, a successor would wait for this holder.
+    fs::rename(arena.path("store"), arena.path("old-store")).unwrap();
+    fs::create_dir(arena.path("store")).unwrap();
     let _successor = arena.start(LONG, "work B");
     arena.await_word("B");
     arena.touch("done");

@@ -28,7 +28,7 @@ pub struct Checker {
 impl Checker {
     pub fn new(plan: &Plan) -> Self {
         let verdict = Verdict::default();
-        let slot = |_| SlotChecker::new(&verdict, plan.is_skewed, plan.ignores_clock);
+        let slot = |_| SlotChecker::new(&verdict, plan.is_skewed, plan.is_shared);
         Self {
             slots: (0..plan.slots.max(1)).map(slot).collect(),
             queue: QueueChecker::new(&verdict, plan.is_orderly),

@@ -21,6 +21,8 @@ struct Tenure {
     claimed_at: Duration,
     ended_at: Option<Duration>,
     was_deleted: bool,
+    /// Its record was deleted from a share, and a claimant came that had no means to know of it.
+    is_excused: bool,
     was_reported_lost: bool,
     has_released: bool,
     /// Its holder, and until when that believes that it may act.
@@ -29,7 +31,7 @@ struct Tenure {
 
 impl Tenure {
     fn acts(&self, now: Duration) -> bool {
-        !self.was_deleted && self.acting.is_some_and(|(_, until)| until > now)
+        !self.is_excused && self.acting.is_some_and(|(_, until)| until > now)
     }
 }
 
@@ -38,6 +40,8 @@ impl Tenure {
 struct Claimant {
     began: Duration,
     last_read: Option<(FileId, u64)>,
+    /// The last record that it read, other than a placeholder.
+    last_tenure: Option<FileId>,
     has_seen_others: bool,
     has_mutated: bool,
 }
@@ -47,7 +51,7 @@ pub struct SlotChecker {
     pub last_held_at: Duration,
     verdict: Verdict,
     is_skewed: bool,
-    ignores_clock: bool,
+    is_shared: bool,
     tenures: BTreeMap<FileId, Tenure>,
     current: Option<FileId>,
     /// The tenure that a deletion ended, until it has a successor.
@@ -68,11 +72,11 @@ pub struct SlotChecker {
 }
 
 impl SlotChecker {
-    pub fn new(verdict: &Verdict, is_skewed: bool, ignores_clock: bool) -> Self {
+    pub fn new(verdict: &Verdict, is_skewed: bool, is_shared: bool) -> Self {
         Self {
             verdict: verdict.clone(),
             is_skewed,
-            ignores_clock,
+            is_shared,
             ..Self::default()
         }
     }
@@ -104,6 +108,9 @@ impl SlotChecker {
         let is_another = |(before, _)| seen.is_none_or(|(file, _)| file != before);
         claimant.has_seen_others |= claimant.last_read.map_or(seen.is_none(), is_another);
         claimant.last_read = seen;
+        let is_tenure = |file: &FileId| self.tenures.get(file).is_some_and(|it| it.epoch != 0);
+        let tenure = seen.map(|(file, _)| file).filter(is_tenure);
+        claimant.last_tenure = tenure.or(claimant.last_tenure);
     }
 
     /// A task's write is on its way, and will arrive under `number`.
@@ -203,6 +210,12 @@ impl SlotChecker {
         };
         let grows = marks_place || is_release || epoch > earlier.max(replaced);
         self.require(grows, Promise::EpochsGrow, why);
+        if self.is_shared && !marks_place {
+            let known = self.claimants.get(&task).and_then(|it| it.last_tenure);
+            for (file, tenure) in &mut self.tenures {
+                tenure.is_excused |= tenure.was_deleted && known != Some(*file);
+            }
+        }
         let tenure = self.tenures.entry(file).or_default();
         (tenure.token, tenure.epoch, tenure.claimed_at) = (token, epoch, now);
         (self.current, self.deleted) = (Some(file), None);
@@ -215,7 +228,7 @@ impl SlotChecker {
         }
     }
 
-    /// A write reached a successor's file. A date only misleads as a wrong clock does.
+    /// A write reached a successor's file. A date alone does no harm, as a wrong clock does none.
     pub fn written_late(&mut self, bytes: &[u8]) {
         let is_date = String::from_utf8_lossy(bytes)
             .parse::<jiff::Timestamp>()
@@ -225,7 +238,6 @@ impl SlotChecker {
             Promise::OneHolder,
             "a late write replaced another's record",
         );
-        self.is_skewed = true;
     }
 
     pub fn deleted(&mut self, now: Duration) {
@@ -275,12 +287,11 @@ impl SlotChecker {
         Some(claimed_at)
     }
 
-    /// Whether a holder may act, and neither a deleted record nor a wrong clock excuses a stop for missing that.
+    /// Whether a holder may act, and no deleted record excuses a stop for missing that.
     pub(super) fn is_surely_in_use(&self, now: Duration) -> bool {
-        let is_excused = |it: &Tenure| self.is_skewed && it.ended_at.is_some();
         self.tenures
             .values()
-            .any(|it| it.acts(now) && !is_excused(it))
+            .any(|it| it.acts(now) && !it.was_deleted)
     }
 
     /// A claim or a pulse that `began` earlier told its holder that it may act until `deadline`.
@@ -296,18 +307,16 @@ impl SlotChecker {
         let is_verified = !tenure.was_reported_lost
             && tenure.ended_at.is_none_or(|ended| ended >= began)
             && tenure.judged.is_none_or(|judged| judged >= tenure.verified);
-        let (epoch, was_deleted, is_over) = (tenure.epoch, tenure.was_deleted, tenure.ended_at);
+        let (epoch, is_over) = (tenure.epoch, tenure.ended_at);
         let why = "a pulse was held although its tenure was over";
         self.require(is_verified, Promise::VerifiedPulse, why);
         if is_over.is_none() {
             self.highest_epoch = self.highest_epoch.max(epoch);
         }
 
-        // The two exceptions: a deleted record, and a wait that a wrong clock cut short.
-        let is_excused = was_deleted || (self.is_skewed && !self.ignores_clock);
         let is_alone = self.tenures.values().filter(|it| it.acts(now)).count() <= 1;
         let why = "two holders may act at once";
-        self.require(is_alone || is_excused, Promise::OneHolder, why);
+        self.require(is_alone, Promise::OneHolder, why);
     }
 
     pub fn lost(&mut self, token: &str) {

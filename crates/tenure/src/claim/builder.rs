@@ -223,7 +223,8 @@ impl Claim {
         self
     }
 
-    /// With `true`, watches a silent holder for its whole TTL, however old its last pulse looks.
+    /// With `true`, watches a silent holder for its whole TTL, even where this machine's clock and
+    /// the store's both say that its last pulse is older than that.
     pub fn ignore_clock(mut self, ignore: bool) -> Self {
         self.policy.ignore_clock = ignore;
         self

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::watch::Silence;
+pub use super::watch::Watch;
 use crate::record::timing::Timing;
 use crate::record::{Liveness, Record};
 use crate::store::interface::{Content, Damage, Evidence, Reading};
@@ -44,53 +46,6 @@ impl Default for Policy {
     }
 }
 
-/// What a claimant has seen of one tenure over time.
-#[derive(Clone, Debug, Default)]
-pub struct Watch {
-    last: Option<Sighting>,
-    unchanged_for: Duration,
-    seen_to_change: bool,
-    /// The holder pulsed while its lock looked free.
-    witness_misleads: bool,
-}
-
-#[derive(Clone, Debug)]
-struct Sighting {
-    token: Option<String>,
-    version: Vec<u8>,
-    evidence: Evidence,
-    since: Duration,
-}
-
-impl Watch {
-    /// Adds a reading that was made between two times on the claimant's waking clock.
-    ///
-    /// Only the time between readings counts, so a slow read never shortens a holder's TTL.
-    pub fn observe(&mut self, reading: &Reading, began: Duration, ended: Duration) {
-        let token = reading.record().map(|record| &record.token);
-        match &mut self.last {
-            Some(last) if last.token.as_ref() != token => *self = Self::default(),
-            Some(last) if last.version == reading.version => {
-                last.evidence = reading.evidence;
-                self.unchanged_for = began.saturating_sub(last.since);
-                return;
-            }
-            Some(last) => {
-                self.witness_misleads |= last.evidence == Evidence::SuggestsDeath;
-                self.seen_to_change = true;
-                self.unchanged_for = Duration::ZERO;
-            }
-            None => {}
-        }
-        self.last = (reading.content != Content::Absent).then(|| Sighting {
-            token: token.cloned(),
-            version: reading.version.clone(),
-            evidence: reading.evidence,
-            since: ended,
-        });
-    }
-}
-
 /// What a claimant does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -107,6 +62,8 @@ pub enum Verdict {
 pub enum Reason {
     /// There is no record.
     Vacant,
+    /// The record was deleted under a holder that may still be at work.
+    Deleted,
     /// The holder gave the role up.
     Released,
     /// The record is from an earlier attempt of this claimant.
@@ -129,6 +86,8 @@ pub enum Reason {
     LockFree,
     /// The last pulse is dated a TTL ago or more.
     Overdue,
+    /// The same, and two pulses were missed. Ask the store for the record's age, and judge again.
+    Unconfirmed,
     /// The last pulse is dated in the future.
     FromTheFuture,
     /// The last pulse is dated within the TTL.
@@ -150,14 +109,16 @@ pub fn judge(
     token: Option<&str>,
     now: Timestamp,
 ) -> Verdict {
+    let left = left_to_missing_holder(reading.evidence, watch, policy);
     let record = match &reading.content {
         Content::Absent if reading.evidence == Evidence::Alive => {
             return Verdict::Refuse(Reason::Vacant, None);
         }
-        Content::Absent => return Verdict::Claim(Reason::Vacant),
         Content::Unjudgeable(damage) => {
-            return judge_damage(damage, reading.evidence, watch, policy);
+            return judge_damage(damage, reading.evidence, &watch.silence, policy, left);
         }
+        _ if !left.is_zero() => return Verdict::Watch(Reason::Deleted, left),
+        Content::Absent => return Verdict::Claim(Reason::Vacant),
         Content::Record(record) => record,
     };
     match (reading.evidence, record.liveness) {
@@ -173,11 +134,35 @@ pub fn judge(
             Verdict::Refuse(Reason::Vouched, None)
         }
         (_, Liveness::Process) => Verdict::Refuse(Reason::OutOfSight, None),
-        (evidence, Liveness::Pulse(_)) => judge_pulses(record, evidence, watch, policy, now),
+        (evidence, Liveness::Pulse(_)) => {
+            judge_pulses(record, evidence, &watch.silence, policy, now)
+        }
     }
 }
 
-fn judge_damage(damage: &Damage, evidence: Evidence, watch: &Watch, policy: Policy) -> Verdict {
+/// How much longer a holder that is no longer on record may be at work.
+fn left_to_missing_holder(evidence: Evidence, watch: &Watch, policy: Policy) -> Duration {
+    let Liveness::Pulse(own) = policy.liveness else {
+        return Duration::ZERO;
+    };
+    let as_seen = watch.missing_holder().map(|it| it.liveness.pace().ttl());
+    let by_lock = (evidence == Evidence::Displaced).then(|| unknown_ttl(own));
+    let ttl = as_seen.max(by_lock).unwrap_or_default();
+    ttl.saturating_sub(watch.missing_for())
+}
+
+/// What a holder gets whose TTL cannot be read. It lets go of its locks once it has stopped.
+fn unknown_ttl(own: Timing) -> Duration {
+    own.ttl().max(Timing::default().ttl())
+}
+
+fn judge_damage(
+    damage: &Damage,
+    evidence: Evidence,
+    silence: &Silence,
+    policy: Policy,
+    left_to_holder: Duration,
+) -> Verdict {
     let refuse = Verdict::Refuse(Reason::Unjudgeable, None);
     if policy.on_corrupt == OnCorrupt::Refuse || !damage.replaceable || evidence == Evidence::Alive
     {
@@ -187,12 +172,12 @@ fn judge_damage(damage: &Damage, evidence: Evidence, watch: &Watch, policy: Poli
         // Such a holder never pulses, so it does not learn of the damage and goes on.
         (Liveness::Process, Evidence::Locked) => return refuse,
         (Liveness::Process, _) => Duration::ZERO,
-        // A holder exists, and its TTL cannot be read. It lets go of the lock once it has stopped.
-        (Liveness::Pulse(own), Evidence::Locked) => own.ttl().max(Timing::default().ttl()),
+        (Liveness::Pulse(own), Evidence::Locked) => unknown_ttl(own),
         (Liveness::Pulse(own), _) => own.ttl(),
     };
-    match claim_after(ttl, watch, Reason::Unjudgeable) {
-        Verdict::Watch(..) if watch.seen_to_change => refuse,
+    let left = ttl.saturating_sub(silence.watched).max(left_to_holder);
+    match claim_in(left, Reason::Unjudgeable) {
+        Verdict::Watch(..) if silence.seen_to_change => refuse,
         verdict => verdict,
     }
 }
@@ -200,34 +185,39 @@ fn judge_damage(damage: &Damage, evidence: Evidence, watch: &Watch, policy: Poli
 fn judge_pulses(
     record: &Record,
     evidence: Evidence,
-    watch: &Watch,
+    silence: &Silence,
     policy: Policy,
     now: Timestamp,
 ) -> Verdict {
     let timing = record.liveness.pace();
     let (ttl, pulse) = (timing.ttl(), timing.pulse());
-    let confirmation = if policy.ignore_clock { ttl } else { 2 * pulse };
-    let until_watched = |span: Duration| span.saturating_sub(watch.unchanged_for);
+    let until_watched = |span: Duration| span.saturating_sub(silence.watched);
+    let until_suspect = until_watched(if policy.ignore_clock { ttl } else { 2 * pulse });
     let until_overdue = ttl.saturating_sub(age(record.last_pulse, now));
 
-    if watch.unchanged_for >= ttl {
+    if silence.watched >= ttl {
         Verdict::Claim(Reason::Silent)
-    } else if evidence == Evidence::SuggestsDeath && !watch.witness_misleads {
-        claim_after(confirmation, watch, Reason::LockFree)
-    } else if watch.seen_to_change {
+    } else if evidence == Evidence::SuggestsDeath && !silence.witness_misleads {
+        claim_in(until_suspect, Reason::LockFree)
+    } else if silence.seen_to_change {
         Verdict::Refuse(Reason::Pulsing, Some(until_watched(ttl)))
     } else if until_overdue.is_zero() {
-        claim_after(confirmation, watch, Reason::Overdue)
+        match silence.before_watch {
+            // Asking may write to the store, which a rival of a live holder must not do.
+            _ if !until_suspect.is_zero() => Verdict::Watch(Reason::Overdue, until_suspect),
+            None => Verdict::Watch(Reason::Unconfirmed, until_watched(ttl)),
+            Some(before) => claim_in(until_watched(ttl.saturating_sub(before)), Reason::Overdue),
+        }
     } else if age(now, record.last_pulse) > pulse {
-        claim_after(ttl, watch, Reason::FromTheFuture)
+        claim_in(until_watched(ttl), Reason::FromTheFuture)
     } else {
-        let frees_in = until_overdue.max(until_watched(confirmation));
+        let frees_in = until_overdue.max(until_suspect);
         Verdict::Refuse(Reason::Recent, Some(frees_in.min(until_watched(ttl))))
     }
 }
 
-fn claim_after(span: Duration, watch: &Watch, reason: Reason) -> Verdict {
-    match span.saturating_sub(watch.unchanged_for) {
+fn claim_in(left: Duration, reason: Reason) -> Verdict {
+    match left {
         Duration::ZERO => Verdict::Claim(reason),
         left => Verdict::Watch(reason, left),
     }

@@ -10,3 +10,4 @@ mod queue;
 mod refusals;
 pub(crate) mod slots;
 pub(crate) mod takeover;
+mod watch;

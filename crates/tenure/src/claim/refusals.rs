@@ -51,9 +51,9 @@ impl Request<'_> {
         encloses: bool,
     ) -> Error {
         let record = match &judged.seen.content {
-            Content::Record(record) => record,
+            Content::Record(record) if !record.is_placeholder() => record,
             Content::Unjudgeable(damage) => return damage.refusing(handle),
-            Content::Absent => {
+            Content::Record(_) | Content::Absent => {
                 return Error::unverified(
                     "the record was deleted, and its holder has not let go yet",
                 );

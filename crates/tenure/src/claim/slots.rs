@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::judge::{Policy, Verdict, Watch, judge};
+use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
 use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
@@ -28,6 +28,33 @@ pub(crate) fn look(
     watch.observe(&seen, began, clock.awake());
     let now = seen.moment(before, clock.wall());
     Ok((seen, now))
+}
+
+/// Judges the last reading of a watch. If the verdict hangs on the store's clock, that is asked.
+pub(crate) fn judge_with_store(
+    (handle, clock): (&dyn RecordHandle, &dyn Clock),
+    (seen, now): (&Reading, Timestamp),
+    watch: &mut Watch,
+    policy: Policy,
+    token: Option<&str>,
+) -> Verdict {
+    if let Verdict::Watch(Reason::Unconfirmed, _) = judge(seen, watch, policy, token, now) {
+        ask_age(handle, clock, seen, watch);
+    }
+    judge(seen, watch, policy, token, now)
+}
+
+/// Adds the age of the last reading to its watch. Where that fails, the watch lasts a TTL at most.
+pub(crate) fn ask_age(
+    handle: &dyn RecordHandle,
+    clock: &dyn Clock,
+    seen: &Reading,
+    watch: &mut Watch,
+) {
+    match handle.age(seen) {
+        Ok(age) => watch.observe_age(age, clock.awake()),
+        Err(why) => tracing::debug!("the store did not tell the age of the last pulse: {why}"),
+    }
 }
 
 /// One slot, as it was last read and judged.
@@ -113,10 +140,20 @@ impl Slots {
                 let now = seen.moment(began.1, ended.1);
                 (seen, now)
             }
-            (Some(released), None) => (released, clock.wall()),
+            (Some(released), None) => {
+                watch.forget_holder();
+                (released, clock.wall())
+            }
             (None, None) => look(&**handle, &*clock, watch)?,
         };
-        let verdict = judge(&seen, watch, policy, Some(token), now);
+        if watch
+            .missing_holder()
+            .is_some_and(|holder| attempt.has_ended(holder, &seen))
+        {
+            watch.forget_holder();
+        }
+        let store = (&**handle, &*clock);
+        let verdict = judge_with_store(store, (&seen, now), watch, policy, Some(token));
         Ok(Judged {
             slot,
             seen,

@@ -223,6 +223,10 @@ fn explain(reason: Reason, reading: &Reading) -> (State, &str) {
     }
     match reason {
         Reason::Vacant => (Free, "no holder is on record"),
+        Reason::Deleted => (
+            Free,
+            "the record was deleted, and its holder has not let go yet",
+        ),
         Reason::Released => (Free, "the last holder released it"),
         Reason::Dead => (Stale, "the holder vanished without releasing it"),
         Reason::LockFree => (Stale, "the holder seems to have vanished: its lock is free"),

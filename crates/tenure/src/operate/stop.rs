@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::survey::Survey;
 use super::vacate::vacate;
 use crate::claim::builder::{Claim, Observer};
-use crate::claim::judge::{Policy, Verdict, Watch, judge};
-use crate::claim::slots::{Judged, look};
+use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
+use crate::claim::slots::{Judged, ask_age, judge_with_store, look};
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::ending::{Ending, Mark};
@@ -20,6 +20,7 @@ use crate::store::Store;
 use crate::store::backend::NewTicket;
 use crate::store::interface::{Content, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
+use crate::sys::clock::Clock;
 
 const FIRST_POLL: Duration = Duration::from_millis(2);
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
@@ -124,7 +125,9 @@ impl StopRequest {
             };
             match &seen.content {
                 Content::Record(record) if !record.released => {
-                    tenures.push(Asked::new(slot, handle, record))
+                    let mut asked = Asked::new(slot, handle, record);
+                    asked.begin_watch(&seen, &*survey.parts.environment.clock);
+                    tenures.push(asked);
                 }
                 Content::Unjudgeable(damage) => damaged = Some(damage.refusing(&*handle)),
                 Content::Absent if slot > last_listed => break,
@@ -250,6 +253,15 @@ impl Asked {
         }
     }
 
+    /// On a server the request changes the record's entry, so its age is asked for first.
+    fn begin_watch(&mut self, seen: &Reading, clock: &dyn Clock) {
+        self.watch.observe(seen, clock.awake(), clock.awake());
+        let verdict = judge(seen, &self.watch, Policy::default(), None, clock.wall());
+        if let Verdict::Watch(Reason::Overdue, _) = verdict {
+            ask_age(&*self.handle, clock, seen, &mut self.watch);
+        }
+    }
+
     /// A request whose answer was lost can be repeated, since it names its tenure.
     fn ask(&self) -> Result<(), Error> {
         match self.handle.request_stop(&self.tenure) {
@@ -266,7 +278,7 @@ impl Asked {
     ) -> Result<Option<Stopped>, Error> {
         let clock = &*parts.environment.clock;
         let (seen, now) = look(&*self.handle, clock, &mut self.watch)?;
-        let Some(record) = seen.record() else {
+        let Some(record) = seen.tenure() else {
             // Its holder works on until it notices, which takes a TTL at most.
             let unseen = clock
                 .awake()
@@ -291,10 +303,11 @@ impl Asked {
                 Stopped::SteppedDown
             }));
         }
-        let verdict @ Verdict::Claim(_) = judge(&seen, &self.watch, Policy::default(), None, now)
-        else {
+        let (store, policy) = ((&*self.handle, clock), Policy::default());
+        let verdict = judge_with_store(store, (&seen, now), &mut self.watch, policy, None);
+        if !matches!(verdict, Verdict::Claim(_)) {
             return Ok(None);
-        };
+        }
         let is_ended = vacate(
             claim,
             &Judged {

@@ -142,6 +142,12 @@ impl Record {
         self.token == token && !self.released
     }
 
+    /// Whether it only marks the place of a record that was missing. What a Kubernetes Lease's other
+    /// users release has no epoch either, but it has no pid.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        self.released && self.epoch == 0 && self.pid != 0
+    }
+
     /// This record as it begins a tenure at `now`, after one with the epoch `previous`. `None` once
     /// the epochs have run out.
     pub(crate) fn succeeding(&self, previous: u64, now: Timestamp) -> Option<Self> {

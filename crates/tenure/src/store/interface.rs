@@ -36,6 +36,12 @@ pub trait RecordHandle: Debug + Send + Sync {
         self.read()
     }
 
+    /// For how long, at least, the handle has held what was `seen`, by the store's own clock. `None`
+    /// if it has changed, or if the store cannot tell. This may make a file, and removes it again.
+    fn age(&self, _seen: &Reading) -> Result<Option<Duration>, Error> {
+        Ok(None)
+    }
+
     /// Begins one claimant's attempts. This does no I/O.
     fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt>;
 
@@ -84,6 +90,12 @@ pub trait ClaimAttempt: Send {
 
     /// Arranges for a wakeup when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
+
+    /// Whether a holder that this claimant stood by for is known to have stopped, although what is
+    /// `seen` now in the place of its record does not say so.
+    fn has_ended(&mut self, _holder: &Record, _seen: &Reading) -> bool {
+        false
+    }
 
     /// The handle as a notification showed it, which spares a standby a read. It may be out of date.
     fn overheard(&mut self) -> Option<Reading> {
@@ -184,6 +196,11 @@ impl Reading {
         }
     }
 
+    /// The same, unless it is a placeholder, which says no more than a missing record does.
+    pub(crate) fn tenure(&self) -> Option<&Record> {
+        self.record().filter(|record| !record.is_placeholder())
+    }
+
     /// The time of day to judge by, for a reading made between `began` and `ended`: the one nearest
     /// to its last pulse, so that a slow read makes the record look neither old nor early.
     pub(crate) fn moment(&self, began: Timestamp, ended: Timestamp) -> Timestamp {
@@ -246,10 +263,12 @@ pub enum Evidence {
     Dead,
     /// The server has let its time run out. If nobody claims, it may yet go on.
     Expired,
-    /// Its lock is free, in a place where locks can mislead.
+    /// Its lock on a local disk is free, but it was taken before a reboot or a remount.
     SuggestsDeath,
     /// Its lock is held: it exists, though it may be frozen.
     Locked,
+    /// Its record is gone or damaged, but it has not let go: it exists, though it may be frozen.
+    Displaced,
     /// The store vouches for it, and alone decides when that ends.
     Alive,
 }

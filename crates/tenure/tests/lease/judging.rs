@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use tenure::{Claim, State, Timing};
-use tenure_testkit::{SHARED, role};
+use tenure::{Claim, State, Stopped, Timing};
+use tenure_testkit::{LOCAL, NFS, SHARED, SMB, role};
 
 use super::*;
 
@@ -51,16 +51,76 @@ fn a_witness_that_proves_death_is_claimed_at_once() {
 }
 
 #[test]
-fn a_witness_that_suggests_death_is_watched_for_two_pulses() {
+fn a_lock_that_is_free_after_a_reboot_is_watched_for_two_pulses() {
     for (ignore_clock, watched) in [(false, 2 * PULSE), (true, TTL)] {
-        let stage = Stage::on(SHARED);
+        let stage = Stage::default();
         let holder = stage.contender();
         holder.crash(holder.claim().acquire().unwrap());
+        let mut record = stage.record();
+        record["witness"]["bootId"] = "an earlier boot".into();
+        plant(&stage, record);
         assert_eq!(
             wins_after(&stage, stage.claim().ignore_clock(ignore_clock)),
             watched
         );
     }
+}
+
+#[test]
+fn a_free_lock_on_a_share_shortens_no_ttl() {
+    let stage = Stage::on(SHARED);
+    let holder = stage.contender();
+    holder.crash(holder.claim().acquire().unwrap());
+    assert_eq!(state(&stage), State::Held);
+    refusal(stage.claim().acquire());
+    assert_eq!(wins_after(&stage, stage.claim().wait()), TTL);
+}
+
+#[test]
+fn a_clock_that_is_ahead_shortens_no_ttl() {
+    for mount in [LOCAL, SHARED, NFS, SMB] {
+        let stage = Stage::on(mount);
+        let _stalled = stage.claim().acquire().unwrap();
+        stage.clock.advance(TTL / 2);
+        let watched = wins_after(&stage, claim_with_clock_off_by(&stage, 120));
+        assert!((TTL / 2..TTL / 2 + PULSE).contains(&watched), "{watched:?}");
+    }
+}
+
+#[test]
+fn a_stop_whose_clock_is_ahead_ends_no_tenure_early() {
+    let stage = Stage::default();
+    let mut stalled = stage.claim().acquire().unwrap();
+    let clock = Arc::new(stage.clock.skewed(120));
+    let operator = stage.contender_with(|it| it.clock = clock).store;
+    let stop = || operator.stop(&role()).wait_for(TTL / 2).send().unwrap()[0].1;
+    assert_eq!(stop(), Stopped::StillHolds);
+    assert_held(&mut stalled);
+    stage.clock.advance(TTL);
+    assert_eq!(stop(), Stopped::Vanished);
+}
+
+#[test]
+fn where_the_store_cannot_tell_its_time_a_stale_pulse_is_watched_for_a_ttl() {
+    let stage = Stage::default();
+    let _silent = stage.claim().acquire().unwrap();
+    stage.clock.advance(10 * TTL);
+    let rival = stage.contender();
+    rival.fs.before_each(|call| match call.name {
+        "times" => Err(std::io::Error::other("no dates")),
+        _ => Ok(()),
+    });
+    assert_eq!(wins_after(&stage, rival.claim()), TTL);
+}
+
+#[test]
+fn a_rival_whose_clock_is_ahead_is_refused_by_a_live_holder_without_a_write() {
+    let stage = Stage::default();
+    keep_pulsing(&stage, stage.claim().acquire().unwrap());
+    let clock = Arc::new(stage.clock.skewed(120));
+    let rival = stage.contender_with(|it| it.clock = clock);
+    let calls = rival.fs.calls_of(|| drop(refusal(rival.claim().acquire())));
+    assert!(!calls.iter().any(|call| call.mutates()), "{calls:?}");
 }
 
 #[test]

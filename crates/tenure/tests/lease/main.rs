@@ -2,6 +2,7 @@
 
 mod claiming;
 mod damage;
+mod deletion;
 mod epochs;
 mod file_servers;
 mod formats;

@@ -82,7 +82,7 @@ pub fn on_place(place: &Place) -> Vec<Finding> {
     }
     if let Some(swept) = SWEPT.iter().find(|swept| place.path.starts_with(swept)) {
         let message = format!(
-            "a temp cleaner may sweep {swept}, and deleting a live record lets a rival in. \
+            "a temp cleaner may sweep {swept}, which ends a tenure and loses its keys. \
              Use a place such as /var/lib/tenure"
         );
         findings.push(Level::Warn.on("temp cleaner", message));
@@ -138,10 +138,9 @@ pub fn on_abilities(place: &Place, abilities: &Abilities) -> Vec<Finding> {
                        Choose another store";
         return vec![Level::Fail.on("promises", message)];
     }
-    let takeover = match (abilities.locks, place.sharing == Sharing::Local) {
-        (true, true) => "at once after a crash on this kernel, and a TTL after one across a share",
-        (true, false) => "two pulses after a crash on this mount, and a TTL after any other",
-        (false, _) => "a TTL after a crash, since locks are not used here",
+    let takeover = match abilities.locks && place.sharing == Sharing::Local {
+        true => "at once after a crash on this kernel, and a TTL after one across a share",
+        false => "a TTL after a crash, since no lock proves a death here",
     };
     let exception = match place.sharing {
         Sharing::Smb => Some(

@@ -112,7 +112,7 @@ fn compare(ours: &Side, other: &Side) -> Finding {
         ..TOLERABLE_SKEW_MS => Level::Ok.on("other side", seen),
         _ => Level::Warn.on(
             "other side",
-            seen + ". Set the clocks, or use --ignore-clock",
+            seen + ". Set the clocks, since periods and timed pauses follow them",
         ),
     }
 }

@@ -167,6 +167,11 @@ impl RecordHandle for RecordKey {
         RecordKey::read(self)
     }
 
+    fn age(&self, seen: &Reading) -> Result<Option<Duration>, Error> {
+        let age = |entry| self.shared.entries.age(&self.key, &entry);
+        self.entry_of(seen)?.map_or(Ok(None), age)
+    }
+
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(KeyAttempt {
             overheard: Arc::default(),

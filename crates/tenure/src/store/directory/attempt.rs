@@ -14,7 +14,7 @@ use crate::record::Record;
 use crate::store::interface::{
     ClaimAttempt, Content, Evidence, HeldRecord, Reading, Standby, Wake,
 };
-use crate::sys::fs::Open;
+use crate::sys::fs::{File, Open};
 
 /// Whoever is inside the guard has probably changed the record by then, so read it again.
 const ENTER_WITHIN: Duration = Duration::from_millis(2);
@@ -42,6 +42,9 @@ pub(super) struct FileAttempt {
     prepared: Option<StagedRecord>,
     /// The holder that a standby last saw, and since when.
     noticed: Option<(String, Duration)>,
+    /// On a local disk, the token and the file of the holder that a standby waits for. That file
+    /// shows the holder's end even when it has lost its name.
+    followed: Option<(String, Box<dyn File>)>,
     /// How many times in a row the guard was found occupied on a file server.
     times_busy: u32,
 }
@@ -54,6 +57,7 @@ impl FileAttempt {
             guard: None,
             prepared: None,
             noticed: None,
+            followed: None,
             times_busy: 0,
         }
     }
@@ -172,13 +176,25 @@ impl FileAttempt {
         staged.staged_file.hurried = true;
         let mut held = HeldFile::new(&self.paths, staged, leftovers);
         let mount = &self.paths.mount;
+        let sync = |()| mount.sync_directory(&mount.path);
         if self.paths.durable
-            && let Err(error) = mount.sync_directory(&mount.path)
+            && let Err(error) = held.show_presence().and_then(sync)
         {
             let _ = held.release(mount.clock().wall(), Default::default());
-            return Err(error);
+            return match error {
+                Error::Lost { .. } => Ok(None),
+                error => Err(error),
+            };
         }
         Ok(Some(Box::new(held)))
+    }
+
+    fn follow(&mut self, holder: &Record) {
+        self.followed.take_if(|(token, _)| *token != holder.token);
+        if self.followed.is_none() && self.paths.mount.local {
+            let file = self.paths.fs().open(&self.paths.record, Open::Read);
+            self.followed = file.ok().map(|file| (holder.token.clone(), file));
+        }
     }
 
     /// Takes the slow part of a claim, the sync, out of the takeover.
@@ -226,6 +242,19 @@ impl ClaimAttempt for FileAttempt {
         }
     }
 
+    fn has_ended(&mut self, holder: &Record, seen: &Reading) -> bool {
+        // Neo.mjs releases by deleting its record.
+        if holder.epoch == 0 {
+            return !matches!(seen.content, Content::Unjudgeable(_));
+        }
+        let followed = self.followed.as_ref();
+        let now = followed.and_then(|(_, file)| read::read_open(&self.paths, &**file).ok());
+        now.is_some_and(|now| {
+            let record = now.record().filter(|it| it.token == holder.token);
+            record.is_some_and(|it| it.released || now.evidence == Evidence::Dead)
+        })
+    }
+
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
         let Standby {
             seen,
@@ -236,6 +265,7 @@ impl ClaimAttempt for FileAttempt {
         if seen.evidence != Evidence::Locked {
             return Wake::Within(POLL);
         }
+        seen.record().into_iter().for_each(|it| self.follow(it));
         let record = record.filter(|_| self.paths.mount.local);
         let witness = self.paths.fs().open(&self.paths.record, Open::Read);
         if witness

@@ -48,16 +48,17 @@ pub(super) fn gather(
 }
 
 fn weigh_free_lock(liveness: Liveness, theirs: &Witness, ours: &Witness) -> Evidence {
-    let both_local = theirs.local && ours.local;
     let same_inode = theirs.inode == ours.inode;
-    let same_lock = same_inode
-        && theirs.device == ours.device
-        && theirs.boot_id.is_some()
-        && theirs.boot_id == ours.boot_id;
-    if both_local && (same_lock || liveness == Liveness::Process) {
+    let same_kernel = theirs.boot_id.is_some() && theirs.boot_id == ours.boot_id;
+    if !(theirs.local && ours.local) {
+        // A share can grant one lock twice.
+        Evidence::Unknown
+    } else if (same_inode && same_kernel && theirs.device == ours.device)
+        || liveness == Liveness::Process
+    {
         Evidence::Dead
-    } else if same_lock || (both_local && same_inode) {
-        // The second case is a reboot or a remount, unless a sandbox made its boot id up.
+    } else if same_inode {
+        // A reboot or a remount, unless a sandbox made its boot id up.
         Evidence::SuggestsDeath
     } else {
         Evidence::Unknown
@@ -98,7 +99,7 @@ mod tests {
         let (this, other) = (Some("this boot"), Some("other boot"));
         let cases = [
             ((this, 1, 7, true), (this, 1, 7, true), Dead),
-            ((this, 1, 7, false), (this, 1, 7, false), SuggestsDeath),
+            ((this, 1, 7, false), (this, 1, 7, false), Unknown),
             ((other, 1, 7, true), (this, 1, 7, true), SuggestsDeath),
             ((this, 2, 7, true), (this, 1, 7, true), SuggestsDeath),
             ((None, 1, 7, true), (None, 1, 7, true), SuggestsDeath),

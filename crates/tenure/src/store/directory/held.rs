@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::guard::GuardMonitor;
 use super::mount::Sharing;
 use super::paths::RecordPaths;
+use super::presence::Presence;
 use super::staged_record::{StagedRecord, content};
 use super::{epoch_notes, read, smb, sweep, write};
 use crate::error::{Context, Error};
@@ -42,6 +43,7 @@ pub(super) struct HeldFile {
     file: Option<Arc<dyn File>>,
     metadata: Metadata,
     lock: Option<Box<dyn File>>,
+    presence: Option<Presence>,
     guard: GuardMonitor,
     held_pulses: u64,
     /// Once it was tried, what listens for requests to stop.
@@ -63,9 +65,19 @@ impl HeldFile {
             record: published.record,
             metadata: published.metadata,
             lock: published.lock,
+            presence: None,
             held_pulses: 0,
             listener: None,
             leftovers: Some(leftovers),
+        }
+    }
+
+    /// From now on, deleting the record does not hide this holder. Fails if that has happened already.
+    pub(super) fn show_presence(&mut self) -> Result<(), Error> {
+        self.presence = Presence::take(&self.paths)?;
+        match self.presence {
+            Some(_) => self.verify_path(),
+            None => Ok(()),
         }
     }
 
@@ -256,6 +268,7 @@ impl HeldRecord for HeldFile {
             Sharing::Smb if marked.is_ok() => Ok(()),
             _ => self.guard.evict_own_writers(),
         };
+        self.presence.take().into_iter().for_each(Presence::end);
         if let Some(lock) = &self.lock {
             // A child that inherited the descriptor must not keep a standby asleep.
             let _ = lock.unlock();
@@ -298,7 +311,7 @@ impl HeldRecord for HeldFile {
     }
 
     fn disown(&mut self) {
-        self.lock = None;
+        (self.lock, self.presence) = (None, None);
     }
 
     fn tidy(&mut self) {

@@ -8,13 +8,33 @@ use rustix::io::Errno;
 
 use super::evidence::{self, LockState};
 use super::paths::RecordPaths;
+use super::presence;
 use crate::error::{Context, Error};
 use crate::record::{MAX_RECORD_BYTES, Record};
-use crate::store::interface::{Content, Damage, Reading};
+use crate::store::interface::{Content, Damage, Evidence, Reading};
 use crate::sys::fs::{File, FileKind, Lock, Open, read_beyond};
 
 /// A record can be caught in the middle of a pulse, or of being replaced on a share.
 const PAUSES_BEFORE_REREADING_MS: [u64; 5] = [0, 1, 4, 20, 75];
+
+/// Reads, and where that shows no tenure, looks for a holder that has lost its record.
+pub(super) fn with_presence(paths: &RecordPaths) -> Result<Reading, Error> {
+    let mut reading = patiently(paths)?;
+    loop {
+        if reading.content == Content::Absent {
+            paths.mount.metadata()?;
+        }
+        if reading.tenure().is_some() || !presence::is_shown(paths)? {
+            return Ok(reading);
+        }
+        // It may be a claimant that has won since.
+        let earlier = std::mem::replace(&mut reading, patiently(paths)?);
+        if earlier.version == reading.version {
+            reading.evidence = Evidence::Displaced;
+            return Ok(reading);
+        }
+    }
+}
 
 /// Reads until the result is one that can be believed.
 pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
@@ -67,7 +87,7 @@ pub(super) fn open(paths: &RecordPaths, path: &Path) -> io::Result<Box<dyn File>
     paths.open(path, how)
 }
 
-fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Reading> {
+pub(super) fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Reading> {
     let metadata = file.metadata()?;
     if metadata.kind != FileKind::Regular {
         return Ok(not_a_file(metadata.kind));

@@ -3,19 +3,20 @@
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::attempt::FileAttempt;
 use super::guard::GuardMonitor;
 use super::mount::Mount;
 use super::paths::{ROLE_PREFIX, RecordPaths};
 use super::tickets::TicketFiles;
-use super::{copy, documents, read, removal, write};
+use super::{copy, documents, file_age, presence, read, removal, write};
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 use crate::store::backend::{Document, RoleHandle, Tickets};
-use crate::store::interface::{ClaimAttempt, Content, Reading, RecordHandle};
+use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
 
 #[derive(Debug)]
 pub(super) struct RoleFiles {
@@ -59,7 +60,8 @@ impl RoleHandle for RoleFiles {
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {
         let paths = self.paths(Part::Record(slot));
         removal::remove_if(&paths, seen.record().map_or(0, |it| it.epoch), || {
-            Ok(read::patiently(&paths)?.version == seen.version)
+            // The next claim would wait for a replaced holder that is still frozen.
+            Ok(read::patiently(&paths)?.version == seen.version && !presence::is_shown(&paths)?)
         })
     }
 
@@ -111,11 +113,7 @@ impl RecordHandle for RecordFile {
     }
 
     fn read(&self) -> Result<Reading, Error> {
-        let reading = read::patiently(&self.0)?;
-        if reading.content == Content::Absent {
-            self.0.mount.metadata()?;
-        }
-        Ok(reading)
+        read::with_presence(&self.0)
     }
 
     fn read_fresh(&self) -> Result<Reading, Error> {
@@ -126,6 +124,10 @@ impl RecordHandle for RecordFile {
     fn read_settled(&self, tenure: &Record) -> Result<Reading, Error> {
         GuardMonitor::new(&self.0, tenure).await_no_rival(false)?;
         self.read()
+    }
+
+    fn age(&self, seen: &Reading) -> Result<Option<Duration>, Error> {
+        file_age::of_record(&self.0, seen)
     }
 
     fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt> {

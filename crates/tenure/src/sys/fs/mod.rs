@@ -1,5 +1,6 @@
 //! The file system calls of the directory store, about one method to a system call.
 
+mod byte_lock;
 mod changes;
 mod insistent_open;
 mod lock_wait;
@@ -12,6 +13,8 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use jiff::Timestamp;
 
 use crate::sys::wakeup::Wakeup;
 pub use real::RealFileSystem;
@@ -74,6 +77,8 @@ pub trait FileSystem: Debug + Send + Sync {
 pub trait File: Debug + Send + Sync {
     /// `fstat`.
     fn metadata(&self) -> io::Result<Metadata>;
+    /// The dates of `fstat`.
+    fn times(&self) -> io::Result<Times>;
     /// `pread`.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// `pwrite`, until all is written.
@@ -92,6 +97,10 @@ pub trait File: Debug + Send + Sync {
     fn try_lock(&self, lock: Lock) -> io::Result<bool>;
     /// Drops the lock, also for the processes that inherited this descriptor.
     fn unlock(&self) -> io::Result<()>;
+    /// Takes or drops a shared lock on one byte. It belongs to the open file, as one of `flock` does.
+    fn lock_byte(&self, offset: u64, is_locked: bool) -> io::Result<()>;
+    /// Whether another open file has such a lock.
+    fn is_byte_locked(&self, offset: u64) -> io::Result<bool>;
     /// Triggers the wakeup once the file has no exclusive lock.
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()>;
     /// The descriptor, where there is a real one.
@@ -161,6 +170,15 @@ pub struct Metadata {
     pub user: u32,
     /// The group.
     pub group: u32,
+}
+
+/// A file's dates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Times {
+    /// Of the last write, unless a program has set it.
+    pub modified: Timestamp,
+    /// Of the last change of any kind. No program can set it.
+    pub changed: Timestamp,
 }
 
 impl Metadata {

@@ -5,10 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rustix::fs::{Dir, FlockOperation, OFlags, flock};
 use rustix::io::Errno;
 
-use super::{File, FileKind, FileSystem, Lock, Metadata, Open, insistent_open, lock_wait};
+use super::{
+    File, FileKind, FileSystem, Lock, Metadata, Open, Times, byte_lock, insistent_open, lock_wait,
+};
 use crate::sys::platform;
 use crate::sys::wakeup::Wakeup;
 
@@ -177,6 +180,15 @@ impl File for RealFile {
         self.file.metadata().map(describe)
     }
 
+    fn times(&self) -> io::Result<Times> {
+        let found = self.file.metadata()?;
+        let at = |second, nanos| Timestamp::new(second, nanos as i32).map_err(io::Error::other);
+        Ok(Times {
+            modified: at(found.mtime(), found.mtime_nsec())?,
+            changed: at(found.ctime(), found.ctime_nsec())?,
+        })
+    }
+
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         if !self.uncached {
             return self.file.read_at(buffer, offset);
@@ -222,6 +234,14 @@ impl File for RealFile {
 
     fn unlock(&self) -> io::Result<()> {
         self.file.unlock()
+    }
+
+    fn lock_byte(&self, offset: u64, is_locked: bool) -> io::Result<()> {
+        byte_lock::set(&self.file, offset, is_locked)
+    }
+
+    fn is_byte_locked(&self, offset: u64) -> io::Result<bool> {
+        byte_lock::is_set(&self.file, offset)
     }
 
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()> {

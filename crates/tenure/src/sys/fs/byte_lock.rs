@@ -1,0 +1,34 @@
+//! Shared locks on single bytes, which belong to an open file and not to a process.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int, c_short};
+
+pub(super) fn set(file: &File, offset: u64, is_locked: bool) -> io::Result<()> {
+    let kind = if is_locked { F_RDLCK } else { F_UNLCK };
+    control(file, F_OFD_SETLK, kind as _, offset).map(drop)
+}
+
+/// Another program's lock on a wider range does not count.
+pub(super) fn is_set(file: &File, offset: u64) -> io::Result<bool> {
+    let in_the_way = control(file, F_OFD_GETLK, F_WRLCK as _, offset)?;
+    Ok((in_the_way.l_type, in_the_way.l_len) == (F_RDLCK as _, 1))
+}
+
+#[expect(unsafe_code, reason = "rustix has no locks on a range")]
+fn control(file: &File, command: c_int, kind: c_short, offset: u64) -> io::Result<libc::flock> {
+    let mut lock = libc::flock {
+        l_type: kind,
+        l_whence: libc::SEEK_SET as _,
+        l_start: offset.try_into().or(Err(io::ErrorKind::Unsupported))?,
+        l_len: 1,
+        l_pid: 0,
+    };
+    // SAFETY: The descriptor is open, and both commands take a pointer to one `flock`, which they do not keep.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(lock),
+    }
+}

@@ -1,0 +1,150 @@
+//! A record that is taken away from under a live holder.
+
+use std::fs;
+
+use tenure::{Claim, OnCorrupt, Timing};
+use tenure_testkit::{LOCAL, NFS, SHARED, SMB, role};
+
+use super::*;
+
+const HARMS: [fn(&Stage); 5] = [
+    delete,
+    |stage| fs::rename(stage.record_path(), stage.path("moved")).unwrap(),
+    |stage| plant(stage, "{"),
+    |stage| {
+        delete(stage);
+        plant(stage, "{");
+    },
+    |stage| {
+        for name in stage.names().iter().map(|name| stage.path(name)) {
+            let _ = fs::remove_file(&name).or_else(|_| fs::remove_dir_all(&name));
+        }
+    },
+];
+
+fn delete(stage: &Stage) {
+    fs::remove_file(stage.record_path()).unwrap();
+}
+
+fn claim_with_ttl(stage: &Stage, ttl: Duration) -> Claim {
+    let claim = stage.claim().timing(Timing::from_ttl(ttl).unwrap());
+    claim.on_corrupt(OnCorrupt::Reclaim)
+}
+
+#[track_caller]
+fn assert_wins_at(stage: &Stage, claim: Claim, time: Duration) {
+    drop(claim.acquire().unwrap());
+    let now = stage.clock.awake();
+    assert!((time..time + 2 * PULSE).contains(&now), "{now:?}");
+}
+
+#[test]
+fn a_newcomer_gives_a_frozen_holder_a_minute_or_its_own_longer_ttl() {
+    for harm in HARMS {
+        for (own, waited) in [(PULSE, TTL), (2 * TTL, 2 * TTL)] {
+            let stage = Stage::default();
+            let _frozen = stage.claim().acquire().unwrap();
+            harm(&stage);
+            assert_wins_at(&stage, claim_with_ttl(&stage, own), waited);
+        }
+    }
+}
+
+#[test]
+fn a_rival_follows_as_soon_as_the_holder_has_stopped() {
+    for (has_seen_it, crashes) in [(false, false), (false, true), (true, false), (true, true)] {
+        let stage = Stage::default();
+        let holder = stage.contender();
+        let (mut lease, later) = (Some(holder.claim().acquire().unwrap()), stage.clone());
+        if !has_seen_it {
+            delete(&stage);
+        }
+        stage.clock.on_wait(move || {
+            let _ = lease.as_ref().map(|_| fs::remove_file(later.record_path()));
+            match lease.take_if(|_| later.clock.awake() >= TTL / 4) {
+                Some(lease) if crashes => holder.crash(lease),
+                ended => drop(ended),
+            }
+        });
+        assert_wins_at(&stage, stage.claim().wait(), TTL / 4);
+        stage.clock.on_wait(|| {});
+    }
+}
+
+#[test]
+fn a_standby_that_saw_the_holder_waits_out_that_holders_ttl() {
+    for mount in [LOCAL, SHARED, NFS, SMB] {
+        for harm in HARMS {
+            let stage = Stage::on(mount);
+            let _frozen = claim_with_ttl(&stage, 2 * TTL).acquire().unwrap();
+            let mut later = Some(stage.clone());
+            stage
+                .clock
+                .on_wait(move || later.take().iter().for_each(harm));
+            assert_wins_at(&stage, claim_with_ttl(&stage, TTL / 2).wait(), 2 * TTL);
+        }
+    }
+}
+
+#[test]
+fn wherever_a_deletion_meets_a_claim_only_one_may_act() {
+    for index in 0.. {
+        let stage = Stage::default();
+        let (first, others) = (stage.contender(), stage.clone());
+        let (sender, second) = std::sync::mpsc::channel();
+        first.fs.before_call(index, move || {
+            let _ = fs::remove_file(others.record_path());
+            sender.send(others.claim().acquire().unwrap()).unwrap();
+        });
+        let first = first.claim().acquire();
+        let Ok(_second) = second.try_recv() else {
+            break;
+        };
+        let may_act = first.is_ok_and(|lease| !lease.remaining().is_zero());
+        assert!(!may_act, "at call {index}");
+    }
+}
+
+#[test]
+fn other_roles_and_slots_do_not_wait() {
+    let stage = Stage::default();
+    let _frozen = stage.claim().acquire().unwrap();
+    delete(&stage);
+    let other = stage
+        .contender()
+        .store
+        .claim(&tenure::Role::new("other").unwrap());
+    assert_wins_at(&stage, other, Duration::ZERO);
+    assert_wins_at(&stage, stage.claim().slots(2), Duration::ZERO);
+}
+
+#[test]
+fn a_replaced_holder_that_is_still_frozen_delays_no_claim_after_a_pruning() {
+    let stage = Stage::default();
+    let frozen = stage.claim().acquire().unwrap();
+    stage.take_over().release().unwrap();
+    let prune = || {
+        stage
+            .contender()
+            .store
+            .prune(Duration::ZERO)
+            .send()
+            .unwrap()
+    };
+    assert_eq!(prune(), []);
+    assert_wins_at(&stage, stage.claim(), TTL);
+    drop(frozen);
+    assert_eq!(prune(), [role()]);
+    assert_wins_at(&stage, stage.claim(), TTL);
+}
+
+#[test]
+fn a_standby_follows_at_once_when_neo_releases_by_deleting() {
+    let stage = Stage::default();
+    plant(&stage, neo_record(&stage, 7));
+    let mut later = Some(stage.clone());
+    stage
+        .clock
+        .on_wait(move || later.take().iter().for_each(delete));
+    assert_wins_at(&stage, stage.claim().wait(), Duration::ZERO);
+}
