@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use tenure::Error;
 
-const MAX_TRIES: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Deadline {
@@ -24,16 +24,24 @@ impl Deadline {
         self.limit.saturating_sub(self.began.elapsed())
     }
 
-    /// S3 fails or throttles a few requests even when it is well, so an outage gets some more tries.
+    /// Each step sleeps before another try. It ends where that would have too little time for its answer.
+    pub(crate) fn backoff(self) -> impl Iterator<Item = ()> {
+        let longer = |it: &Duration| Some(LONGEST_BACKOFF.min(*it * 2));
+        std::iter::successors(Some(FIRST_BACKOFF), longer).map_while(move |pause| {
+            let spare = self.left().checked_sub(self.limit / 10)?;
+            thread::sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0).min(spare));
+            Some(())
+        })
+    }
+
+    /// Tries again through an outage. The first failure is reported, since the last may only say that time is up.
     pub(crate) fn retry<T>(self, mut work: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-        for tries in 1..MAX_TRIES {
-            let result = work();
-            let backoff = FIRST_BACKOFF.mul_f32(fastrand::f32() * (1 << tries) as f32);
-            if !matches!(result, Err(Error::Unverified { .. })) || self.left() <= backoff * 2 {
-                return result;
-            }
-            thread::sleep(backoff);
+        let is_outage = |it: &Result<T, Error>| matches!(it, Err(Error::Unverified { .. }));
+        let first = work();
+        if !is_outage(&first) {
+            return first;
         }
-        work()
+        let mut later = self.backoff().map(|()| work());
+        later.find(|it| !is_outage(it)).unwrap_or(first)
     }
 }

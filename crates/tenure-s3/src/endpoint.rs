@@ -1,71 +1,125 @@
 //! Where the requests for a bucket go. No I/O.
 
+use std::net::IpAddr;
+
 use tenure::Error;
 use ureq::http::Uri;
 
-use crate::variables::Variables;
+/// How a URL says which bucket is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// `https://HOST/BUCKET/KEY`
+    Path,
+    /// `https://BUCKET.HOST/KEY`
+    Subdomain,
+    /// `https://HOST/KEY`, where the endpoint stands for the bucket already.
+    Bound,
+}
 
-#[derive(Debug)]
+/// The name of a setting, and its value.
+pub(crate) type Setting<'a> = (&'a str, &'a str);
+
+#[derive(Clone, Debug)]
 pub(crate) struct Endpoint {
-    /// The scheme and the host, for messages.
-    pub(crate) server: String,
-    /// The bucket's URL, with no `/` at its end.
-    pub(crate) bucket_url: String,
+    bucket: String,
+    /// The server and the path, unless it is AWS.
+    named: Option<(String, String)>,
     pub(crate) region: String,
+    /// Whether a variable names the region, which a server then cannot correct.
+    is_region_fixed: bool,
 }
 
 impl Endpoint {
-    pub(crate) fn of(bucket: &str, variables: &Variables) -> Result<Self, Error> {
-        let region = region(variables)?;
-        let named = variables.first(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"]);
-        let (server, path) = match named {
-            Some((name, url)) => {
-                let (server, path) = split(url).ok_or_else(|| {
-                    Error::invalid(format!(
-                        "{name} must be a URL such as https://s3.example.com or \
-                         http://127.0.0.1:9000, with no keys or options in it"
-                    ))
-                })?;
-                // Its objects would be others than those of a contender that has it right.
-                if path.strip_prefix('/') == Some(bucket) {
-                    let why = format!("{name} names the server only: leave the bucket out of it");
-                    return Err(Error::invalid(why));
-                }
-                (server, format!("{path}/{bucket}"))
-            }
-            None => on_aws(bucket, &region.to_ascii_lowercase()),
-        };
+    pub(crate) fn new(
+        bucket: &str,
+        url: Option<Setting<'_>>,
+        region: Option<Setting<'_>>,
+    ) -> Result<Self, Error> {
+        let named = url.map(|(name, url)| match split(url) {
+            None => Err(Error::invalid(format!(
+                "{name} must be a URL such as https://s3.example.com or \
+                 http://127.0.0.1:9000, with no keys or options in it"
+            ))),
+            // Its objects would be others than those of a contender that has it right.
+            Some((_, path)) if path.strip_prefix('/') == Some(bucket) => Err(Error::invalid(
+                format!("{name} names the server only: leave the bucket out of its path"),
+            )),
+            Some(named) => Ok(named),
+        });
+        let (name, region) = region.unwrap_or(("", "us-east-1"));
+        if !is_region(region) {
+            let why = format!("{name} must be the name of a region, such as eu-west-1");
+            return Err(Error::invalid(why));
+        }
         Ok(Self {
-            bucket_url: format!("{server}{path}"),
-            server,
+            bucket: bucket.into(),
             // Other servers may have capitals in a region's name.
             region: match named {
                 Some(_) => region.into(),
                 None => region.to_ascii_lowercase(),
             },
+            named: named.transpose()?,
+            is_region_fixed: name.starts_with("AWS_"),
         })
     }
-}
 
-fn region(variables: &Variables) -> Result<&str, Error> {
-    let is_allowed = |it: char| it.is_ascii_alphanumeric() || "-_".contains(it);
-    match variables.first(&["AWS_REGION", "AWS_DEFAULT_REGION"]) {
-        None => Ok("us-east-1"),
-        Some((_, region)) if region.chars().all(is_allowed) => Ok(region),
-        Some((name, _)) => Err(Error::invalid(format!(
-            "{name} must be the name of a region, such as eu-west-1"
-        ))),
+    /// Takes the region that the server names, and says whether it did.
+    pub(crate) fn move_to(&mut self, region: &str) -> bool {
+        let may_move = !self.is_region_fixed && is_region(region);
+        if may_move {
+            self.region = region.into();
+        }
+        may_move
+    }
+
+    /// The scheme and the host.
+    pub(crate) fn server(&self) -> String {
+        let region = &self.region;
+        match &self.named {
+            Some((server, _)) => server.clone(),
+            None if region.starts_with("cn-") => format!("https://s3.{region}.amazonaws.com.cn"),
+            None => format!("https://s3.{region}.amazonaws.com"),
+        }
+    }
+
+    /// The styles that the server may want, with the likeliest first.
+    pub(crate) fn styles(&self) -> &'static [Style] {
+        let Some((server, path)) = &self.named else {
+            // The certificate covers no such name as a part of the host.
+            return match self.bucket.contains(['.', '_']) {
+                true => &[Style::Path],
+                false => &[Style::Subdomain],
+            };
+        };
+        let host = server.split_once("://").map_or("", |it| it.1);
+        let before_port = host.split(':').next().unwrap_or_default();
+        let is_address = host.starts_with('[') || before_port.parse::<IpAddr>().is_ok();
+        let has_bucket = host
+            .to_ascii_lowercase()
+            .starts_with(&format!("{}.", self.bucket));
+        match (is_address, has_bucket) {
+            (true, _) if path.is_empty() => &[Style::Path],
+            (true, _) => &[Style::Path, Style::Bound],
+            (false, true) => &[Style::Bound, Style::Path, Style::Subdomain],
+            (false, false) => &[Style::Path, Style::Bound, Style::Subdomain],
+        }
+    }
+
+    /// With no `/` at its end.
+    pub(crate) fn bucket_url(&self, style: Style) -> String {
+        let (server, bucket) = (self.server(), &self.bucket);
+        let url = server + self.named.as_ref().map_or("", |it| &it.1);
+        match style {
+            Style::Path => format!("{url}/{bucket}"),
+            Style::Subdomain => url.replacen("://", &format!("://{bucket}."), 1),
+            Style::Bound => url,
+        }
     }
 }
 
-fn on_aws(bucket: &str, region: &str) -> (String, String) {
-    let country = if region.starts_with("cn-") { ".cn" } else { "" };
-    let host = format!("s3.{region}.amazonaws.com{country}");
-    // The certificate covers no such name as a part of the host.
-    match bucket.contains(['.', '_']) {
-        true => (format!("https://{host}"), format!("/{bucket}")),
-        false => (format!("https://{bucket}.{host}"), String::new()),
-    }
+fn is_region(name: &str) -> bool {
+    name.chars()
+        .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
 }
 
 /// The server and the path of an endpoint's URL.
@@ -87,36 +141,49 @@ fn split(url: &str) -> Option<(String, String)> {
 mod tests {
     use super::*;
 
-    /// Nothing is opened, so no request can follow.
-    fn url(bucket: &str, variables: &[(&str, &str)]) -> Result<String, Error> {
-        Endpoint::of(bucket, &Variables::new(variables.iter().copied())).map(|it| it.bucket_url)
+    fn first_url(endpoint: &Endpoint) -> String {
+        endpoint.bucket_url(endpoint.styles()[0])
     }
 
     #[test]
     fn the_region_and_the_name_choose_the_host_on_aws() {
-        let in_region = |bucket, name, region| url(bucket, &[(name, region)]).unwrap();
+        let in_region = |bucket, region| Endpoint::new(bucket, None, Some(("AWS_REGION", region)));
         assert_eq!(
-            in_region("locks", "AWS_REGION", ""),
-            "https://locks.s3.us-east-1.amazonaws.com"
-        );
-        assert_eq!(
-            in_region("a.locks", "AWS_DEFAULT_REGION", "EU-West-1\r"),
+            first_url(&in_region("a.locks", "EU-West-1").unwrap()),
             "https://s3.eu-west-1.amazonaws.com/a.locks"
         );
         assert_eq!(
-            in_region("locks", "AWS_REGION", "cn-north-1"),
+            first_url(&in_region("locks", "cn-north-1").unwrap()),
             "https://locks.s3.cn-north-1.amazonaws.com.cn"
         );
-        assert!(url("locks", &[("AWS_REGION", "example.com/")]).is_err());
+        assert!(in_region("locks", "example.com/").is_err());
+        assert!(
+            !in_region("locks", "eu-west-1")
+                .unwrap()
+                .move_to("eu-west-2")
+        );
     }
 
     #[test]
-    fn the_most_specific_endpoint_wins() {
-        let variables = [
-            ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"),
-            ("AWS_ENDPOINT_URL_S3", " HTTP://[::1]:2/s3/ "),
-        ];
-        assert_eq!(url("locks", &variables).unwrap(), "http://[::1]:2/s3/locks");
+    fn a_server_may_name_the_region_but_no_other_host() {
+        let mut endpoint = Endpoint::new("locks", None, None).unwrap();
+        assert!(!endpoint.move_to("example.com/"));
+        assert_eq!(
+            first_url(&endpoint),
+            "https://locks.s3.us-east-1.amazonaws.com"
+        );
+        assert!(endpoint.move_to("eu-west-1"));
+        assert_eq!(
+            first_url(&endpoint),
+            "https://locks.s3.eu-west-1.amazonaws.com"
+        );
+    }
+
+    #[test]
+    fn an_endpoint_keeps_its_path() {
+        let url = Some(("AWS_ENDPOINT_URL", "HTTP://[::1]:2/s3/"));
+        let endpoint = Endpoint::new("locks", url, None).unwrap();
+        assert_eq!(first_url(&endpoint), "http://[::1]:2/s3/locks");
     }
 
     #[test]
@@ -128,8 +195,8 @@ mod tests {
             "http://hunter2:90000",
             "http://",
         ] {
-            let said = url("locks", &[("AWS_ENDPOINT_URL", wrong)]).unwrap_err();
-            let said = said.to_string();
+            let said = Endpoint::new("locks", Some(("AWS_ENDPOINT_URL", wrong)), None);
+            let said = said.unwrap_err().to_string();
             assert!(said.starts_with("AWS_ENDPOINT_URL ") && !said.contains("hunter2"));
         }
     }

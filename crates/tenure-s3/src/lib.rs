@@ -16,33 +16,45 @@
 mod address;
 mod age;
 mod bucket;
+mod client;
 mod credentials;
 mod deadline;
+mod encryption;
 mod endpoint;
 mod failure;
+mod file;
+mod http;
+mod lock;
 mod objects;
+mod page;
 mod proof;
+mod settings;
 mod signing;
-mod transport;
+mod style;
 mod variables;
+mod writer;
 
+use std::env;
 use std::ffi::OsStr;
 
 use tenure::{Error, Store};
 
 /// Opens the store at `s3://BUCKET[/PREFIX]`. No server is asked yet.
 ///
-/// The endpoint, the region and the credentials come from this process's `AWS_` variables. Without
-/// keys there, it uses a web identity, a container's role or the instance's role. Profiles are not read.
+/// The endpoint, the region and the credentials come from where the AWS CLI finds them: this process's
+/// `AWS_` variables, a profile, a web identity, a container's role or the instance's role.
 ///
 /// # Errors
-/// [`Error::Invalid`] for a wrong URL or variable, [`Error::Denied`] if there is no source of
+/// [`Error::Invalid`] for a wrong URL, variable or profile, [`Error::Denied`] if there is no source of
 /// credentials, and [`Error::Io`] if `AWS_CA_BUNDLE` cannot be read.
 pub fn open(url: &str) -> Result<Store, Error> {
-    open_with_variables(url, std::env::vars_os())
+    let home = env::home_dir().map(|home| ("HOME".into(), home.into()));
+    open_with_variables(url, env::vars_os().chain(home))
 }
 
 /// Opens the store at `s3://BUCKET[/PREFIX]` with these `AWS_` variables, and none of the process's own.
+///
+/// Profiles are read only if the variables lead to them, with `HOME` or the name of a file.
 ///
 /// ```
 /// let variables = [

@@ -1,119 +1,83 @@
 //! Each key of a conditional store as one object.
 
 use std::collections::HashSet;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use tenure::Error;
 use tenure::conditional::{ConditionalStore, Entry, Put};
 
-use crate::bucket::{Bucket, Condition, Cover, Outcome};
+use crate::bucket::Bucket;
 use crate::deadline::Deadline;
-use crate::proof::{self, Writes};
+use crate::writer::{TOMBSTONE, Writer};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// For one page of a listing, one age or one removal.
 const LIMIT: Duration = Duration::from_secs(10);
-/// An object with this content counts as absent. It stands in for a deletion where that is unsafe.
-const TOMBSTONE: &[u8] = b"pruned by tenure\n";
+const MAX_LISTED_OBJECTS: usize = 300_000;
+const MAX_PAGES: usize = 1000;
+/// A longer key is another program's.
+const MAX_KEY_BYTES: usize = 80;
 
 #[derive(Debug)]
 pub(crate) struct Objects {
     bucket: Bucket,
-    writes: OnceLock<Writes>,
-    can_delete: OnceLock<bool>,
+    writer: Writer,
 }
 
 impl Objects {
     pub(crate) fn new(bucket: Bucket) -> Self {
-        Self {
-            bucket,
-            writes: OnceLock::new(),
-            can_delete: OnceLock::new(),
-        }
+        let writer = Writer::default();
+        Self { bucket, writer }
     }
 
-    fn trusted_writes(&self, deadline: Deadline) -> Result<Writes, Error> {
-        match once(&self.writes, || {
-            deadline.retry(|| proof::of_writes(&self.bucket, deadline))
-        })? {
-            Writes::Unsafe(header) => Err(Error::denied(self.distrust(header))),
-            writes => Ok(writes),
-        }
-    }
-
-    fn distrust(&self, header: &str) -> String {
-        format!(
-            "{} ignores the condition {header} on a write, so two processes could hold one role: \
-             upgrade the server, check any proxy before it, or use another store",
-            self.bucket.endpoint.server
-        )
-    }
-
-    /// One try. An error leaves it unknown whether the value was written.
-    fn write(
-        &self,
-        put: &Put<'_>,
-        writes: Writes,
-        deadline: Deadline,
-    ) -> Result<Option<Entry>, Error> {
-        let read = || self.bucket.get(put.key, deadline);
-        let send = |condition| {
-            let condition = (condition, Cover::Signed);
-            self.bucket.put(put.key, put.value, condition, deadline)
-        };
-        // No value is written twice, so this one is ours, whether we or a proxy sent it again.
-        let if_ours = |found: Option<Entry>| found.filter(|it| it.value == put.value);
-
-        // Otherwise a holder would bring back a record that somebody has deleted, and go on.
-        if writes == Writes::MayRecreate && put.replaces.is_some() {
-            let found = read()?;
-            if found.as_ref() != put.replaces {
-                return Ok(if_ours(found));
+    /// The keys that begin with `start`, without those that count as absent.
+    fn keys(&self, start: &str) -> Result<Vec<String>, Error> {
+        let (mut keys, mut after, mut count) = (Vec::new(), None, 0);
+        // An ETag is mostly a hash of the content, so that one read shows up all tombstones.
+        let mut tombstone_tags = HashSet::new();
+        for _ in 0..MAX_PAGES {
+            let deadline = Deadline::after(LIMIT);
+            let page = deadline.retry(|| self.bucket.list(start, after.as_deref(), deadline))?;
+            count += page.contents.len();
+            if count > MAX_LISTED_OBJECTS {
+                break;
             }
-        }
-        let condition = put
-            .replaces
-            .map_or(Condition::Missing, |it| Condition::Tagged(&it.version));
-        let outcome = send(condition)?;
-        if let Outcome::Done(tag) = outcome {
-            return Ok(Some(Entry::new(put.value, tag)));
-        }
-        match read()? {
-            Some(found) if put.replaces.is_none() && found.value == TOMBSTONE => {
-                match send(Condition::Tagged(&found.version))? {
-                    Outcome::Done(tag) => Ok(Some(Entry::new(put.value, tag))),
-                    _ => Ok(if_ours(read()?)),
+            for listed in page
+                .contents
+                .into_iter()
+                .filter(|it| it.key.len() <= MAX_KEY_BYTES)
+            {
+                let tag = listed.tag.filter(|it| it.len() <= MAX_KEY_BYTES);
+                let is_tombstone = listed.size == TOMBSTONE.len() as u64
+                    && (tag.as_ref().is_some_and(|it| tombstone_tags.contains(it))
+                        || self.get(&listed.key, LIMIT)?.is_none());
+                match is_tombstone {
+                    true => tombstone_tags.extend(tag),
+                    false => keys.push(listed.key),
                 }
             }
-            // The proof sends only conditions that must fail, so it passes a server that fails them all.
-            Some(found) if outcome == Outcome::Unmet && Some(&found) == put.replaces => {
-                Err(Error::denied(format!(
-                    "{} refuses If-Match with the ETag that it gave for {}: check that no proxy before it \
-                     caches objects or changes ETags, or use another store",
-                    self.bucket.endpoint.server, put.key
-                )))
+            after = page.next_continuation_token;
+            if after.is_none() {
+                return Ok(keys);
             }
-            found => Ok(if_ours(found)),
         }
+        Err(Error::denied(format!(
+            "the listing of {} goes on past the limit of 300,000 objects or 1,000 pages: give the \
+             store a prefix of its own, or spread its roles over several",
+            self.location()
+        )))
     }
-}
-
-/// Two threads may both find it out, so that neither waits past its own limit for the other.
-fn once<T: Copy>(known: &OnceLock<T>, find: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    let found = known.get().copied().map_or_else(find, Ok)?;
-    Ok(*known.get_or_init(|| found))
 }
 
 impl ConditionalStore for Objects {
     fn location(&self) -> &str {
-        &self.bucket.address.url
+        &self.bucket.client.address.url
     }
 
     fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error> {
         // A standby does without a ticket that it cannot write, and waits through every other error.
-        if let Some(Writes::Unsafe(header)) = self.writes.get() {
-            return Err(Error::invalid(self.distrust(header)));
+        if let Some(why) = self.writer.distrust(&self.bucket) {
+            return Err(Error::invalid(why));
         }
         let deadline = Deadline::after(limit);
         let found = deadline.retry(|| self.bucket.get(key, deadline))?;
@@ -121,12 +85,12 @@ impl ConditionalStore for Objects {
     }
 
     fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error> {
-        let deadline = Deadline::after(put.limit);
-        let writes = self.trusted_writes(deadline)?;
+        let (bucket, deadline) = (&self.bucket, Deadline::after(put.limit));
+        deadline.retry(|| self.writer.prepare(bucket, put, deadline))?;
         let mut tries = 0;
         let result = deadline.retry(|| {
             tries += 1;
-            self.write(put, writes, deadline)
+            self.writer.write(bucket, put, deadline)
         });
         match result {
             // An earlier try may have landed, and have been replaced since.
@@ -139,30 +103,18 @@ impl ConditionalStore for Objects {
         }
     }
 
-    fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error> {
-        let (mut keys, mut after) = (Vec::new(), None);
-        // An ETag is mostly a hash of the content, so that one read shows up all tombstones.
-        let mut tombstone_tags = HashSet::new();
-        loop {
-            let deadline = Deadline::after(LIMIT);
-            let page = deadline.retry(|| self.bucket.list(prefix, after.as_deref(), deadline))?;
-            for listed in page.contents {
-                let is_tombstone = listed.size == TOMBSTONE.len() as u64
-                    && (listed
-                        .tag
-                        .as_ref()
-                        .is_some_and(|it| tombstone_tags.contains(it))
-                        || self.get(&listed.key, LIMIT)?.is_none());
-                match is_tombstone {
-                    true => tombstone_tags.extend(listed.tag),
-                    false => keys.push((listed.key, None)),
-                }
-            }
-            after = page.next_continuation_token;
-            if after.is_none() {
-                return Ok(keys);
-            }
-        }
+    /// A role's record is read, since a listing for it would bring every role that begins alike.
+    fn list(&self, role: &str) -> Result<Vec<(String, Option<Entry>)>, Error> {
+        let (parts, record) = match role {
+            "" => (self.keys("")?, None),
+            _ => (self.keys(&format!("{role}."))?, self.get(role, LIMIT)?),
+        };
+        let record = record.map(|it| (role.into(), Some(it)));
+        Ok(parts
+            .into_iter()
+            .map(|key| (key, None))
+            .chain(record)
+            .collect())
     }
 
     fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
@@ -170,26 +122,11 @@ impl ConditionalStore for Objects {
         deadline.retry(|| self.bucket.age(key, seen, deadline))
     }
 
-    /// Where `If-Match` may create an object, a deposed holder's late pulse would undo a deletion.
     fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {
-        let (bucket, deadline) = (&self.bucket, Deadline::after(LIMIT));
-        let can_delete = self.trusted_writes(deadline)? == Writes::Strict
-            && once(&self.can_delete, || {
-                deadline.retry(|| proof::of_deletion(bucket, deadline))
-            })?;
-        let condition = (Condition::Tagged(&seen.version), Cover::Signed);
-        let mut tries = 0;
+        let (deadline, mut tries) = (Deadline::after(LIMIT), 0);
         deadline.retry(|| {
             tries += 1;
-            let is_done = match can_delete {
-                true => bucket.delete(key, condition, deadline)? == Outcome::Done(()),
-                false => {
-                    matches!(
-                        bucket.put(key, TOMBSTONE, condition, deadline)?,
-                        Outcome::Done(_)
-                    )
-                }
-            };
+            let is_done = self.writer.remove(&self.bucket, key, seen, deadline)?;
             Ok(is_done || (tries > 1 && self.get(key, deadline.left())?.is_none()))
         })
     }

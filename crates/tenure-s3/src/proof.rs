@@ -1,17 +1,18 @@
-//! Finds out which conditions a server honours, by requests that it must refuse.
+//! Finds out which conditions a server honours, by requests that it must refuse and one that it must accept.
 //!
-//! They go to objects that belong to no role, and that stay. So a sound server is not changed after
-//! its first use, and any number of processes may ask at once.
+//! They go to objects that belong to no role, and any number of processes may ask at once.
 
 use tenure::Error;
 
-use crate::bucket::{Bucket, Condition, Cover, Outcome};
+use crate::bucket::{Bucket, Condition, Cover};
+use crate::client::Outcome;
 use crate::deadline::Deadline;
 
-const PRESENT: &str = "~store.probe";
+/// Every store that has been written to has this object.
+pub(crate) const PRESENT: &str = "~store.probe";
 const MISSING: &str = "~store.probe-missing";
 const DELETED: &str = "~store.probe-delete";
-const CONTENT: &[u8] = b"tenure tests this server's conditional writes on this object.\n";
+const CONTENT: &str = "tenure tests this server's conditional writes on this object.\n";
 const WRONG_TAG: &str = "\"00000000000000000000000000000000\"";
 
 /// What a server does with conditional writes.
@@ -25,9 +26,38 @@ pub(crate) enum Writes {
     Unsafe(&'static str),
 }
 
-/// Three requests, once the objects exist.
-pub(crate) fn of_writes(bucket: &Bucket, deadline: Deadline) -> Result<Writes, Error> {
-    let put = |key, condition| bucket.put(key, CONTENT, (condition, Cover::Unsigned), deadline);
+/// How a server wants an ETag back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    #[default]
+    AsGiven,
+    /// Without its quotes, as some versions of Ceph do.
+    Bare,
+}
+
+impl Spelling {
+    pub(crate) fn of(self, tag: &str) -> Condition<'_> {
+        Condition::Tagged(match self {
+            Self::AsGiven => tag,
+            Self::Bare => tag.trim_matches('"'),
+        })
+    }
+}
+
+/// Three requests, once the objects exist, and then none of them changes anything.
+pub(crate) fn of_refusals(
+    bucket: &Bucket,
+    spelling: Spelling,
+    deadline: Deadline,
+) -> Result<Writes, Error> {
+    let put = |key, condition| {
+        bucket.put(
+            key,
+            CONTENT.as_bytes(),
+            (condition, Cover::Unsigned),
+            deadline,
+        )
+    };
     let mut second_creation = put(PRESENT, Condition::Missing)?;
     if matches!(second_creation, Outcome::Done(_)) {
         second_creation = put(PRESENT, Condition::Missing)?;
@@ -40,30 +70,60 @@ pub(crate) fn of_writes(bucket: &Bucket, deadline: Deadline) -> Result<Writes, E
     if !is_refused(second_creation)? {
         return Ok(Writes::Unsafe("If-None-Match"));
     }
-    if !is_refused(put(PRESENT, Condition::Tagged(WRONG_TAG))?)? {
+    if !is_refused(put(PRESENT, spelling.of(WRONG_TAG))?)? {
         return Ok(Writes::Unsafe("If-Match"));
     }
     // A 412 proves nothing here: an earlier probe may have created the object.
-    Ok(match put(MISSING, Condition::Tagged(WRONG_TAG))? {
+    Ok(match put(MISSING, spelling.of(WRONG_TAG))? {
         Outcome::Missing => Writes::Strict,
         _ => Writes::MayRecreate,
     })
 }
 
-/// Whether the server honours `If-Match` on a deletion, and lets us delete.
-pub(crate) fn of_deletion(bucket: &Bucket, deadline: Deadline) -> Result<bool, Error> {
-    bucket.put(
-        DELETED,
-        CONTENT,
-        (Condition::None, Cover::Unsigned),
-        deadline,
-    )?;
-    match bucket.delete(
-        DELETED,
-        (Condition::Tagged(WRONG_TAG), Cover::Unsigned),
-        deadline,
-    ) {
-        Err(Error::Denied { .. }) => Ok(false),
-        outcome => Ok(outcome? == Outcome::Unmet),
+/// The spelling with which a right `If-Match` succeeds, if any. It comes after [`of_refusals`].
+pub(crate) fn of_success(bucket: &Bucket, deadline: Deadline) -> Result<Option<Spelling>, Error> {
+    const SPELLINGS: [Spelling; 2] = [Spelling::AsGiven, Spelling::Bare];
+    let read = || bucket.get(PRESENT, deadline)?.ok_or_else(|| bucket.busy());
+    let beginning = |spelling| format!("{CONTENT}{spelling:?} ");
+    let seen = read()?;
+    for spelling in SPELLINGS {
+        let content = format!("{}{:x}\n", beginning(spelling), fastrand::u64(..));
+        let condition = (spelling.of(&seen.version), Cover::Signed);
+        match bucket.put(PRESENT, content.as_bytes(), condition, deadline)? {
+            Outcome::Done(_) => return Ok(Some(spelling)),
+            Outcome::Conflict | Outcome::Missing => return Err(bucket.busy()),
+            Outcome::Unmet => {}
+        }
+        // Another process has just proved it. So a crowd needs no turns at an object that takes few writes.
+        let found = read()?;
+        if found != seen {
+            let is_proved = |it: &Spelling| found.value.starts_with(beginning(*it).as_bytes());
+            return SPELLINGS
+                .into_iter()
+                .find(is_proved)
+                .map(Some)
+                .ok_or_else(|| bucket.busy());
+        }
     }
+    Ok(None)
+}
+
+/// Whether the server refuses a deletion with a wrong ETag, and lets us delete with the right one.
+pub(crate) fn of_deletion(
+    bucket: &Bucket,
+    spelling: Spelling,
+    deadline: Deadline,
+) -> Result<bool, Error> {
+    let creation = (Condition::Missing, Cover::Signed);
+    bucket.put(DELETED, CONTENT.as_bytes(), creation, deadline)?;
+    let seen = bucket
+        .get(DELETED, deadline)?
+        .ok_or_else(|| bucket.busy())?;
+    let is_answered =
+        |tag, expected| match bucket.delete(DELETED, (spelling.of(tag), Cover::Unsigned), deadline)
+        {
+            Err(Error::Denied { .. }) => Ok(false),
+            outcome => outcome.map(|it| it == expected),
+        };
+    Ok(is_answered(WRONG_TAG, Outcome::Unmet)? && is_answered(&seen.version, Outcome::Done(()))?)
 }

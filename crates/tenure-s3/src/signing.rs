@@ -1,15 +1,18 @@
 //! Signs requests, by the server's clock where ours is too far from it.
 
+use std::error::Error;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use reqsign_aws_core::signing::{SigV4SigningOptions, sign_request_parts};
-use reqsign_aws_core::{Credential, PercentEncodingMode};
-use reqsign_core::crypto::CryptoProvider;
-use reqsign_core::hash::hex_sha256;
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode, sign,
+};
+use aws_sigv4::sign::v4::SigningParams;
+use reqsign_aws_v4::Credential;
 use reqsign_core::time::Timestamp;
-use reqsign_core::{Error, Result};
-use ring::{digest, hmac};
 use ureq::http::Request;
+use ureq::http::header::HOST;
 
 #[derive(Debug, Default)]
 pub(crate) struct Signer {
@@ -26,57 +29,61 @@ impl Signer {
     /// Takes the time from a reply's `Date`, and says whether that was one.
     pub(crate) fn set_clock(&self, date: &str) -> bool {
         let skew = |theirs: Timestamp| theirs.as_second() - Timestamp::now().as_second();
-        let theirs = Timestamp::parse_rfc2822(date);
+        let theirs = Timestamp::parse_rfc2822(date).ok();
+        let theirs = theirs.filter(|it| it.as_second() > 0);
         theirs
             .map(|it| self.skew.store(skew(it), Ordering::Relaxed))
-            .is_ok()
+            .is_some()
     }
 
-    pub(crate) fn sign<'a>(
+    /// The signature covers the body, and every header that the request has.
+    pub(crate) fn sign(
         &self,
-        request: Request<&'a [u8]>,
+        request: &mut Request<&[u8]>,
         region: &str,
-        mut credential: Credential,
-    ) -> Result<Request<&'a [u8]>> {
-        // The server judges whether they have expired, since our clock may be wrong.
-        credential.expires_in = None;
-        let (mut head, body) = request.into_parts();
-        let hash = hex_sha256(&Ring, body)?.try_into()?;
-        head.headers.insert("x-amz-content-sha256", hash);
-        let options = SigV4SigningOptions {
-            service: "s3",
-            region,
-            percent_encoding_mode: PercentEncodingMode::Single,
-            uses_s3_express_session_token: false,
-        };
-        sign_request_parts(&Ring, &mut head, &credential, None, self.now(), options)?;
-        Ok(Request::from_parts(head, body))
-    }
-}
-
-/// The hashes of the library that TLS brings anyway.
-#[derive(Debug)]
-struct Ring;
-
-fn sized<const N: usize>(hash: impl AsRef<[u8]>) -> Result<[u8; N]> {
-    let sized = hash.as_ref().try_into();
-    sized.map_err(|_| Error::unexpected("a hash has the wrong length"))
-}
-
-impl CryptoProvider for Ring {
-    fn sha256(&self, input: &[u8]) -> Result<[u8; 32]> {
-        sized(digest::digest(&digest::SHA256, input))
-    }
-
-    fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> Result<[u8; 32]> {
-        sized(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input))
-    }
-
-    fn sha1(&self, _: &[u8]) -> Result<[u8; 20]> {
-        Err(Error::unexpected("S3's signatures do not use SHA-1"))
-    }
-
-    fn hmac_sha1(&self, _: &[u8], input: &[u8]) -> Result<[u8; 20]> {
-        self.sha1(input)
+        keys: &Credential,
+    ) -> Result<(), Box<dyn Error>> {
+        let host = request
+            .uri()
+            .authority()
+            .ok_or("no host")?
+            .as_str()
+            .parse()?;
+        request.headers_mut().insert(HOST, host);
+        let mut settings = SigningSettings::default();
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        let (id, secret) = (&keys.access_key_id, &keys.secret_access_key);
+        let token = keys.session_token.clone();
+        // The signer would panic at what a header cannot hold.
+        if !token
+            .iter()
+            .chain([id])
+            .all(|it| it.bytes().all(|it| matches!(it, b' '..=b'~')))
+        {
+            return Err("stray characters".into());
+        }
+        let identity = Credentials::new(id, secret, token, None, "tenure").into();
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(region)
+            .name("s3")
+            .time(self.now().as_system_time())
+            .settings(settings)
+            .build()?;
+        let headers = request.headers().iter();
+        let signable = SignableRequest::new(
+            request.method().as_str(),
+            request.uri().to_string(),
+            headers.filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))),
+            SignableBody::Bytes(request.body()),
+        )?;
+        let (instructions, _) = sign(signable, &parameters.into())?.into_parts();
+        for header in instructions.into_parts().0 {
+            let value = header.value().parse()?;
+            request.headers_mut().insert(header.name(), value);
+        }
+        Ok(())
     }
 }

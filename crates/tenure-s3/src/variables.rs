@@ -1,4 +1,4 @@
-//! The `AWS_` variables, as they were when the store was opened.
+//! The `AWS_` variables and `HOME`, as they were when the store was opened.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -14,8 +14,9 @@ impl Variables {
         let text = |it: &OsStr| it.to_string_lossy().trim().to_owned();
         let all = all.into_iter();
         let all = all.map(|(name, value)| (text(name.as_ref()), text(value.as_ref())));
-        let is_ours =
-            |(name, value): &(String, String)| name.starts_with("AWS_") && !value.is_empty();
+        let is_ours = |(name, value): &(String, String)| {
+            (name.starts_with("AWS_") || name == "HOME") && !value.is_empty()
+        };
         Self(all.filter(is_ours).collect())
     }
 
@@ -28,16 +29,23 @@ impl Variables {
         names.iter().find_map(|name| Some((*name, self.get(name)?)))
     }
 
+    pub(crate) fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.into(), value.into());
+    }
+
     /// All but those that lead to a profile.
-    pub(crate) fn without_profiles(&self) -> HashMap<String, String> {
+    pub(crate) fn without_profiles(&self) -> Self {
         let mut rest = self.0.clone();
-        for name in [
-            "AWS_PROFILE",
-            "AWS_CONFIG_FILE",
-            "AWS_SHARED_CREDENTIALS_FILE",
-        ] {
+        for name in ["HOME", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"] {
             rest.remove(name);
         }
-        rest
+        Self(rest)
+    }
+
+    pub(crate) fn for_reqsign(&self) -> reqsign_core::StaticEnv {
+        reqsign_core::StaticEnv {
+            home_dir: self.get("HOME").map(Into::into),
+            envs: self.0.clone(),
+        }
     }
 }

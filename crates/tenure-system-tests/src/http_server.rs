@@ -149,6 +149,22 @@ impl Reply {
         Self(format!("{head}\r\n\r\n{body}").into())
     }
 
+    /// The same reply, with this header in place of any of its name.
+    pub fn with(self, name: &str, value: &str) -> Self {
+        let end = self.0.windows(4).position(|it| it == b"\r\n\r\n").unwrap();
+        let (head, rest) = self.0.split_at(end);
+        let start = format!("{name}:");
+        let lines = str::from_utf8(head).unwrap().split("\r\n");
+        let kept = Vec::from_iter(lines.filter(|it| !it.to_lowercase().starts_with(&start)));
+        Self(
+            [
+                format!("{}\r\n{start} {value}", kept.join("\r\n")).as_bytes(),
+                rest,
+            ]
+            .concat(),
+        )
+    }
+
     /// The value of a header.
     pub fn header(&self, name: &str) -> Option<String> {
         let mut headers = [httparse::EMPTY_HEADER; 32];

@@ -13,6 +13,10 @@ use crate::server::{Server, free_address, without_settings};
 
 /// The name of the bucket.
 pub const BUCKET: &str = "locks";
+/// Under this name, `BUCKET.DOMAIN` stands for a bucket. Only a test's own hosts file resolves it.
+pub const DOMAIN: &str = "s3.tenure.test";
+/// Its name, and 32 bytes in base64.
+const KMS_KEY: &str = "test-key:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 /// A server.
 pub struct Minio {
@@ -51,6 +55,8 @@ impl Minio {
                 .env("HOME", directory)
                 .env("MINIO_ROOT_USER_FILE", directory.join("user"))
                 .env("MINIO_ROOT_PASSWORD_FILE", directory.join("password"))
+                .env("MINIO_DOMAIN", DOMAIN)
+                .env("MINIO_KMS_SECRET_KEY", KMS_KEY)
                 .envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")])
                 .args(["server", &format!("--address={address}"), "--certs-dir"])
                 .args([directory, &directory.join("data")]);
@@ -86,6 +92,31 @@ impl Minio {
         curl.args(["--request", method]);
         curl.args(body.iter().flat_map(|it| ["--data-binary", it]));
         expect(0, &mut curl).stdout
+    }
+
+    /// Replaces the bucket's lifecycle rules with these, in XML.
+    pub fn set_lifecycle(&self, rules: &str) {
+        need_program("openssl");
+        let body = format!("<LifecycleConfiguration>{rules}</LifecycleConfiguration>");
+        let mut md5 = without_settings("sh");
+        md5.args([
+            "-c",
+            r#"printf %s "$0" | openssl md5 -binary | openssl base64"#,
+            &body,
+        ]);
+        let checksum = format!("content-md5: {}", expect(0, &mut md5).stdout.trim());
+        let mut curl = self.on_bucket("?lifecycle=");
+        expect(
+            0,
+            curl.args([
+                "--request",
+                "PUT",
+                "--header",
+                &checksum,
+                "--data-binary",
+                &body,
+            ]),
+        );
     }
 
     /// The keys that begin with `prefix`, each with the time of its last change.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tenure::{Error, Pulse, State};
-use tenure_system_tests::http_server::Request;
+use tenure_system_tests::http_server::{Reply, Request};
 use tenure_testkit::{LONG, json};
 
 use super::proxies::{pass, s3_error, strict, stripping, writes_record};
@@ -61,16 +61,59 @@ fn a_server_without_conditional_writes_is_refused() {
 #[test]
 fn a_server_that_fails_every_if_match_is_named() {
     let near = Prefix::new();
-    drop(near.open().claim(&job()).acquire().unwrap());
     let (far, _proxy) = near.behind(|request| match request.header("if-match") {
         Some(_) => s3_error(412, "PreconditionFailed"),
         None => pass(request),
     });
-    let refused = far.open().claim(&job()).acquire();
-    assert!(
-        matches!(&refused, Err(Error::Denied { why, .. }) if why.contains("refuses If-Match")),
-        "{refused:?}"
-    );
+    for has_record in [false, true] {
+        let refused = far.open().claim(&job()).acquire();
+        assert!(
+            matches!(&refused, Err(Error::Denied { why, .. }) if why.contains("refuses If-Match")),
+            "{refused:?}"
+        );
+        assert_eq!(near.keys_of(&job()).is_empty(), !has_record);
+        drop(near.open().claim(&job()).acquire().unwrap());
+    }
+}
+
+fn is_quoted(request: &Request) -> bool {
+    request
+        .header("if-match")
+        .is_some_and(|it| it.contains('"'))
+}
+
+#[test]
+fn a_server_that_wants_bare_etags_works_and_may_come_to_want_them() {
+    let (sound, wants_bare) = (strict(true), Arc::new(AtomicBool::new(true)));
+    let switch = wants_bare.clone();
+    let (far, _proxy) = Prefix::new().behind(move |request| {
+        match is_quoted(&request) && wants_bare.load(Ordering::SeqCst) {
+            true => s3_error(412, "PreconditionFailed"),
+            false => sound(request),
+        }
+    });
+    // A new role, one that has a record, and a holder under which the server is upgraded.
+    for at_first in [true, true, false] {
+        switch.store(at_first, Ordering::SeqCst);
+        let mut lease = far.open().claim(&job()).acquire().unwrap();
+        switch.store(true, Ordering::SeqCst);
+        await_held(&mut lease);
+        lease.release().unwrap();
+    }
+    assert_eq!(far.open().prune(Duration::ZERO).send().unwrap(), [job()]);
+    assert_eq!(far.keys_of(&job()), [""; 0]);
+}
+
+#[test]
+fn a_server_that_refuses_quoted_etags_and_ignores_bare_ones_is_refused() {
+    let (far, _proxy) = Prefix::new().behind(|request| match request.header("if-match") {
+        Some(_) if is_quoted(&request) => s3_error(412, "PreconditionFailed"),
+        Some(_) => Reply::new(200, "").with("etag", "\"1\""),
+        None => pass(request),
+    });
+    let said = far.arena().expect(74, "run job -- true").stderr;
+    assert!(said.contains("ignores the condition If-Match"), "{said}");
+    assert_eq!(far.keys_of(&job()), [""; 0]);
 }
 
 #[test]
@@ -112,7 +155,7 @@ fn reading_and_being_refused_write_nothing() {
 }
 
 #[test]
-fn the_proof_changes_nothing_after_the_first_use() {
+fn the_proof_changes_nothing_for_a_role_that_has_a_record() {
     let fixture = Prefix::new();
     let probes_after_a_run = || {
         drop(fixture.open().claim(&job()).acquire().unwrap());

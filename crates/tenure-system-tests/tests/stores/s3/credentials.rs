@@ -1,4 +1,4 @@
-//! Each source of credentials but an instance's role, whose service no test may ask.
+//! Each source of credentials but a profile. Every issuer is a stand-in on loopback.
 
 use std::fs;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,7 +11,8 @@ use tenure_testkit::{Arena, eventually};
 use super::{Prefix, SERVER, set};
 use crate::fixture::Fixture;
 
-const FAR_OFF: &str = "2999-01-01T00:00:00Z";
+pub const ROLE: &str = "arn:aws:iam::123456789012:role/app";
+pub const FAR_OFF: &str = "2999-01-01T00:00:00Z";
 
 /// What a container's agent answers.
 pub fn issue([id, secret, token]: &[String; 3], until: Option<&str>) -> Reply {
@@ -21,7 +22,50 @@ pub fn issue([id, secret, token]: &[String; 3], until: Option<&str>) -> Reply {
     Reply::new(200, &body.to_string())
 }
 
-fn arena_without_keys(issuer: &HttpServer, variable: &'static str) -> Arena {
+/// What STS answers to an `action`.
+pub fn issue_as_sts(action: &str, [id, secret, token]: &[String; 3]) -> Reply {
+    let credentials = format!(
+        "<AccessKeyId>{id}</AccessKeyId><SecretAccessKey>{secret}</SecretAccessKey>\
+         <SessionToken>{token}</SessionToken><Expiration>{FAR_OFF}</Expiration>"
+    );
+    let within = |inner, name| format!("<{name}>{inner}</{name}>");
+    let names = [
+        "Credentials".into(),
+        format!("{action}Result"),
+        format!("{action}Response"),
+    ];
+    Reply::new(200, &names.into_iter().fold(credentials, within))
+}
+
+/// Gives the arena a stand-in for an instance's metadata service, with or without a role.
+pub fn on_instance(arena: &mut Arena, has_role: bool) -> HttpServer {
+    let [id, secret, token] = SERVER.temporary_credentials();
+    let role = serde_json::json!({
+        "Code": "Success", "AccessKeyId": id, "SecretAccessKey": secret, "Token": token, "Expiration": FAR_OFF,
+    });
+    let service = HttpServer::start(move |request| match request.target.rsplit('/').next() {
+        Some("token") => Reply::new(200, "the-instances-token"),
+        Some("") if has_role => Reply::new(200, "app"),
+        Some("app") => Reply::new(200, &role.to_string()),
+        _ => Reply::new(404, ""),
+    });
+    use_metadata_service(arena, &service);
+    service
+}
+
+/// The one place that switches the service on, and only together with its stand-in's address.
+fn use_metadata_service(arena: &mut Arena, stand_in: &HttpServer) {
+    let url = format!("http://{}", stand_in.address());
+    set(
+        arena,
+        &[
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", &url),
+            ("AWS_EC2_METADATA_DISABLED", "false"),
+        ],
+    );
+}
+
+pub fn arena_without_keys(issuer: &HttpServer, variable: &'static str) -> Arena {
     let (mut arena, url) = (
         Prefix::new().arena(),
         format!("http://{}", issuer.address()),
@@ -68,15 +112,55 @@ fn without_credentials_a_disabled_metadata_service_is_not_asked() {
     let arena = arena_without_keys(&stand_in, "AWS_EC2_METADATA_SERVICE_ENDPOINT");
     let said = arena.expect(74, "run job --wait -- true").stderr;
     assert!(
-        said.contains("set AWS_ACCESS_KEY_ID") && said.contains("Profiles"),
+        said.contains("set AWS_ACCESS_KEY_ID") && said.contains("AWS_PROFILE"),
         "{said}"
     );
     assert_eq!(stand_in.take_requests(), [""; 0]);
 }
 
 #[test]
+fn an_instances_role_is_used_and_its_faults_are_told_apart() {
+    let (failing, mut arena) = (
+        HttpServer::start(|_| Reply::new(500, "")),
+        Prefix::new().arena(),
+    );
+    set(
+        &mut arena,
+        &[("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "")],
+    );
+    let _service = on_instance(&mut arena, true);
+    arena.expect(0, "run job -- true");
+    let _service = on_instance(&mut arena, false);
+    let said = arena.expect(74, "run job --wait -- true").stderr;
+    assert!(said.contains("no instance role"), "{said}");
+    use_metadata_service(&mut arena, &failing);
+    arena.expect(69, "run job -- true");
+}
+
+#[test]
+fn a_fault_of_the_issuer_never_leads_to_another_identity() {
+    const THROTTLED: &str = "<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>";
+    for (status, body, code) in [(400, THROTTLED, 69), (403, "", 74), (200, "<html>", 74)] {
+        let sts = HttpServer::start(move |_| Reply::new(status, body));
+        let mut arena = arena_without_keys(&sts, "AWS_ENDPOINT_URL_STS");
+        let instance = on_instance(&mut arena, true);
+        fs::write(arena.path("token"), "the-pods-token").unwrap();
+        set(
+            &mut arena,
+            &[
+                ("AWS_WEB_IDENTITY_TOKEN_FILE", "token"),
+                ("AWS_ROLE_ARN", ROLE),
+            ],
+        );
+        let said = arena.expect(code, "run job -- true").stderr;
+        assert!(said.contains("AWS_WEB_IDENTITY_TOKEN_FILE"), "{said}");
+        assert_eq!(instance.take_requests(), [""; 0]);
+    }
+}
+
+#[test]
 fn a_web_identity_is_exchanged_once() {
-    let [id, secret, token] = SERVER.temporary_credentials();
+    let credentials = SERVER.temporary_credentials();
     let sts = HttpServer::start(move |request| {
         let asked = request.target + str::from_utf8(&request.body).unwrap();
         if !asked.contains("WebIdentityToken=the-pods-token") {
@@ -85,24 +169,14 @@ fn a_web_identity_is_exchanged_once() {
                 "<ErrorResponse><Error><Code>InvalidIdentityToken</Code><Message>no</Message></Error></ErrorResponse>",
             );
         }
-        let credentials = format!(
-            "<AccessKeyId>{id}</AccessKeyId><SecretAccessKey>{secret}</SecretAccessKey>\
-             <SessionToken>{token}</SessionToken><Expiration>{FAR_OFF}</Expiration>"
-        );
-        let within = |inner, name| format!("<{name}>{inner}</{name}>");
-        let names = [
-            "Credentials",
-            "AssumeRoleWithWebIdentityResult",
-            "AssumeRoleWithWebIdentityResponse",
-        ];
-        Reply::new(200, &names.into_iter().fold(credentials, within))
+        issue_as_sts("AssumeRoleWithWebIdentity", &credentials)
     });
     let mut arena = arena_without_keys(&sts, "AWS_ENDPOINT_URL_STS");
     set(
         &mut arena,
         &[
             ("AWS_WEB_IDENTITY_TOKEN_FILE", "token"),
-            ("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/app"),
+            ("AWS_ROLE_ARN", ROLE),
         ],
     );
     assert!(
@@ -169,8 +243,12 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
     set(&mut arena, &[("AWS_ENDPOINT_URL", &minio.url())]);
     let said = arena.expect(74, "run job --wait -- true").stderr;
     assert!(said.contains("AWS_CA_BUNDLE"), "{said}");
-    arena
-        .variables
-        .push(("AWS_CA_BUNDLE", certificates.path("ca.pem").into()));
-    arena.expect(0, "run job -- true");
+    let (file, folder) = (certificates.path("ca.pem"), certificates.path(""));
+    for named in [
+        ("AWS_CA_BUNDLE", &file),
+        ("SSL_CERT_FILE", &file),
+        ("SSL_CERT_DIR", &folder),
+    ] {
+        tenure_testkit::expect(0, arena.tenure("run job -- true").env(named.0, named.1));
+    }
 }

@@ -1,8 +1,9 @@
 //! Replies that are lost, repeated, throttled or late.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tenure::{Error, State};
 use tenure_system_tests::http_server::{Reply, Request};
@@ -81,12 +82,7 @@ fn a_conflict_is_a_lost_race() {
 
 #[test]
 fn throttling_and_server_errors_are_outages() {
-    for (status, code) in [
-        (503, "SlowDown"),
-        (429, ""),
-        (500, "InternalError"),
-        (502, ""),
-    ] {
+    let outage = |(status, code): (u16, &'static str)| {
         let is_failing = Arc::new(AtomicBool::new(true));
         let switch = is_failing.clone();
         // Reads work, so the outage meets the proof.
@@ -105,7 +101,62 @@ fn throttling_and_server_errors_are_outages() {
         });
         switch.store(false, Ordering::SeqCst);
         arena.await_word("B");
+    };
+    // Side by side, since each is tried until its call's deadline.
+    std::thread::scope(|scope| {
+        for answer in [
+            (503, "SlowDown"),
+            (429, ""),
+            (500, "InternalError"),
+            (502, ""),
+        ] {
+            scope.spawn(move || outage(answer));
+        }
+    });
+}
+
+#[test]
+fn a_limit_of_one_write_a_second_to_each_key_fails_no_run() {
+    let written = Mutex::new(HashMap::<String, Instant>::new());
+    let (far, _proxy) = Prefix::new().behind(move |request| {
+        if request.method != "PUT" {
+            return pass(request);
+        }
+        let mut written = written.lock().unwrap();
+        if written
+            .get(&request.target)
+            .is_some_and(|it| it.elapsed().as_secs() < 1)
+        {
+            return s3_error(429, "TooManyRequests");
+        }
+        let reply = request.forward(SERVER.address);
+        if reply.0.starts_with(b"HTTP/1.1 200") {
+            written.insert(request.target, Instant::now());
+        }
+        reply
+    });
+    let arena = far.arena();
+    for _ in 0..2 {
+        assert_eq!(arena.expect(0, "run job -- true").stderr, "");
     }
+}
+
+/// The pause is longer than one call may take.
+#[test]
+fn retry_after_is_heeded_across_calls() {
+    let reads = Arc::new(Mutex::new(Vec::new()));
+    let log = reads.clone();
+    let (far, _proxy) = Prefix::new().behind(move |request| {
+        let mut log = log.lock().unwrap();
+        log.extend(request.target.ends_with("/job").then(Instant::now));
+        match log.len() {
+            1 => s3_error(503, "SlowDown").with("retry-after", "6"),
+            _ => pass(request),
+        }
+    });
+    far.arena().expect(0, "run job --wait -- true");
+    let reads = reads.lock().unwrap();
+    assert!(reads[1] - reads[0] >= Duration::from_secs(6));
 }
 
 #[test]

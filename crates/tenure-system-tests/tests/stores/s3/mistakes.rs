@@ -2,7 +2,7 @@
 
 use tenure_system_tests::http_server::Reply;
 
-use super::proxies::s3_error;
+use super::proxies::{pass, s3_error};
 use super::{Prefix, SERVER, set};
 use crate::fixture::Fixture;
 
@@ -51,6 +51,7 @@ fn a_wrong_setting_is_named() {
         ("AWS_ENDPOINT_URL", &secure, 74, "http:// against https://"),
         ("AWS_ENDPOINT_URL", &with_bucket, 2, "leave the bucket out"),
         ("AWS_CA_BUNDLE", "missing.pem", 74, "AWS_CA_BUNDLE"),
+        ("AWS_SERVER_SIDE_ENCRYPTION", "yes", 2, "AES256, aws:kms"),
         ("AWS_CA_BUNDLE", "prelude", 2, "no PEM certificate"),
     ] {
         let mut arena = Prefix::new().arena();
@@ -58,6 +59,47 @@ fn a_wrong_setting_is_named() {
         let said = arena.expect(code, "run job --wait -- true").stderr;
         assert!(said.contains(advice) && !said.contains("hunter2"), "{said}");
     }
+}
+
+#[test]
+fn a_refusal_has_the_servers_explanation_but_no_credentials() {
+    let (far, _server) = Prefix::new().behind(|request| {
+        let token = request.header("x-amz-security-token").unwrap();
+        let message = format!(
+            "Denied by\n the policy \u{9b}31m for {token}. {}",
+            "More. ".repeat(999)
+        );
+        let error = format!("<Error><Code>AccessDenied</Code><Message>{message}</Message></Error>");
+        Reply::new(403, &error)
+    });
+    let mut arena = far.arena();
+    set(&mut arena, &[("AWS_SESSION_TOKEN", "hunter2")]);
+    let said = arena.expect(74, "run job -- true").stderr;
+    assert!(
+        said.contains("AccessDenied: Denied by the policy"),
+        "{said}"
+    );
+    assert!(
+        said.len() < 1000 && !said.contains("hunter2") && !said.contains('\u{9b}'),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_region_that_no_variable_names_is_learned() {
+    let (far, _proxy) = Prefix::new().behind(|request| {
+        match request
+            .header("authorization")
+            .unwrap()
+            .contains("/eu-west-1/")
+        {
+            true => pass(request),
+            false => s3_error(301, "PermanentRedirect").with("x-amz-bucket-region", "eu-west-1"),
+        }
+    });
+    let mut arena = far.arena();
+    set(&mut arena, &[("AWS_REGION", "")]);
+    arena.expect(0, "run job -- true");
 }
 
 #[test]

@@ -1,17 +1,22 @@
 //! The S3 store, on MinIO. Every store here has a loopback endpoint, and the metadata service is off.
 
+mod addressing;
 mod conditions;
+mod connections;
 mod costs;
 mod credentials;
 mod deployment;
 mod faults;
+mod limits;
 mod mistakes;
+mod policies;
+mod profiles;
 mod proxies;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use tenure::{Role, Store};
 use tenure_system_tests::http_server::{HttpServer, Reply, Request};
@@ -37,11 +42,14 @@ fn variables_for(endpoint: &str) -> Variables {
         "AWS_CONTAINER_AUTHORIZATION_TOKEN",
         "AWS_ENDPOINT_URL_S3",
         "AWS_CA_BUNDLE",
+        "AWS_PROFILE",
     ];
     let named = [
         ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_REGION", "us-east-1"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("AWS_CONFIG_FILE", "/dev/null"),
+        ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
         ("NO_PROXY", "*"),
     ];
     let all = hidden.map(|name| (name, "")).into_iter().chain(named);
@@ -183,6 +191,27 @@ fn prefixes_are_apart_whatever_they_hold() {
             store.location()
         );
     }
+}
+
+#[test]
+fn a_role_is_listed_without_those_that_begin_alike() {
+    let (near, seen) = (Prefix::new(), Arc::new(Mutex::new(String::new())));
+    SERVER.request("PUT", &near.target("job{-1,0,_a,s.history,~a}"), Some("x"));
+    let _lease = near.open().claim(&crate::fixture::job()).acquire().unwrap();
+    let log = seen.clone();
+    let (far, _proxy) = near.behind(move |request| {
+        let reply = proxies::pass(request);
+        *log.lock().unwrap() += &String::from_utf8_lossy(&reply.0);
+        reply
+    });
+    let status = far.open().status(&crate::fixture::job()).unwrap();
+    assert_eq!(status.state, tenure::State::Held);
+    let seen = seen.lock().unwrap();
+    let is_part = |key: &str| key.starts_with(&format!("{}/job.", near.prefix));
+    assert!(
+        seen.contains("<ListBucketResult") && seen.split("<Key>").skip(1).all(is_part),
+        "{seen}"
+    );
 }
 
 /// Keys of no role come first, and fill more than the 1,000 places of a page.

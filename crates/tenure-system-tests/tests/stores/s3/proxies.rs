@@ -37,7 +37,7 @@ pub fn strict(guards_deletion: bool) -> impl Fn(Request) -> Reply {
             .filter(|_| guards_deletion || !is_deletion);
         match (wanted, tags.get(&request.target)) {
             (Some(_), None) => return s3_error(404, "NoSuchKey"),
-            (Some(wanted), Some(tag)) if wanted != tag => {
+            (Some(wanted), Some(tag)) if wanted.trim_matches('"') != tag.trim_matches('"') => {
                 return s3_error(412, "PreconditionFailed");
             }
             _ => {}
