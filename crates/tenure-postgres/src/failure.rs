@@ -10,12 +10,20 @@ use tenure::Error;
 pub(crate) mod code {
     pub(crate) const NOT_AUTHORIZED: &str = "28000";
     pub(crate) const NO_PRIVILEGE: &str = "42501";
-    pub(crate) const NO_SCHEMA: &str = "3F000";
+    pub(crate) const NO_FUNCTION: &str = "42883";
+    /// Of an `ON CONFLICT` whose index is missing.
+    pub(crate) const NO_INDEX: &str = "42P10";
+    pub(crate) const NO_TRANSACTION: &str = "25P01";
+    pub(crate) const UNTRANSLATABLE: &str = "22P05";
     pub(crate) const NO_TABLE: &str = "42P01";
     pub(crate) const LOCK_TIMEOUT: &str = "55P03";
     pub(crate) const DEADLOCK: &str = "40P01";
-    /// How a `CREATE TABLE` fails that another was ahead of.
-    pub(crate) const MADE_MEANWHILE: [&str; 3] = ["42P07", "42710", "23505"];
+    /// How a `CREATE` fails that another was ahead of.
+    pub(crate) const MADE_MEANWHILE: [&str; 4] = ["42P06", "42P07", "42710", "23505"];
+    /// These are raised by tenure's own SQL.
+    pub(crate) const NOT_CURRENT: &str = "TN001";
+    pub(crate) const SECOND_STORE: &str = "TN101";
+    pub(crate) const PUBLISHED: &str = "TN102";
 }
 
 /// PgBouncer gives one code to all its errors, outages included.
@@ -39,6 +47,8 @@ pub(crate) enum Failure {
     Outage(String),
     /// Only a person can mend it.
     Refused(String),
+    /// As `Refused`, but `psql` might have gone on. So it is no reason to try again without TLS.
+    Unsupported(String),
 }
 
 impl Failure {
@@ -66,14 +76,21 @@ impl Failure {
         Self::Outage("it is read-only, and tenure needs the primary".into())
     }
 
+    pub(crate) fn code(&self) -> Option<&str> {
+        match self {
+            Self::Server { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
     pub(crate) fn has_code(&self, wanted: &str) -> bool {
-        matches!(self, Self::Server { code, .. } if code == wanted)
+        self.code() == Some(wanted)
     }
 
     pub(crate) fn needs_a_person(&self) -> bool {
         match self {
             Self::Broken(_) | Self::Outage(_) => false,
-            Self::Refused(_) => true,
+            Self::Refused(_) | Self::Unsupported(_) => true,
             Self::Server { code, message } => match code.get(..2) {
                 Some("08") => POOLER_REFUSALS.iter().any(|it| message.contains(it)),
                 // Unsupported, bad data, authorization, no database, no schema, and rights or syntax.
@@ -110,9 +127,10 @@ impl fmt::Display for Failure {
             Self::Server { code, message } if code.starts_with("3D") => {
                 write!(f, "{message}. Create it, or name another in the URL")
             }
-            Self::Server { message, .. } | Self::Outage(message) | Self::Refused(message) => {
-                f.write_str(message)
-            }
+            Self::Server { message, .. }
+            | Self::Outage(message)
+            | Self::Refused(message)
+            | Self::Unsupported(message) => f.write_str(message),
         }
     }
 }

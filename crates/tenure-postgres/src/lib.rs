@@ -12,6 +12,7 @@
 
 mod config;
 mod failure;
+mod files;
 mod listener;
 mod schema;
 mod shared_connection;
@@ -29,7 +30,8 @@ use tenure::{Error, Store};
 use crate::config::Settings;
 use crate::store::Postgres;
 
-/// Opens the store at a `postgres://` or `postgresql://` URL. This connects to nothing yet.
+/// Opens the store at a `postgres://` or `postgresql://` URL, or at an application's own, such as
+/// `postgresql+psycopg://`. This connects to nothing yet.
 ///
 /// What the URL leaves out comes from where `psql` finds it: the `PG` variables, a service file and
 /// `~/.pgpass`. Stores with the same settings share their connections, of which there are two at most.
@@ -46,8 +48,19 @@ use crate::store::Postgres;
 pub fn open(url: &str) -> Result<Store, Error> {
     let home = env::home_dir().map(|home| ("HOME".into(), home.into()));
     let variables = home.into_iter().chain(env::vars_os());
-    let as_text = variables
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let mut as_text = Vec::new();
+    for (name, value) in variables {
+        match (name.into_string(), value.into_string()) {
+            (Ok(name), Ok(value)) => as_text.push((name, value)),
+            // To leave it out could lead to another database.
+            (Ok(name), Err(_)) if config::is_read(&name) => {
+                return Err(Error::invalid(format!(
+                    "{name} must be UTF-8 text for a PostgreSQL store"
+                )));
+            }
+            _ => {}
+        }
+    }
     open_with_variables(url, as_text)
 }
 
@@ -70,6 +83,12 @@ pub fn open_with_variables(
     let variables = BTreeMap::from_iter(variables.map(|(name, value)| (name.into(), value.into())));
     let settings = Settings::new(url, &variables)?;
     Ok(Store::conditional(Postgres::new(settings)))
+}
+
+/// Whether [`open`] takes URLs of this scheme, which is in lower case.
+#[doc(hidden)]
+pub fn has_scheme(scheme: &str) -> bool {
+    config::is_scheme(scheme)
 }
 
 /// The keys and values beneath a store, for tests. It reads no variables.

@@ -59,7 +59,12 @@ impl SharedConnection {
         let mut connection = self.take(kind, deadline)?;
         let answer = self.query_on(&mut connection, sql, kind, deadline);
         // After any other error it may lead to a server that is no longer the primary.
-        let harmless = [code::LOCK_TIMEOUT, code::DEADLOCK, code::NO_TABLE];
+        let harmless = [
+            code::LOCK_TIMEOUT,
+            code::DEADLOCK,
+            code::NO_TABLE,
+            code::NO_FUNCTION,
+        ];
         if (answer.as_ref()).is_err_and(|failure| !harmless.iter().any(|it| failure.has_code(it))) {
             connection = None;
             self.servers.move_on();

@@ -8,9 +8,13 @@ use postgres_protocol::escape::{escape_identifier, escape_literal};
 use serde_json::Value;
 use tenure::internals::{Part, Stem};
 
-use crate::schema::LOCKS;
+use crate::schema::{LOCKS, VERSION};
 
 pub(crate) const CHANNEL: &str = "tenure";
+/// The rows of one page of a listing. All the parts of a role fit, so they are read at one moment.
+pub(crate) const PAGE: usize = 2000;
+/// A listing leaves out longer values, which keeps a page within the limit of an answer.
+const MAX_LISTED_BYTES: usize = 4096;
 
 /// The key that a notification is about, if it is one of this schema's.
 pub(crate) fn changed_key<'a>(schema: &str, payload: &'a str) -> Option<&'a str> {
@@ -30,6 +34,18 @@ const DURABLY: &str = "SELECT WHERE pg_catalog.current_setting('synchronous_comm
     AND pg_catalog.set_config('synchronous_commit', 'on', true) IS NULL;";
 const HURRIEDLY: &str = "SET LOCAL synchronous_commit = off;";
 
+/// The same JSON for a database of any encoding. Beyond ASCII, JSON has characters only in its strings.
+pub(crate) fn in_ascii(json: &str) -> String {
+    let mut ascii = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit).ok().filter(u8::is_ascii) {
+            Some(byte) => ascii.push(byte.into()),
+            None => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    ascii
+}
+
 pub(crate) struct Statements {
     schema: String,
     quoted: String,
@@ -44,25 +60,57 @@ impl Statements {
     }
 
     pub(crate) fn get(&self, key: &str) -> String {
-        self.select(&format!("key = {}", escape_literal(key)))
+        let (schema, key) = (&self.quoted, escape_literal(key));
+        self.select(&format!(
+            "SELECT key, value FROM {schema}.tenure_entries WHERE key = {key}"
+        ))
     }
 
-    pub(crate) fn list(&self, prefix: &str) -> String {
-        let (first, beyond) = (
-            escape_literal(prefix),
-            escape_literal(&format!("{prefix}\x7f")),
-        );
-        self.select(&format!("key >= {first} AND key < {beyond}"))
+    /// The page that follows the key `after`, of one role or of all. Only records come with their values.
+    pub(crate) fn list(&self, role: &str, after: &str) -> String {
+        let page = |condition: &str| {
+            format!(
+                "(SELECT key, CASE WHEN (key NOT LIKE '%.%' OR key LIKE '%.slot-%') \
+                 AND pg_catalog.octet_length(value) <= {MAX_LISTED_BYTES} THEN value END AS value \
+                 FROM {}.tenure_entries WHERE key > {} {condition} ORDER BY key LIMIT {PAGE})",
+                self.quoted,
+                escape_literal(after),
+            )
+        };
+        if role.is_empty() {
+            return self.select(&page(""));
+        }
+        // In the order of keys, `ROLE-1` comes between `ROLE` and `ROLE.PART`.
+        let [name, first, beyond] = ["", ".", "/"].map(|it| escape_literal(&format!("{role}{it}")));
+        self.select(&format!(
+            "{} UNION ALL {}",
+            page(&format!("AND key = {name}")),
+            page(&format!("AND key >= {first} AND key < {beyond}"))
+        ))
     }
 
     /// At least one row of: whether this is a replica, the schema's version, a key and its value.
     /// Behind a pooler, any request may reach another server than the last.
-    fn select(&self, condition: &str) -> String {
+    fn select(&self, entries: &str) -> String {
         format!(
-            "SELECT pg_catalog.pg_is_in_recovery(), {0}.tenure_schema_version(), key, value \
-             FROM (SELECT) one LEFT JOIN {0}.tenure_entries ON {condition}",
-            self.quoted
+            "SELECT pg_catalog.pg_is_in_recovery(), {}, key, value \
+             FROM (SELECT) one LEFT JOIN ({entries}) entries ON true ORDER BY key",
+            self.version()
         )
+    }
+
+    fn version(&self) -> String {
+        format!("{}.tenure_schema_version()", self.quoted)
+    }
+
+    /// A read for tables that have lost their functions.
+    pub(crate) fn without_functions(&self, read: &str) -> String {
+        read.replacen(&self.version(), VERSION, 1)
+    }
+
+    pub(crate) fn fence(&self, role: &str, token: &str) -> String {
+        let (role, token) = (escape_literal(role), escape_literal(token));
+        format!("SELECT {}.tenure_fence({role}, {token})", self.quoted)
     }
 
     /// It gives the milliseconds for which the key has had this value, or else null or no row.
@@ -73,31 +121,33 @@ impl Statements {
         )
     }
 
-    /// It gives a row with the key if it wrote.
-    pub(crate) fn put(&self, key: &str, value: &str, old: Option<&str>, is_pulse: bool) -> String {
+    /// It gives a row with the key if it wrote. `spell` gives the role's name as the database can hold it.
+    pub(crate) fn put(
+        &self,
+        (key, value, old): (&str, &str, Option<&str>),
+        is_pulse: bool,
+        spell: fn(&str) -> String,
+    ) -> String {
         let (schema, tenure) = (&self.quoted, tenure_in(key, value));
         let [role, token] = match &tenure {
-            Some(tenure) => [&tenure.role, &tenure.token].map(|it| escape_literal(it)),
+            Some(tenure) => [&spell(&tenure.role), &tenure.token].map(|it| escape_literal(it)),
             None => ["NULL", "NULL"].map(String::from),
         };
+        let earlier = old.and_then(|old| tenure_in(key, old));
+        let goes_on = tenure.is_some() && earlier == tenure;
         let (name, value) = (escape_literal(key), escape_literal(value));
         let write = match old.map(escape_literal) {
             None => format!(
                 "INSERT INTO {schema}.tenure_entries (key, value, role, token) \
-                 VALUES ({name}, {value}, {role}, {token}) ON CONFLICT DO NOTHING"
+                 VALUES ({name}, {value}, {role}, {token}) ON CONFLICT (key) DO NOTHING"
             ),
             Some(old) => format!(
-                "UPDATE {schema}.tenure_entries SET value = {value}, role = {role}, token = {token} \
-                 WHERE key = {name} AND value = {old}"
+                "UPDATE {schema}.tenure_entries SET value = {value}, role = {}, token = {token} \
+                 WHERE key = {name} AND value = {old}",
+                if goes_on { "role" } else { &role }
             ),
         };
-        let ended = old.and_then(|old| tenure_in(key, old));
-        self.write(
-            key,
-            &write,
-            ended.filter(|it| Some(it) != tenure.as_ref()),
-            !is_pulse,
-        )
+        self.write(key, &write, earlier.filter(|_| !goes_on), !is_pulse)
     }
 
     /// It gives a row with the key if it removed it.

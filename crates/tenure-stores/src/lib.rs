@@ -5,7 +5,7 @@
 //! | a path | a directory that exists | |
 //! | `etcd://HOST:PORT[,...][/PREFIX]`, `etcds://...` | etcd | `etcd` (default) |
 //! | `k8s://[NAMESPACE]` | Kubernetes | `kubernetes` |
-//! | `postgres://[USER@]HOST[:PORT][,...]/DATABASE`, `postgresql://...` | PostgreSQL | `postgres` (default) |
+//! | `postgres://[USER@]HOST[:PORT][,...]/DATABASE`, `postgresql://...`, `postgresql+DRIVER://...` | PostgreSQL | `postgres` (default) |
 //! | `s3://BUCKET[/PREFIX]` | S3 | `s3` (default) |
 //!
 //! ```

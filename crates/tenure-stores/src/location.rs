@@ -46,7 +46,7 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
         #[cfg(feature = "kubernetes")]
         Some("k8s") => tenure_kubernetes::open(&text),
         #[cfg(feature = "postgres")]
-        Some("postgres" | "postgresql") => tenure_postgres::open(&text),
+        Some(scheme) if tenure_postgres::has_scheme(scheme) => tenure_postgres::open(&text),
         #[cfg(feature = "s3")]
         Some("s3") => tenure_s3::open(&text),
         Some(scheme) => Err(no_such_store(scheme)),
@@ -59,6 +59,8 @@ fn is_meant_for_psql(text: &str) -> bool {
     let beginnings = [
         "postgres:",
         "postgresql:",
+        "postgresql+",
+        "postgis:",
         "host=",
         "dbname=",
         "user=",
@@ -71,7 +73,9 @@ fn no_such_store(scheme: &str) -> Error {
     let (name, feature) = match scheme {
         "etcd" | "etcds" => ("etcd", "etcd"),
         "k8s" => ("Kubernetes", "kubernetes"),
-        "postgres" | "postgresql" => ("PostgreSQL", "postgres"),
+        _ if scheme.starts_with("postg") && !cfg!(feature = "postgres") => {
+            ("PostgreSQL", "postgres")
+        }
         "s3" => ("S3", "s3"),
         _ => {
             return Error::invalid(format!(

@@ -1,9 +1,12 @@
 //! Where to connect and how, from all the places in which `psql` looks.
 
+mod dialects;
 mod parameters;
 mod password;
+mod service;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod url;
 
 use std::fmt;
@@ -14,15 +17,25 @@ use std::time::Duration;
 use nix::unistd::{User, geteuid};
 use tenure::Error;
 
+pub(crate) use self::dialects::is_scheme;
+pub(crate) use self::parameters::is_read;
 use self::parameters::{Parameters, Variables};
 pub(crate) use self::password::HANDED_ON;
+pub(crate) use self::tls::{SslMode, Tls, Wish};
 
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_SCHEMA: &str = "public";
 const MAX_NAME_BYTES: usize = 63;
 /// The word for the system's own authorities, in place of a file.
 const SYSTEM: &str = "system";
-const FILES: [&str; 5] = ["passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert"];
+const FILES: [&str; 6] = [
+    "passfile",
+    "sslcert",
+    "sslcrl",
+    "sslcrldir",
+    "sslkey",
+    "sslrootcert",
+];
 
 /// It has no `Debug`, because it holds a password.
 #[derive(PartialEq)]
@@ -38,6 +51,10 @@ pub(crate) struct Settings {
     pub(crate) options: Option<String>,
     pub(crate) connect_timeout: Duration,
     pub(crate) tls: Tls,
+    /// The kinds of login that `require_auth` leaves.
+    pub(crate) logins: Vec<&'static str>,
+    /// The user as whom a server on a socket must run.
+    pub(crate) peer: Option<String>,
     /// The value of [`HANDED_ON`], if the URL had a password.
     pub(crate) handed_on: Option<String>,
     password: Option<String>,
@@ -52,40 +69,6 @@ pub(crate) struct Host {
     pub(crate) address: Option<IpAddr>,
     pub(crate) port: u16,
 }
-
-#[derive(PartialEq)]
-pub(crate) struct Tls {
-    pub(crate) mode: SslMode,
-    pub(crate) channel_binding: Wish,
-    pub(crate) needs_version_1_3: bool,
-    pub(crate) trusts_system: bool,
-    named: Parameters,
-    /// `~/.postgresql`
-    directory: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) enum SslMode {
-    Disable,
-    Allow,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Wish {
-    Disable,
-    Prefer,
-    Require,
-}
-
-const WISHES: [(&str, Wish); 3] = [
-    ("disable", Wish::Disable),
-    ("prefer", Wish::Prefer),
-    ("require", Wish::Require),
-];
 
 impl Settings {
     pub(crate) fn new(url: &str, variables: &Variables) -> Result<Self, Error> {
@@ -120,6 +103,8 @@ impl Settings {
             options: all.get("options").cloned(),
             connect_timeout: connect_timeout(&all)?,
             tls: Tls::new(&all, home)?,
+            logins: logins(&all)?,
+            peer: all.get("requirepeer").cloned(),
             handed_on: (in_url.as_ref()).map(|it| password::hand_on(&account, it, variables)),
             password: (in_url.or_else(|| password::inherited(&account, variables))).or(elsewhere),
             passfile: passfile.or(home.map(|home| home.join(".pgpass"))),
@@ -131,9 +116,9 @@ impl Settings {
     }
 
     /// The password, or why there is none. The file is read each time, so that it can be replaced.
-    pub(crate) fn password(&self, host: &Host) -> Result<String, String> {
+    pub(crate) fn password(&self, host: &Host) -> Result<Vec<u8>, String> {
         if let Some(password) = &self.password {
-            return Ok(password.clone());
+            return Ok(password.clone().into());
         }
         let path = self.passfile.as_ref().ok_or("there is no password file")?;
         let port = host.port.to_string();
@@ -159,51 +144,6 @@ impl fmt::Display for Host {
             None if self.name.contains(':') => write!(f, "[{}]:{}", self.name, self.port),
             None => write!(f, "{}:{}", self.name, self.port),
         }
-    }
-}
-
-impl Tls {
-    fn new(all: &Parameters, home: Option<&Path>) -> Result<Self, Error> {
-        let modes = [
-            ("disable", SslMode::Disable),
-            ("allow", SslMode::Allow),
-            ("prefer", SslMode::Prefer),
-            ("require", SslMode::Require),
-            ("verify-ca", SslMode::VerifyCa),
-            ("verify-full", SslMode::VerifyFull),
-        ];
-        let trusts_system = all.get("sslrootcert").is_some_and(|it| it == SYSTEM);
-        let mode = match (choice(all, "sslmode", &modes)?, trusts_system) {
-            (None | Some(SslMode::VerifyFull), true) => SslMode::VerifyFull,
-            (mode, false) => mode.unwrap_or(SslMode::Prefer),
-            _ => {
-                return Err(Error::invalid(
-                    "sslrootcert=system needs sslmode=verify-full: anyone can get some certificate from those authorities",
-                ));
-            }
-        };
-        if choice(all, "gssencmode", &WISHES)? == Some(Wish::Require) {
-            return Err(Error::unsupported(
-                "tenure's PostgreSQL client does not support gssencmode=require: use sslmode",
-            ));
-        }
-        let versions = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"].map(|it| (it, it == "TLSv1.3"));
-        let mut named = all.clone();
-        named.retain(|name, _| FILES.contains(&&**name));
-        Ok(Self {
-            mode,
-            channel_binding: choice(all, "channel_binding", &WISHES)?.unwrap_or(Wish::Prefer),
-            needs_version_1_3: choice(all, "ssl_min_protocol_version", &versions)? == Some(true),
-            trusts_system,
-            named,
-            directory: home.map(|home| home.join(".postgresql")),
-        })
-    }
-
-    /// The file that a parameter names, or else the `usual` one if that exists.
-    pub(crate) fn file(&self, parameter: &str, usual: &str) -> Option<PathBuf> {
-        let usual = || Some(self.directory.as_ref()?.join(usual)).filter(|it| it.exists());
-        self.named.get(parameter).map(PathBuf::from).or_else(usual)
     }
 }
 
@@ -279,6 +219,34 @@ fn plain_schema(name: &str) -> Result<String, Error> {
             "the schema in a PostgreSQL URL must be 1 to {MAX_NAME_BYTES} ASCII letters, digits, '_' or '-'"
         ))),
     }
+}
+
+/// `require_auth` lists either the kinds that are allowed, or with `!` those that are not.
+fn logins(all: &Parameters) -> Result<Vec<&'static str>, Error> {
+    let mut kinds = vec![
+        "none",
+        "password",
+        "md5",
+        "scram-sha-256",
+        "gss",
+        "sspi",
+        "oauth",
+    ];
+    let Some(list) = all.get("require_auth") else {
+        return Ok(kinds);
+    };
+    let sign = if list.starts_with('!') { "!" } else { "" };
+    let listed = list
+        .split(',')
+        .map(|it| it.trim().strip_prefix(sign).filter(|it| kinds.contains(it)));
+    let listed = listed.collect::<Option<Vec<_>>>().ok_or_else(|| {
+        Error::invalid(format!(
+            "PostgreSQL's require_auth must list some of {}, either all with a ! before them or none",
+            kinds.join(", ")
+        ))
+    })?;
+    kinds.retain(|kind| listed.contains(kind) == sign.is_empty());
+    Ok(kinds)
 }
 
 fn connect_timeout(all: &Parameters) -> Result<Duration, Error> {

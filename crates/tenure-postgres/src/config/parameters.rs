@@ -1,15 +1,16 @@
 //! libpq's parameters, and the variables and service files that supply those which a URL leaves out.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use tenure::Error;
+
+use super::service;
 
 pub(super) type Parameters = BTreeMap<String, String>;
 pub(super) type Variables = BTreeMap<String, String>;
 
 /// Each with its variable, if it has one.
-const HEEDED: [(&str, &str); 20] = [
+const HEEDED: &[(&str, &str)] = &[
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
@@ -21,27 +22,28 @@ const HEEDED: [(&str, &str); 20] = [
     ("passfile", "PGPASSFILE"),
     ("password", "PGPASSWORD"),
     ("port", "PGPORT"),
+    ("replication", ""),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+    ("requiressl", "PGREQUIRESSL"),
     ("schema", ""),
     ("service", "PGSERVICE"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslcert", "PGSSLCERT"),
+    ("sslcertmode", "PGSSLCERTMODE"),
     ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
     ("sslkey", "PGSSLKEY"),
     ("sslmode", "PGSSLMODE"),
     ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslsni", "PGSSLSNI"),
     ("user", "PGUSER"),
 ];
 
-/// To ignore one of these would drop a protection that the user has asked for.
-const REFUSED: [(&str, &str); 4] = [
-    ("require_auth", "PGREQUIREAUTH"),
-    ("requirepeer", "PGREQUIREPEER"),
-    ("sslcrldir", "PGSSLCRLDIR"),
-    ("sslpassword", ""),
-];
-
-/// The store always needs the primary, speaks UTF-8, and has time limits of its own.
-const IGNORED: [&str; 17] = [
+/// The store always needs the primary, speaks UTF-8, and has time limits of its own. An encrypted key
+/// is refused when it is read.
+const IGNORED: &[&str] = &[
     "client_encoding",
     "fallback_application_name",
     "gssdelegation",
@@ -52,76 +54,68 @@ const IGNORED: [&str; 17] = [
     "keepalives_interval",
     "krbsrvname",
     "load_balance_hosts",
-    "ssl_max_protocol_version",
-    "sslcertmode",
+    "max_protocol_version",
+    "min_protocol_version",
     "sslcompression",
     "sslnegotiation",
-    "sslsni",
+    "sslpassword",
     "target_session_attrs",
     "tcp_user_timeout",
 ];
 
 pub(super) fn is_known(name: &str) -> bool {
-    IGNORED.contains(&name) || HEEDED.iter().chain(&REFUSED).any(|it| it.0 == name)
+    IGNORED.contains(&name) || HEEDED.iter().any(|it| it.0 == name)
+}
+
+/// Whether a variable of this name bears on the connection.
+pub(crate) fn is_read(variable: &str) -> bool {
+    let of_files = ["PGSERVICEFILE", "PGSYSCONFDIR"];
+    of_files.contains(&variable) || HEEDED.iter().any(|it| it.1 == variable)
 }
 
 /// Adds what the service has, and then what the variables have.
-pub(super) fn complete(mut given: Parameters, variables: &Variables) -> Result<Parameters, Error> {
+pub(super) fn complete(given: Parameters, variables: &Variables) -> Result<Parameters, Error> {
     let service = given.get("service").or(variables.get("PGSERVICE"));
-    let mut defaults = match service.map(|it| it.trim()).filter(|it| !it.is_empty()) {
-        Some(service) => of_service(service, variables)?,
+    let of_service = match service.map(|it| it.trim()).filter(|it| !it.is_empty()) {
+        Some(service) => service::settings(service, variables)?,
         None => Vec::new(),
     };
     let of_variable = |(name, variable): &(&str, &str)| {
         Some((name.to_string(), variables.get(*variable)?.clone()))
     };
-    defaults.extend(HEEDED.iter().chain(&REFUSED).filter_map(of_variable));
-    for (name, value) in defaults {
-        given.entry(name).or_insert(value);
+    let of_variables = Vec::from_iter(HEEDED.iter().filter_map(of_variable));
+    let mut all = Parameters::new();
+    for source in [Vec::from_iter(given), of_service, of_variables] {
+        for (name, value) in source {
+            // An empty mode must not hide a stricter one.
+            if name != "sslmode" || !value.trim().is_empty() {
+                all.entry(name).or_insert(value);
+            }
+        }
+        // The older way to say it, which yields to an sslmode from the same source.
+        if all
+            .remove("requiressl")
+            .is_some_and(|it| it.trim().starts_with('1'))
+        {
+            all.entry("sslmode".into()).or_insert("require".into());
+        }
     }
-    given.retain(|name, value| {
+    all.retain(|name, value| {
         if name != "password" {
             *value = value.trim().into();
         }
         !value.is_empty() && !IGNORED.contains(&&**name)
     });
-    match REFUSED.iter().find(|it| given.contains_key(it.0)) {
-        Some((name, _)) => Err(Error::unsupported(format!(
-            "tenure's PostgreSQL client does not support the setting {name}: leave it out, \
-             or connect through a local PgBouncer"
-        ))),
-        None => Ok(given),
+    let is_off = |it: String| {
+        matches!(
+            &*it.to_lowercase(),
+            "false" | "f" | "off" | "no" | "n" | "0"
+        )
+    };
+    match all.remove("replication").is_none_or(is_off) {
+        true => Ok(all),
+        false => Err(Error::invalid(
+            "a PostgreSQL store needs an ordinary connection: leave the setting replication out",
+        )),
     }
-}
-
-fn of_service(service: &str, variables: &Variables) -> Result<Vec<(String, String)>, Error> {
-    let under = |name, file| variables.get(name).map(|it| format!("{it}/{file}"));
-    let own = variables.get("PGSERVICEFILE").cloned();
-    let own = own.or_else(|| under("HOME", ".pg_service.conf"));
-    let shared = under("PGSYSCONFDIR", "pg_service.conf");
-    let shared = shared.unwrap_or("/etc/postgresql-common/pg_service.conf".into());
-    let (files, heading) = (
-        Vec::from_iter(own.into_iter().chain([shared])),
-        format!("[{service}]"),
-    );
-    for file in &files {
-        let text = fs::read_to_string(file).unwrap_or_default();
-        let mut lines = text.lines().map(str::trim);
-        if !lines.any(|line| line == heading) {
-            continue;
-        }
-        let section = lines.take_while(|line| !line.starts_with('['));
-        let setting = |line: &str| match line.split_once('=') {
-            Some((name, value)) if is_known(name.trim()) => Ok((name.trim().into(), value.into())),
-            _ => Err(Error::invalid(format!(
-                "{heading} in {file} has a line that is not NAME=VALUE with a name that psql knows"
-            ))),
-        };
-        let is_setting = |line: &&str| !line.is_empty() && !line.starts_with('#');
-        return section.filter(is_setting).map(setting).collect();
-    }
-    Err(Error::invalid(format!(
-        "the PostgreSQL service {heading} is not in {}: define it there, or set PGSERVICEFILE",
-        files.join(" or ")
-    )))
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use ring::digest::{SHA256, digest};
 
 use super::parameters::Variables;
+use crate::files;
 
 /// The passwords that were in the URLs of enclosing tenures, as words of the form `STORE=PASSWORD`.
 /// `PGPASSWORD` would change what the command's own `psql` does, and would go to any server.
@@ -37,7 +38,7 @@ pub(super) fn hand_on(account: &str, password: &str, variables: &Variables) -> S
 }
 
 /// The password for a host, a port, a database and a user, or else why the file gives none.
-pub(super) fn from_file(path: &Path, wanted: [&str; 4]) -> Result<String, String> {
+pub(super) fn from_file(path: &Path, wanted: [&str; 4]) -> Result<Vec<u8>, String> {
     let shown = path.display();
     let unreadable = |why| format!("{shown} cannot be read: {why}");
     let metadata = fs::metadata(path).map_err(unreadable)?;
@@ -46,26 +47,29 @@ pub(super) fn from_file(path: &Path, wanted: [&str; 4]) -> Result<String, String
             "{shown} is ignored unless it is a file that only its owner can use (chmod 600)"
         ));
     }
-    let bytes = fs::read(path).map_err(unreadable)?;
-    let matching = |line: &str| {
-        let fields = fields(line);
-        let fits = |(field, wanted): (&String, &str)| field == "*" || field == wanted;
-        let password = fields.get(4).cloned();
-        password.filter(|_| fields.iter().zip(wanted).all(fits))
+    let bytes = files::read(path).map_err(unreadable)?;
+    let matching = |mut line: &[u8]| {
+        while let Some(shorter) = line.strip_suffix(b"\r") {
+            line = shorter;
+        }
+        let mut bytes = line.iter().copied();
+        let fits = |wanted: &&str| {
+            field(&mut bytes).is_some_and(|it| it == b"*" || it == wanted.as_bytes())
+        };
+        wanted.iter().all(fits).then(|| field(&mut bytes))?
     };
-    let found = String::from_utf8_lossy(&bytes).lines().find_map(matching);
+    let found = bytes.split(|it| *it == b'\n').find_map(matching);
     found.ok_or_else(|| format!("{shown} has no line for {}", wanted.join(":")))
 }
 
-fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field, mut characters) = (Vec::new(), String::new(), line.chars());
-    while let Some(character) = characters.next() {
-        match character {
-            ':' => fields.push(std::mem::take(&mut field)),
-            '\\' => field.push(characters.next().unwrap_or('\\')),
-            other => field.push(other),
-        }
+/// What comes before the next `:`, unless the line has ended.
+fn field(line: &mut impl ExactSizeIterator<Item = u8>) -> Option<Vec<u8>> {
+    let mut field = (line.len() > 0).then(Vec::new)?;
+    while let Some(byte) = line.next().filter(|it| *it != b':') {
+        field.push(match byte {
+            b'\\' => line.next().unwrap_or(byte),
+            _ => byte,
+        });
     }
-    fields.push(field);
-    fields
+    Some(field)
 }

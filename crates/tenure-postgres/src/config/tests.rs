@@ -10,7 +10,8 @@ fn settings(url: &str, variables: &[(&str, &str)]) -> Result<Settings, Error> {
 
 fn password_of(url: &str, variables: &[(&str, &str)]) -> Result<String, String> {
     let settings = settings(url, variables).unwrap();
-    settings.password(&settings.hosts[0])
+    let password = settings.password(&settings.hosts[0])?;
+    Ok(password.into_iter().map(char::from).collect())
 }
 
 #[test]
@@ -88,7 +89,12 @@ fn a_wrong_url_names_its_fault_and_no_password() {
         ("postgres://u@h?hostaddr=h", "IP address"),
         ("postgres://u@h?connect_timeout=5s", "whole number"),
         ("postgres://u@h?schema=a$$b", "ASCII letters"),
-        ("postgres://u@h?requirepeer=postgres", "does not support"),
+        ("postgres://u@h?require_auth=md5,!none", "must list"),
+        ("postgres://u@h?replication=database", "ordinary connection"),
+        ("postgres://u@h?ssl=maybe&sslmode=require", "verify-full"),
+        ("postgres://u@h?sslidentity=me.p12", "\"sslidentity\""),
+        ("postgres://u@h?database=other", "\"database\""),
+        ("postgresql+ssh://u:secret@h", "another scheme"),
         ("postgres://u@h?gssencmode=require", "does not support"),
         ("mysql://u:secret@h", "another scheme"),
     ] {
@@ -169,4 +175,121 @@ fn a_service_comes_between_the_url_and_the_variables() {
         .err()
         .unwrap();
     assert!(missing.to_string().contains("[z] is not in"));
+}
+
+#[test]
+fn an_applications_url_names_the_same_store() {
+    let location = |url: &str| settings(url, &[]).map(|it| it.location).expect(url);
+    for scheme in [
+        "postgresql+psycopg",
+        "PostgreSQL+asyncpg",
+        "postgis",
+        "pgsql",
+    ] {
+        assert_eq!(
+            location(&format!("{scheme}://u@h/d")),
+            "postgres://u@h:5432/d"
+        );
+    }
+    for (query, rest) in [
+        (
+            "schema=public&pgbouncer=true&connection_limit=1&pool_timeout=0",
+            "",
+        ),
+        ("conn_max_age=600&currentSchema=app&replication=false", ""),
+        ("supa=base-pooler.x&sslmode=no-verify", "?sslmode=require"),
+        ("ssl=verify-ca", "?sslmode=verify-ca"),
+        ("sslmode=verify-ca&ssl=true", "?sslmode=verify-ca"),
+        ("requiressl=1", "?sslmode=require"),
+        ("sslaccept=accept_invalid_certs", ""),
+        (
+            "sslmode=require&sslaccept=strict",
+            "?sslmode=verify-full&sslrootcert=system",
+        ),
+    ] {
+        let url = format!("postgresql://u@h/d?{query}");
+        assert_eq!(location(&url), format!("postgres://u@h:5432/d{rest}"));
+    }
+    assert_eq!(
+        location("postgresql+psycopg://u@/d?host=a:1&host=b"),
+        "postgres://u@a:1,b:5432/d"
+    );
+}
+
+#[test]
+fn stray_text_is_refused_wherever_it_falls_unless_it_is_escaped() {
+    for end in [
+        "",
+        ":1",
+        "/d",
+        "/d?schema=locks",
+        "/d?sslrootcert=/ca.pem",
+        "/d?pgbouncer=true",
+    ] {
+        for stray in [
+            " # prod", "#prod", "\"", "'", ";", "\u{200b}", "\u{feff}", "${X}",
+        ] {
+            let url = format!("postgres://u:secret@h{end}{stray}");
+            let message = settings(&url, &[]).err().expect(&url).to_string();
+            assert!(
+                message.contains("stray text") && !message.contains("secret"),
+                "{message}"
+            );
+        }
+    }
+    assert!(settings("postgres://u@h/d?pgbouncer=true?schema=locks", &[]).is_err());
+    assert_eq!(settings("postgres://u@h/d%3B", &[]).unwrap().database, "d;");
+    assert_eq!(
+        settings("postgres://u@h/büro$1", &[]).unwrap().database,
+        "büro$1"
+    );
+}
+
+#[test]
+fn a_password_line_may_have_stray_returns_and_any_encoding() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let variables = [("PGPASSFILE", file.path().to_str().unwrap())];
+    for end in ["\r", "\r\r\n", ":comment\n"] {
+        fs::write(
+            &file,
+            [b"# caf\xe9\n*:*:*:u:caf\xe9", end.as_bytes()].concat(),
+        )
+        .unwrap();
+        assert_eq!(password_of("postgres://u@h", &variables).unwrap(), "café");
+    }
+    file.as_file().set_len(1 << 32).unwrap();
+    assert!(
+        password_of("postgres://u@h", &variables)
+            .unwrap_err()
+            .contains("8 MiB")
+    );
+}
+
+#[test]
+fn a_service_file_is_never_passed_over_for_the_systems() {
+    let directory = tempfile::tempdir().unwrap();
+    let (own, shared) = (directory.path().join("own"), directory.path());
+    fs::write(shared.join("pg_service.conf"), "[locks]\nhost=other\n").unwrap();
+    let open = |own: &Path| {
+        let variables = [("PGSERVICEFILE", own), ("PGSYSCONFDIR", shared)];
+        let variables = variables.map(|(name, path)| (name, path.to_str().unwrap()));
+        settings("postgres://u@?service=locks", &variables).map(|it| it.hosts[0].name.clone())
+    };
+    assert!(open(&own).unwrap_err().to_string().contains("cannot read"));
+    assert!(
+        open("/dev/zero".as_ref())
+            .unwrap_err()
+            .to_string()
+            .contains("8 MiB")
+    );
+    for heading in [
+        &b"# caf\xe9\n[locks]"[..],
+        b" [locks] # prod",
+        b"\xef\xbb\xbf[locks]\r",
+    ] {
+        fs::write(&own, [heading, b"\nhost=meant\n"].concat()).unwrap();
+        assert_eq!(open(&own).unwrap(), "meant");
+    }
+    fs::write(&own, "[locks2]\nhost=no\n").unwrap();
+    assert_eq!(open(&own).unwrap(), "other");
 }

@@ -4,8 +4,10 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tenure::Error;
+use tenure::internals::Prefix;
 
-use super::parameters::{Parameters, is_known};
+use super::dialects;
+use super::parameters::{self, Parameters};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -21,8 +23,31 @@ fn wrong(what: &str) -> Error {
     ))
 }
 
+fn is_known(name: &str) -> bool {
+    parameters::is_known(name) || dialects::is_known(name)
+}
+
+/// What an env file or a paste leaves behind would name another database, or hide a setting.
+fn refuse_stray_text(name: &str, value: &str) -> Result<(), Error> {
+    let has_stray_text = match name {
+        "password" | "sslpassword" => false,
+        "user" => value.contains(" #"),
+        _ if value.contains('?') || value.contains("${") => true,
+        "application_name" | "options" => false,
+        // These have a meaning in a path, in a name and in a list.
+        _ => Prefix::parse(&value.replace(['/', '$', ','], "_")).is_err(),
+    };
+    match has_stray_text {
+        true => Err(Error::invalid(format!(
+            "the {name} in the PostgreSQL URL has stray text: a comment, a quote, a semicolon, a second ? \
+             or an invisible character. Take that out, or write it as a % escape if it is meant"
+        ))),
+        false => Ok(()),
+    }
+}
+
 pub(super) fn parse(url: &str) -> Result<Parameters, Error> {
-    let is_ours = |scheme: &str| matches!(&*scheme.to_lowercase(), "postgres" | "postgresql");
+    let is_ours = |scheme: &str| dialects::is_scheme(&scheme.to_lowercase());
     let url = url.trim().split_once("://").filter(|it| is_ours(it.0));
     let (_, rest) = url.ok_or_else(|| wrong("has another scheme"))?;
     let (before, query) = split_query(rest);
@@ -52,23 +77,33 @@ pub(super) fn parse(url: &str) -> Result<Parameters, Error> {
         ("dbname", database),
     ] {
         if !value.is_empty() && (name != "port" || value.contains(|it| it != ',')) {
+            refuse_stray_text(name, value)?;
             parameters.insert(name.into(), decode(value)?);
         }
     }
+    let mut hosts = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         let pair = pair.split_once('=');
         let (name, value) = pair.ok_or_else(|| wrong("has a parameter without a value"))?;
         refuse_password_in(value)?;
-        let (name, value) = match (&*decode(name)?.to_lowercase(), decode(value)?) {
-            ("ssl", value) if value == "true" => ("sslmode".into(), "require".into()),
-            (name, value) if is_known(name) => (name.into(), value),
-            _ if query.contains("password=") || query.contains('@') => {
-                return Err(wrong("has an unknown parameter"));
-            }
-            (name, _) => return Err(wrong(&format!("has the unknown parameter \"{name}\""))),
-        };
+        let name = decode(name)?.to_lowercase();
+        if !is_known(&name) {
+            return Err(match query.contains("password=") || query.contains('@') {
+                true => wrong("has an unknown parameter"),
+                false => wrong(&format!("has the unknown parameter \"{name}\"")),
+            });
+        }
+        refuse_stray_text(&name, value)?;
+        let value = decode(value)?;
+        if name == "host" {
+            hosts.push(value.clone());
+        }
         parameters.insert(name, value);
     }
+    if let Some((hosts, ports)) = dialects::listed_hosts(&hosts) {
+        parameters.extend([("host".into(), hosts), ("port".into(), ports)]);
+    }
+    dialects::translate(&mut parameters)?;
     Ok(parameters)
 }
 

@@ -17,8 +17,10 @@ use rustls::ClientConnection;
 use super::socket::Socket;
 use crate::failure::Failure;
 
-/// Far above any value. The text of another protocol reads as a greater length.
-const MAX_MESSAGE_BYTES: i32 = 64 << 20;
+/// Of one answer, or of a login. It is far above any value, and above a page of a listing.
+const MAX_ANSWER_MIB: usize = 16;
+/// What a message or a column is counted for beyond its bytes, since it takes memory and time too.
+const OVERHEAD: usize = 64;
 const TO_SAY_GOODBYE: Duration = Duration::from_millis(1);
 
 /// Each column as text. Null is `None`.
@@ -28,6 +30,8 @@ pub(crate) struct Connection {
     socket: Socket,
     tls: Option<Box<ClientConnection>>,
     input: BytesMut,
+    /// How much more the present answer may have.
+    allowance: usize,
     /// The payloads that came while an answer was awaited, once it listens.
     notifications: Option<VecDeque<String>>,
     /// A forked child must leave its parent's session alone.
@@ -43,6 +47,7 @@ impl Connection {
             socket,
             tls: tls.map(Box::new),
             input: BytesMut::new(),
+            allowance: MAX_ANSWER_MIB << 20,
             notifications: None,
             pid: process::id(),
             is_pooled: false,
@@ -54,17 +59,31 @@ impl Connection {
         Some(self.tls.as_ref()?.peer_certificates()?.first()?)
     }
 
+    fn await_answer(&mut self, deadline: Instant) {
+        (self.socket.deadline, self.allowance) = (deadline, MAX_ANSWER_MIB << 20);
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Failure> {
+        self.allowance = self.allowance.checked_sub(bytes).ok_or_else(too_long)?;
+        Ok(())
+    }
+
     /// The rows of all the statements in `sql`.
     pub(crate) fn query(&mut self, sql: &str, deadline: Instant) -> Result<Vec<Row>, Failure> {
-        self.socket.deadline = deadline;
+        self.await_answer(deadline);
         self.send(|buffer| frontend::query(sql, buffer))?;
         let (mut rows, mut failure) = (Vec::new(), None);
         loop {
             match self.receive() {
-                Ok(Message::DataRow(row)) => rows.push(columns(&row)?),
+                Ok(Message::DataRow(row)) => {
+                    let row = columns(&row)?;
+                    self.spend(row.len() * OVERHEAD)?;
+                    rows.push(row);
+                }
                 Ok(Message::ErrorResponse(body)) => failure = Some(Failure::of_response(&body)),
                 Ok(Message::ReadyForQuery(_)) => break,
                 Ok(_) => {}
+                Err(failure @ Failure::Unsupported(_)) => return Err(failure),
                 // A server that hangs up says why first.
                 Err(broken) => {
                     let said = failure.map(|it| io::Error::other(it.to_string()).into());
@@ -89,7 +108,7 @@ impl Connection {
 
     /// The next payload, or `None` at the deadline.
     pub(crate) fn notification(&mut self, deadline: Instant) -> Result<Option<String>, Failure> {
-        self.socket.deadline = deadline;
+        self.await_answer(deadline);
         loop {
             if let Some(payload) = self.notifications.as_mut().and_then(VecDeque::pop_front) {
                 return Ok(Some(payload));
@@ -117,13 +136,21 @@ impl Connection {
     pub(super) fn receive(&mut self) -> Result<Message, Failure> {
         loop {
             let header = Header::parse(&self.input).map_err(|_| Failure::not_understood())?;
-            if header.is_some_and(|it| it.len() > MAX_MESSAGE_BYTES) {
-                return Err(Failure::not_understood());
+            let length = header.map_or(0, |it| it.len().unsigned_abs() as usize);
+            if length > self.allowance {
+                // The text of another protocol reads as a great length.
+                return Err(
+                    match self.input[1..5].iter().all(|it| it.is_ascii() && *it != 0) {
+                        true => Failure::not_understood(),
+                        false => too_long(),
+                    },
+                );
             }
             let Some(message) = Message::parse(&mut self.input)? else {
                 self.read_more()?;
                 continue;
             };
+            self.spend(length + OVERHEAD)?;
             if let (Message::NotificationResponse(body), Some(all)) =
                 (&message, &mut self.notifications)
             {
@@ -159,6 +186,12 @@ impl Drop for Connection {
             });
         }
     }
+}
+
+fn too_long() -> Failure {
+    Failure::Unsupported(format!(
+        "its answer is over the limit of {MAX_ANSWER_MIB} MiB: check the port, and look for a huge value in tenure_entries"
+    ))
 }
 
 fn columns(row: &DataRowBody) -> io::Result<Row> {

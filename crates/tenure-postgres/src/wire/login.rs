@@ -9,6 +9,7 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
 use super::connection::Connection;
+use super::tls;
 use super::trust::end_point_hash;
 use crate::config::{Host, Settings, Wish};
 use crate::failure::Failure;
@@ -41,7 +42,8 @@ pub(super) fn log_in(
 
 fn next(connection: &mut Connection) -> Result<Message, Failure> {
     loop {
-        match connection.receive()? {
+        // In TLS 1.3, a server refuses a client's certificate only after the handshake.
+        match connection.receive().map_err(tls::explain)? {
             Message::ErrorResponse(body) => return Err(Failure::of_response(&body)),
             Message::NoticeResponse(_) => {}
             message => return Ok(message),
@@ -62,7 +64,19 @@ fn authenticate(
         })
     };
     let wish = settings.tls.channel_binding;
-    let answer = match next(connection)? {
+    let request = next(connection)?;
+    let kind = match request {
+        Message::AuthenticationOk => "none",
+        Message::AuthenticationCleartextPassword => "password",
+        Message::AuthenticationMd5Password(_) => "md5",
+        Message::AuthenticationSasl(_) => "scram-sha-256",
+        _ => "gss",
+    };
+    if !settings.logins.contains(&kind) {
+        let why = format!("the login that it asks for is `{kind}`, which require_auth rules out");
+        return Err(Failure::Unsupported(why));
+    }
+    let answer = match request {
         Message::AuthenticationSasl(offer) => {
             let can_bind = offer.mechanisms().any(|it| Ok(it == SCRAM_SHA_256_PLUS))?;
             return scram(connection, &password()?, wish, can_bind);
@@ -70,11 +84,9 @@ fn authenticate(
         _ if wish == Wish::Require => return Err(unbound()),
         Message::AuthenticationOk => return Ok(()),
         Message::AuthenticationCleartextPassword => password()?,
-        Message::AuthenticationMd5Password(body) => md5_hash(
-            settings.user.as_bytes(),
-            password()?.as_bytes(),
-            body.salt(),
-        ),
+        Message::AuthenticationMd5Password(body) => {
+            md5_hash(settings.user.as_bytes(), &password()?, body.salt()).into()
+        }
         _ => {
             return Err(Failure::Refused(
                 "it asks for a kind of login that tenure does not have, such as GSSAPI: \
@@ -83,12 +95,12 @@ fn authenticate(
             ));
         }
     };
-    Ok(connection.send(|buffer| frontend::password_message(answer.as_bytes(), buffer))?)
+    Ok(connection.send(|buffer| frontend::password_message(&answer, buffer))?)
 }
 
 fn scram(
     connection: &mut Connection,
-    password: &str,
+    password: &[u8],
     wish: Wish,
     can_bind: bool,
 ) -> Result<(), Failure> {
@@ -105,13 +117,18 @@ fn scram(
         Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
         None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
     };
-    let mut scram = ScramSha256::new(password.as_bytes(), binding);
+    let mut scram = ScramSha256::new(password, binding);
     connection
         .send(|buffer| frontend::sasl_initial_response(mechanism, scram.message(), buffer))?;
     let Message::AuthenticationSaslContinue(challenge) = next(connection)? else {
         return Err(Failure::not_understood());
     };
-    scram.update(challenge.data())?;
+    scram.update(challenge.data()).map_err(|why| {
+        Failure::Unsupported(format!(
+            "its SCRAM challenge cannot be met: {why}. tenure does up to 100,000 iterations, \
+             so lower scram_iterations and then set the user's password again"
+        ))
+    })?;
     connection.send(|buffer| frontend::sasl_response(scram.message(), buffer))?;
     let Message::AuthenticationSaslFinal(proof) = next(connection)? else {
         return Err(Failure::not_understood());

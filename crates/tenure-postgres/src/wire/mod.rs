@@ -1,5 +1,6 @@
 //! Blocking connections whose every step has a deadline. `postgres-protocol` makes and reads the messages.
 
+mod certificates;
 mod connection;
 mod login;
 mod resolver;

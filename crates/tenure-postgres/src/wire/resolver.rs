@@ -37,8 +37,16 @@ impl Resolver {
         if !lookup.is_pending {
             let (resolver, endpoint) = (self.clone(), (host.name.clone(), host.port));
             let thread = thread::Builder::new().name("tenure-resolve".into());
-            thread.spawn(move || resolver.look_up(endpoint))?;
-            lookup.is_pending = true;
+            match thread.spawn(move || resolver.look_up(endpoint)) {
+                Ok(_) => lookup.is_pending = true,
+                // The command may have used up the limit on processes, which must not cost its role.
+                Err(_) if !lookup.addresses.is_empty() => {}
+                Err(_) => {
+                    drop(lookup);
+                    self.look_up((host.name.clone(), host.port));
+                    lookup = locked(&self.0.0);
+                }
+            }
         }
         let left = deadline.saturating_duration_since(Instant::now());
         let patience = if lookup.addresses.is_empty() {
@@ -66,5 +74,37 @@ impl Resolver {
         }
         lookup.is_pending = false;
         answered.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::process::Command;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_when_no_thread_can_be_started() {
+        if thread::Builder::new().spawn(|| ()).is_ok() {
+            assert!(env::var_os("IS_CHILD").is_none());
+            let mut again = Command::new(env::current_exe().unwrap());
+            again.args(["when_no_thread_can_be_started", "--test-threads=1"]);
+            again.envs([("IS_CHILD", "1"), ("RUST_MIN_STACK", "1000000000000000000")]);
+            let said = String::from_utf8(again.output().unwrap().stdout).unwrap();
+            return assert!(said.contains("1 passed"), "{said}");
+        }
+        let host = Host {
+            name: "localhost".into(),
+            address: None,
+            port: 1,
+        };
+        let (resolver, deadline) = (
+            Resolver::default(),
+            Instant::now() + Duration::from_secs(60),
+        );
+        let first = resolver.addresses(&host, deadline).unwrap();
+        assert_eq!(resolver.addresses(&host, deadline).unwrap(), first);
     }
 }

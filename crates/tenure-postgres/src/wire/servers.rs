@@ -1,8 +1,9 @@
 //! Finds the primary among the hosts, and connects to it.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use nix::unistd::User;
 use socket2::SockAddr;
 
 use super::connection::Connection;
@@ -14,7 +15,8 @@ use crate::config::{Host, Settings, SslMode};
 use crate::failure::{Failure, code};
 
 const WHO_ANSWERS: &str = "SELECT pg_catalog.pg_is_in_recovery(), \
-    pg_catalog.current_setting('transaction_read_only'), pg_catalog.pg_backend_pid()";
+    pg_catalog.current_setting('transaction_read_only'), pg_catalog.pg_backend_pid(), \
+    pg_catalog.getdatabaseencoding() IN ('UTF8', 'SQL_ASCII')";
 
 pub(crate) struct Servers {
     pub(crate) settings: Settings,
@@ -22,6 +24,7 @@ pub(crate) struct Servers {
     /// The host to try first, and which of a host's addresses.
     first: AtomicUsize,
     first_address: AtomicUsize,
+    holds_any_text: AtomicBool,
 }
 
 impl Servers {
@@ -30,8 +33,14 @@ impl Servers {
             resolvers: settings.hosts.iter().map(|_| Resolver::default()).collect(),
             first: AtomicUsize::new(0),
             first_address: AtomicUsize::new(0),
+            holds_any_text: AtomicBool::new(false),
             settings,
         }
+    }
+
+    /// Whether the database is known to have an encoding with room for every character.
+    pub(crate) fn holds_any_text(&self) -> bool {
+        self.holds_any_text.load(Relaxed)
     }
 
     pub(crate) fn connect(&self, deadline: Instant) -> Result<Connection, Failure> {
@@ -120,6 +129,13 @@ impl Servers {
         };
         let attempt = |asks_for_tls: bool| {
             let mut socket = Socket::connect(address, deadline)?;
+            if let Some(wanted) = self.settings.peer.as_ref().filter(|_| address.is_unix()) {
+                let found = User::from_uid(socket.peer()?).ok().flatten();
+                if found.is_none_or(|it| it.name != *wanted) {
+                    let why = format!("it does not run as {wanted}, whom requirepeer names");
+                    return Err(Failure::Refused(why));
+                }
+            }
             let session = match asks_for_tls {
                 true => tls::start(&mut socket, &self.settings.tls, host)?,
                 false => None,
@@ -142,7 +158,14 @@ impl Servers {
             })
         })?;
         let rows = connection.query(WHO_ANSWERS, deadline)?;
-        let Some([Some(in_recovery), Some(read_only), backend]) = rows.first().map(Vec::as_slice)
+        let Some(
+            [
+                Some(in_recovery),
+                Some(read_only),
+                backend,
+                Some(holds_any_text),
+            ],
+        ) = rows.first().map(Vec::as_slice)
         else {
             return Err(Failure::not_understood());
         };
@@ -150,6 +173,7 @@ impl Servers {
         if in_recovery != "f" || (read_only != "off" && self.settings.hosts.len() > 1) {
             return Err(Failure::read_only());
         }
+        self.holds_any_text.store(holds_any_text == "t", Relaxed);
         connection.is_pooled = *backend != pid.map(|it| it.to_string());
         Ok(connection)
     }

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 use nix::libc::MSG_NOSIGNAL;
+use nix::unistd::Uid;
 use socket2::{SockAddr, Type};
 
 pub(super) struct Socket {
@@ -35,6 +36,17 @@ impl Socket {
             inner.set_tcp_nodelay(true)?;
         }
         Ok(Self { inner, deadline })
+    }
+
+    /// The user as whom the other end of a Unix socket runs.
+    pub(super) fn peer(&self) -> io::Result<Uid> {
+        #[cfg(target_os = "linux")]
+        let peer =
+            nix::sys::socket::getsockopt(&self.inner, nix::sys::socket::sockopt::PeerCredentials)
+                .map(|it| it.uid().into());
+        #[cfg(not(target_os = "linux"))]
+        let peer = nix::unistd::getpeereid(&self.inner).map(|it| it.0);
+        Ok(peer?)
     }
 
     /// Whether the server has sent something or has hung up. This does not wait.

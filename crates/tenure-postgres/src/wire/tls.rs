@@ -1,20 +1,19 @@
-//! TLS on a socket. The files are read for each connection, so that they can be replaced.
+//! TLS on a socket.
 
 use std::fmt::Display;
 use std::io::{Read, Write};
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
 use rustls::crypto::{CryptoProvider, ring};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::ServerName;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ALL_VERSIONS, ClientConfig, ClientConnection, version};
+use rustls::{ClientConfig, ClientConnection, version};
 
+use super::certificates::{self, Certificates};
 use super::socket::Socket;
-use super::trust::Trust;
+use super::trust::{Trust, is_authority};
 use crate::config::{Host, SslMode, Tls};
 use crate::failure::Failure;
 
@@ -49,14 +48,29 @@ pub(super) fn start(
     };
     let mut session = ClientConnection::new(Arc::new(config(tls)?), name).map_err(untrusted)?;
     while session.is_handshaking() {
-        session.complete_io(socket).map_err(|cause| {
-            match cause.get_ref().is_some_and(|it| it.is::<rustls::Error>()) {
-                true => untrusted(cause),
-                false => cause.into(),
-            }
-        })?;
+        session
+            .complete_io(socket)
+            .map_err(|it| explain(it.into()))?;
     }
     Ok(Some(session))
+}
+
+/// Tells a failure of TLS from one of the connection beneath it.
+pub(super) fn explain(failure: Failure) -> Failure {
+    let Failure::Broken(cause) = &failure else {
+        return failure;
+    };
+    match cause.get_ref().and_then(|it| it.downcast_ref()) {
+        Some(why @ rustls::Error::InvalidCertificate(_)) => untrusted(why),
+        Some(why @ rustls::Error::AlertReceived(_)) => Failure::Unsupported(format!(
+            "TLS failed: {why}. Check sslcert, and that the server has TLS 1.2 or 1.3 \
+             with a key of RSA, P-256, P-384 or Ed25519"
+        )),
+        Some(why @ rustls::Error::PeerIncompatible(_)) => {
+            Failure::Unsupported(format!("TLS failed: {why}. tenure needs TLS 1.2 or 1.3"))
+        }
+        _ => failure,
+    }
 }
 
 fn untrusted(why: impl Display) -> Failure {
@@ -71,56 +85,67 @@ fn config(tls: &Tls) -> Result<ClientConfig, Failure> {
         reason = "the alternative needs more than a C compiler to build"
     )]
     let provider = Arc::new(ring::default_provider());
-    let versions = match tls.needs_version_1_3 {
-        true => &[&version::TLS13][..],
-        false => ALL_VERSIONS,
-    };
+    let versions = [
+        tls.allows_version_1_3.then_some(&version::TLS13),
+        tls.allows_version_1_2.then_some(&version::TLS12),
+    ];
+    let path = tls
+        .file("sslcert", "postgresql.crt")
+        .filter(|_| tls.sends_certificate);
+    let mut chain = path.map(|it| certificates::chain(&it)).transpose()?;
+    let key = tls.file("sslkey", "postgresql.key");
+    // Prisma names the server's authority in sslcert.
+    let authority = chain.take_if(|it| key.is_none() && it.iter().all(|it| is_authority(it)));
     let builder = ClientConfig::builder_with_provider(provider.clone())
-        .with_protocol_versions(versions)
+        .with_protocol_versions(&Vec::from_iter(versions.into_iter().flatten()))
         .map_err(untrusted)?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(trust(tls, &provider)?));
-    let Some(certificate) = tls.file("sslcert", "postgresql.crt") else {
-        return Ok(builder.with_no_client_auth());
+        .with_custom_certificate_verifier(Arc::new(trust(tls, &provider, authority)?));
+    let mut config = match (chain, key) {
+        (None, _) => builder.with_no_client_auth(),
+        (Some(_), None) => {
+            let why = "the key of the client certificate is missing: name it in sslkey";
+            return Err(Failure::Refused(why.into()));
+        }
+        (Some(chain), Some(path)) => {
+            let key = provider
+                .key_provider
+                .load_private_key(certificates::key(&path)?);
+            let key = key
+                .map_err(|_| certificates::unsupported_key(&path, "its key is of another kind"))?;
+            let identity = SingleCertAndKey::from(CertifiedKey::new(chain, key));
+            builder.with_client_cert_resolver(Arc::new(identity))
+        }
     };
-    let key = tls.file("sslkey", "postgresql.key");
-    let path = key
-        .ok_or_else(|| Failure::Refused("a client certificate needs its key: set sslkey".into()))?;
-    let key = PrivateKeyDer::from_pem_file(&path).map_err(|why| unusable(&path, why))?;
-    let key = provider.key_provider.load_private_key(key);
-    let identity = CertifiedKey::new(
-        all_in(&certificate)?,
-        key.map_err(|why| unusable(&path, why))?,
-    );
-    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
+    config.enable_sni = tls.sends_name;
+    Ok(config)
 }
 
 /// As in libpq, a root certificate is used whenever there is one.
-fn trust(tls: &Tls, provider: &Arc<CryptoProvider>) -> Result<Trust, Failure> {
-    let roots: Option<Vec<CertificateDer<'_>>> = match tls.file("sslrootcert", "root.crt") {
-        _ if tls.trusts_system => Some(rustls_native_certs::load_native_certs().certs),
-        Some(path) => Some(all_in(&path)?),
-        None if tls.mode < SslMode::VerifyCa => None,
+fn trust(
+    tls: &Tls,
+    provider: &Arc<CryptoProvider>,
+    authority: Option<Certificates>,
+) -> Result<Trust, Failure> {
+    let roots = match tls.file("sslrootcert", "root.crt") {
+        _ if tls.trusts_system => Some(certificates::system_roots()?),
+        Some(path) => Some(certificates::roots(&path)?),
+        None if authority.is_some() || tls.mode < SslMode::VerifyCa => authority,
         None => {
-            return Err(Failure::Refused(
-                "this sslmode needs a root certificate: put it in ~/.postgresql/root.crt, \
-                 or set sslrootcert to its file or to `system`"
-                    .into(),
-            ));
+            let path = tls
+                .named("sslrootcert")
+                .unwrap_or("~/.postgresql/root.crt".as_ref());
+            return Err(Failure::Refused(format!(
+                "this sslmode needs a root certificate, and there is no {}: put it there, \
+                 or set sslrootcert to its file or to `system`",
+                path.display()
+            )));
         }
     };
-    let revoked = tls.file("sslcrl", "root.crl").map(|path| all_in(&path));
+    let revoked = roots.as_ref().map(|_| certificates::revocations(tls));
     let revoked = revoked.transpose()?.unwrap_or_default();
-    Trust::new(provider, roots, revoked, tls.mode == SslMode::VerifyFull).map_err(untrusted)
-}
-
-fn all_in<T: PemObject>(path: &Path) -> Result<Vec<T>, Failure> {
-    match T::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<T>, _>>) {
-        Ok(all) if all.is_empty() => Err(unusable(path, "it has nothing of that kind in PEM form")),
-        read => read.map_err(|why| unusable(path, why)),
-    }
-}
-
-fn unusable(path: &Path, why: impl Display) -> Failure {
-    Failure::Refused(format!("cannot use {} for TLS: {why}", path.display()))
+    let trust = Trust::new(provider, roots, revoked, tls.mode == SslMode::VerifyFull);
+    trust.map_err(|why| {
+        Failure::Unsupported(format!("TLS failed: {why}. Check sslrootcert and sslcrl"))
+    })
 }

@@ -1,19 +1,23 @@
 //! Judges a server's certificate as libpq does. There is no I/O here.
 //!
 //! The web's rules alone would refuse what PostgreSQL's manual has people make: a certificate that is
-//! its own authority, one of X.509 version 1, and one that names its host only in its subject.
+//! an authority, one of X.509 version 1, and one that names its host only in its subject.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ring::digest;
+use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, ServerName, UnixTime};
-use rustls::server::{ParsedCertificate, VerifierBuilderError};
+use rustls::server::VerifierBuilderError;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_cert::der::oid::db::{rfc4519, rfc5280, rfc5912};
 use x509_cert::der::{Decode, Encode};
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::name::GeneralName;
+use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
 use x509_cert::{Certificate, Version};
 
 #[derive(Debug)]
@@ -49,7 +53,7 @@ impl Trust {
         })
     }
 
-    /// Whether it is one of the roots, or is of version 1 and was signed by one.
+    /// Whether it is one of the roots, or was signed by one and is of a kind that the web rules out.
     fn is_directly_trusted(&self, bytes: &CertificateDer<'_>, certificate: &Certificate) -> bool {
         let body = &certificate.tbs_certificate;
         let has_signed = |root: &CertificateDer<'_>| {
@@ -62,14 +66,27 @@ impl Trust {
             let is_issuer = root.subject == body.issuer && !is_limited;
             Some(is_issuer && all.any(|it| it.verify_signature(key, &signed, signature).is_ok()))
         };
-        let vouches =
-            |root| root == bytes || (body.version == Version::V1 && has_signed(root) == Some(true));
+        let limits_use = |it: &Extension| {
+            it.extn_id == rfc5280::ID_CE_EXT_KEY_USAGE
+                || (it.critical && it.extn_id != rfc5280::ID_CE_BASIC_CONSTRAINTS)
+        };
+        let is_unusual = body.version == Version::V1
+            || (is_authority(bytes) && !body.extensions.iter().flatten().any(limits_use));
+        let vouches = |root| root == bytes || (is_unusual && has_signed(root) == Some(true));
         self.direct_roots.iter().any(vouches)
     }
 }
 
 fn parse(bytes: &[u8]) -> Result<Certificate, Error> {
     Certificate::from_der(bytes).map_err(|_| CertificateError::BadEncoding.into())
+}
+
+pub(super) fn is_authority(bytes: &[u8]) -> bool {
+    let constraints = |it: Certificate| it.tbs_certificate.get::<BasicConstraints>().ok()?;
+    parse(bytes)
+        .ok()
+        .and_then(constraints)
+        .is_some_and(|it| it.1.ca)
 }
 
 fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Error> {
@@ -82,29 +99,53 @@ fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Error> {
     }
 }
 
-fn check_name(
-    bytes: &CertificateDer<'_>,
-    certificate: &Certificate,
-    name: &ServerName<'_>,
-) -> Result<(), Error> {
-    let body = &certificate.tbs_certificate;
-    let mut extensions = body.extensions.iter().flatten();
-    if extensions.any(|it| it.extn_id == rfc5280::ID_CE_SUBJECT_ALT_NAME) {
-        return verify_server_name(&ParsedCertificate::try_from(bytes)?, name);
+/// The subject counts only if the certificate lists no other name of the host's kind.
+fn check_name(certificate: &Certificate, host: &ServerName<'_>) -> Result<(), Error> {
+    let (body, name) = (&certificate.tbs_certificate, host.to_str());
+    let address = name.parse::<IpAddr>().ok();
+    let wildcard = name.split_once('.').filter(|_| address.is_none());
+    let wildcard = wildcard.map(|(_, domain)| format!("*.{domain}"));
+    let is_name = |listed: &[u8]| {
+        let mut spellings = [Some(&*name), wildcard.as_deref()].into_iter().flatten();
+        spellings.any(|it| listed.eq_ignore_ascii_case(it.as_bytes()))
+    };
+    let is_address = |listed: &[u8]| match address {
+        Some(IpAddr::V4(it)) => listed == it.octets(),
+        Some(IpAddr::V6(it)) => listed == it.octets(),
+        None => false,
+    };
+    let others = body
+        .get::<SubjectAltName>()
+        .map_err(|_| CertificateError::BadEncoding)?;
+    let (mut subject_counts, mut presented) = (true, Vec::new());
+    for other in others.iter().flat_map(|it| &it.1.0) {
+        match other {
+            GeneralName::DnsName(it) if is_name(it.as_bytes()) => return Ok(()),
+            GeneralName::IpAddress(it) if is_address(it.as_bytes()) => return Ok(()),
+            GeneralName::DnsName(it) => {
+                subject_counts &= address.is_some();
+                presented.push(it.to_string());
+            }
+            GeneralName::IpAddress(_) => {
+                subject_counts &= address.is_none();
+                presented.push("an address".into());
+            }
+            _ => {}
+        }
     }
     let mut attributes = body.subject.0.iter().flat_map(|it| it.0.iter());
-    let common = attributes
-        .find(|it| it.oid == rfc4519::CN)
-        .map(|it| it.value.value());
-    let name = name.to_str();
-    let wildcard = name
-        .split_once('.')
-        .map(|(_, domain)| format!("*.{domain}"));
-    let is_named = |name: &str| common.is_some_and(|it| it.eq_ignore_ascii_case(name.as_bytes()));
-    match is_named(&name) || wildcard.is_some_and(|it| is_named(&it)) {
-        true => Ok(()),
-        false => Err(CertificateError::NotValidForName.into()),
+    let common = attributes.find(|it| it.oid == rfc4519::CN);
+    let common = common.filter(|_| subject_counts).map(|it| it.value.value());
+    if common.is_some_and(is_name) {
+        return Ok(());
     }
+    presented.extend(common.map(|it| String::from_utf8_lossy(it).into()));
+    let expected = host.to_owned();
+    Err(CertificateError::NotValidForNameContext {
+        expected,
+        presented,
+    }
+    .into())
 }
 
 impl ServerCertVerifier for Trust {
@@ -131,7 +172,7 @@ impl ServerCertVerifier for Trust {
             Err(why) => return Err(why),
         }
         if self.checks_name {
-            check_name(bytes, &certificate, name)?;
+            check_name(&certificate, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -142,7 +183,24 @@ impl ServerCertVerifier for Trust {
         bytes: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, bytes, signature, &self.algorithms)
+        let body = parse(bytes)?.tbs_certificate;
+        if body.version != Version::V1 {
+            return crypto::verify_tls12_signature(message, bytes, signature, &self.algorithms);
+        }
+        let key = body.subject_public_key_info.subject_public_key.raw_bytes();
+        let of_scheme = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|it| it.0 == signature.scheme);
+        let mut algorithms = of_scheme.flat_map(|it| it.1);
+        match algorithms.any(|it| {
+            it.verify_signature(key, message, signature.signature())
+                .is_ok()
+        }) {
+            true => Ok(HandshakeSignatureValid::assertion()),
+            false => Err(CertificateError::BadSignature.into()),
+        }
     }
 
     fn verify_tls13_signature(

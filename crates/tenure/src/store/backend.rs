@@ -29,6 +29,11 @@ pub trait Backend: Debug + Send + Sync {
         None
     }
 
+    /// Tries a fence that the server itself has, with a current tenure, and says whether it has one.
+    fn try_fence(&self, _role: &Role, _token: &str) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// How often it may be asked.
     fn pace(&self) -> Pace;
 

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use tenure::{Lease, Pulse, Role, Store};
-use tenure_system_tests::postgres::{Session, program};
+use tenure_system_tests::postgres::{Session, program, psql};
 use tenure_system_tests::server::without_settings;
 use tenure_testkit::{Run, eventually};
 
@@ -269,9 +269,9 @@ fn its_arguments_are_read_as_meant_and_wrong_ones_fail_the_commit() {
     let mut scene = Scene::on(database());
     let lease = scene.hold();
     let token = lease.token();
-    scene
-        .writer
-        .run(&format!(r"SELECT tenure_fence(E' Job\r\n', E'{token}\n')"));
+    scene.writer.run(&format!(
+        r"BEGIN; SELECT tenure_fence(E' Job\r\n', E'{token}\n'); COMMIT"
+    ));
     for arguments in [
         format!("'other', '{token}'"),
         format!("NULL, '{token}'"),
@@ -309,7 +309,7 @@ fn it_takes_a_commands_variables_in_any_slot_from_a_user_without_rights() {
     arena.script(
         "fenced",
         &format!(
-            r#"echo $TENURE_SLOT > slot; echo "SELECT tenure_fence(:'role', :'token')" | {psql}"#
+            r#"echo $TENURE_SLOT > slot; echo "BEGIN; SELECT tenure_fence(:'role', :'token'); COMMIT" | {psql}"#
         ),
     );
     let role = Role::named(r"Büro's \ A/B").unwrap();
@@ -370,4 +370,52 @@ fn a_stream_of_overlapping_commits_keeps_no_release_out() {
         scene.database.sessions("application_name = 'pgbench'") == 0
     });
     assert_eq!(count(), seen_first);
+}
+
+#[test]
+fn a_call_that_is_a_transaction_of_its_own_fails_unless_it_writes() {
+    let scene = Scene::on(database());
+    let (lease, arena) = (scene.hold(), scene.database.arena());
+    let (call, url) = (
+        format!("tenure_fence('job', '{}')", lease.token()),
+        scene.database.url(),
+    );
+    for (statements, is_fenced) in [
+        (format!("SELECT {call}"), false),
+        (
+            format!("SELECT {call}, 'commit', count(*) FROM work"),
+            false,
+        ),
+        (format!("DO $$ BEGIN PERFORM {call}; END $$"), false),
+        (format!("BEGIN;\nSELECT {call};\nCOMMIT"), true),
+        (
+            format!("WITH fence AS (SELECT {call}) INSERT INTO work SELECT 'x' FROM fence"),
+            true,
+        ),
+        (
+            format!(
+                "WITH fence AS (SELECT {call}) DELETE FROM gate WHERE (SELECT true FROM fence)"
+            ),
+            true,
+        ),
+    ] {
+        std::fs::write(arena.path("script"), &statements).unwrap();
+        // As one message, and through the extended protocol.
+        let (mut whole, mut parsed) = (psql(&url), without_settings(&program("pgbench")));
+        whole.args(["-c", &statements]);
+        parsed
+            .args(["-n", "-t", "2", "-M", "prepared", &url, "-f"])
+            .arg(arena.path("script"));
+        // pgbench would split a block at its semicolon.
+        let clients = if statements.starts_with("DO") { 1 } else { 2 };
+        for mut client in [whole, parsed].into_iter().take(clients) {
+            let output = client.output().unwrap();
+            let said = String::from_utf8_lossy(&output.stderr);
+            let outcome = (
+                output.status.success(),
+                said.contains("between BEGIN and COMMIT"),
+            );
+            assert_eq!(outcome, (is_fenced, !is_fenced), "{statements}: {said}");
+        }
+    }
 }

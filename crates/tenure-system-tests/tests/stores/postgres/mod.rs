@@ -3,7 +3,10 @@
 mod age;
 mod connections;
 mod fence;
+mod like_psql;
+mod limits;
 mod logins;
+mod mending;
 mod outages;
 mod schema;
 

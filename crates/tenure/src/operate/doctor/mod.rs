@@ -91,9 +91,9 @@ fn examine_directory(store: &Path) -> (Vec<Finding>, Option<visits::Visits>) {
 }
 
 fn examine_server(store: &Store) -> Result<Vec<Finding>, Error> {
-    trials::rehearse(store)?;
+    let fence = trials::rehearse(store)?;
     store.statuses()?;
-    Ok(vec![
+    let mut findings = vec![
         Level::Ok.on(
             "protocol",
             "claim, refusal, pulse, release and listing work",
@@ -106,7 +106,9 @@ fn examine_server(store: &Store) -> Result<Vec<Finding>, Error> {
             "promises",
             "all but fenced file writes: use `check` and the epoch",
         ),
-    ])
+    ];
+    findings.extend(fence);
+    Ok(findings)
 }
 
 fn damaged_records(store: &Store) -> Vec<Finding> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::finding::{Finding, Level};
 use crate::error::Error;
 use crate::lease::held::Pulse;
 use crate::record::role::Role;
@@ -63,9 +64,10 @@ fn try_all(scratch: &Path, sharing: Sharing) -> io::Result<Abilities> {
     })
 }
 
-/// Goes through a whole tenure of the role `tenure-doctor`.
-pub fn rehearse(store: &Store) -> Result<(), Error> {
-    let claim = store.claim(&Role::new("tenure-doctor")?);
+/// Goes through a whole tenure of the role `tenure-doctor`. Gives a finding if a server has a fence of its own.
+pub fn rehearse(store: &Store) -> Result<Option<Finding>, Error> {
+    let role = Role::new("tenure-doctor")?;
+    let claim = store.claim(&role);
     let mut lease = claim.clone().wait_for(Duration::from_secs(5)).acquire()?;
     match claim.acquire() {
         Err(Error::Held(_)) => {}
@@ -78,5 +80,9 @@ pub fn rehearse(store: &Store) -> Result<(), Error> {
     if let Some(directory) = store.path() {
         lease.fence().write(directory.join("fenced"), io::empty())?;
     }
-    lease.release()
+    let fence = match store.backend.try_fence(&role, lease.token()) {
+        Ok(has_one) => has_one.then(|| Level::Ok.on("fence", "only a current tenure can commit")),
+        Err(error) => Some(Level::Fail.on("fence", error)),
+    };
+    lease.release().map(|()| fence)
 }

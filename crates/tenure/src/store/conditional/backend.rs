@@ -29,6 +29,10 @@ impl Backend for Conditional {
         self.0.entries.variables()
     }
 
+    fn try_fence(&self, role: &Role, token: &str) -> Result<bool, Error> {
+        self.0.entries.try_fence(role, token)
+    }
+
     fn pace(&self) -> Pace {
         Pace {
             poll: self.0.entries.poll_interval(),

@@ -68,6 +68,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
         ))
     }
 
+    /// For `doctor`: tries the store's own fence with a current tenure, and says whether it has one.
+    #[doc(hidden)]
+    fn try_fence(&self, _role: &Role, _token: &str) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// Makes handovers and requests to stop immediate. It is only a hint: polling covers for it.
     ///
     /// It blocks for about `limit` at most. It calls `tell` once it is listening, and then for each

@@ -1,20 +1,23 @@
 //! A table of keys and values, as a conditional store.
 
+mod upkeep;
+
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, process, thread};
 
-use tenure::Error;
 use tenure::conditional::{ConditionalStore, Entry, Put};
+use tenure::internals::Stem;
+use tenure::{Error, Role};
 
 use crate::config::{HANDED_ON, Settings};
 use crate::failure::{Failure, code};
 use crate::listener::Listener;
-use crate::schema;
+use crate::schema::{self, advice};
 use crate::shared_connection::{Kind, SharedConnection};
-use crate::statements::{Statements, transaction};
+use crate::statements::{PAGE, Statements, in_ascii, transaction};
 use crate::wire::{Row, Servers};
 
 /// For the calls that are given no limit.
@@ -26,6 +29,9 @@ const POLL: Duration = Duration::from_millis(500);
 const FIRST_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(400);
 const BETWEEN_LOCK_WAITS: Duration = Duration::from_millis(20);
+const MAX_LISTED_KEYS: usize = 1_000_000;
+/// The rest of a listing comes without values, which are then read one by one.
+const MAX_LISTED_BYTES: usize = 64 << 20;
 
 pub(crate) struct Postgres(Arc<Client>);
 
@@ -93,13 +99,20 @@ impl Postgres {
     }
 
     /// A store whose table has not been made yet is empty.
-    fn read(&self, statement: &str, limit: Duration) -> Result<Vec<(String, Entry)>, Error> {
-        let rows = match self.run(statement, Kind::Read, Instant::now() + limit) {
-            Err(failure) if failure.has_code(code::NO_TABLE) => Vec::new(),
-            answer => answer.map_err(|it| self.error(it))?,
+    fn read(&self, sql: &str, limit: Duration) -> Result<Vec<(String, Option<Entry>)>, Error> {
+        let deadline = Instant::now() + limit;
+        let rows = match self.run(sql, Kind::Read, deadline) {
+            Err(failure) if failure.has_code(code::NO_TABLE) => Ok(Vec::new()),
+            // The first write mends that, or says how to.
+            Err(failure) if failure.has_code(code::NO_FUNCTION) => self.run(
+                &self.0.statements.without_functions(sql),
+                Kind::Read,
+                deadline,
+            ),
+            answer => answer,
         };
         let mut entries = Vec::new();
-        for row in rows {
+        for row in rows.map_err(|it| self.error(it))? {
             let Ok([Some(is_replica), Some(version), key, value]) = <[_; 4]>::try_from(row) else {
                 return Err(self.error(Failure::not_understood()));
             };
@@ -108,58 +121,21 @@ impl Postgres {
                 return Err(self.error(Failure::read_only()));
             }
             if version != schema::VERSION {
-                return Err(schema::other_version(self.settings(), &version));
+                return Err(advice::other_version(self.settings(), &version));
             }
-            entries.extend(key.zip(value.map(|it| Entry::new(it, ""))));
+            entries.extend(key.map(|key| (key, value.map(|it| Entry::new(it, "")))));
         }
         Ok(entries)
     }
 
-    fn make_tables(&self, deadline: Instant) -> Result<(), Error> {
-        // Those who lose the race wait for the winner's commit, and have nothing else to do.
-        let patience = deadline.saturating_duration_since(Instant::now());
-        let sql = transaction(patience, &schema::creation(&self.settings().schema));
-        match self.0.connection.query(&sql, Kind::Write, deadline) {
-            Err(it) if code::MADE_MEANWHILE.iter().any(|code| it.has_code(code)) => Ok(()),
-            Err(it) if it.has_code(code::NO_PRIVILEGE) || it.has_code(code::NO_SCHEMA) => {
-                Err(schema::may_not_create(self.settings(), &it))
-            }
-            answer => answer.map(drop).map_err(|it| self.error(it)),
-        }
-    }
-
-    /// Whether the schema is up to date and whether this user may mend it, unless there is no table.
-    fn survey(&self, deadline: Instant) -> Result<Option<(bool, bool)>, Error> {
-        let rows = self.run(
-            &schema::survey(&self.settings().schema),
-            Kind::Read,
-            deadline,
-        );
-        let is_true =
-            |row: &Row, at: usize| row.get(at).is_some_and(|it| it.as_deref() == Some("t"));
-        let rows = rows.map_err(|it| self.error(it))?;
-        Ok(rows.first().map(|row| (is_true(row, 0), is_true(row, 1))))
-    }
-
-    /// The store works without it, so a failure only leaves it for a later write.
-    fn mend(&self, deadline: Instant) -> Result<(), Error> {
-        let is_settled = match self.survey(deadline)? {
-            Some((false, true)) => {
-                let sql = transaction(FIRST_LOCK_WAIT, &schema::mending(&self.settings().schema));
-                let failure = self.0.connection.query(&sql, Kind::Write, deadline).err();
-                failure.is_none_or(|it| it.needs_a_person())
-            }
-            _ => true,
-        };
-        self.0.is_surveyed.store(is_settled, Relaxed);
-        Ok(())
-    }
-
     fn error(&self, failure: Failure) -> Error {
-        // At a login, this code is about the right to connect.
-        match failure.has_code(code::NO_PRIVILEGE) && !failure.to_string().contains("database") {
-            true => schema::may_not_use(self.settings(), &failure),
-            false => failure.into_error(self.location()),
+        match failure.code() {
+            // At a login, this code is about the right to connect.
+            Some(code::NO_PRIVILEGE) if !failure.to_string().contains("database") => {
+                advice::may_not_use(self.settings(), &failure)
+            }
+            Some(code::NO_INDEX) => advice::needs_mending(self.settings(), "they lack their keys"),
+            _ => failure.into_error(self.location()),
         }
     }
 }
@@ -186,47 +162,72 @@ impl ConditionalStore for Postgres {
 
     fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error> {
         let mut entries = self.read(&self.0.statements.get(key), limit)?;
-        Ok(entries.pop().map(|(_, entry)| entry))
+        Ok(entries.pop().and_then(|(_, entry)| entry))
     }
 
     fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error> {
-        let (deadline, old) = (
-            Instant::now() + put.limit,
-            put.replaces.map(|it| text(&it.value)),
-        );
-        let sql =
-            (self.0.statements).put(put.key, text(put.value)?, old.transpose()?, put.is_pulse);
+        let deadline = Instant::now() + put.limit;
         let kind = if put.is_pulse {
             Kind::Pulse
         } else {
+            self.mend_once(deadline)?;
             Kind::Write
         };
-        if !put.is_pulse && !self.0.is_surveyed.load(Relaxed) {
-            self.mend(deadline)?;
-        }
-        let answer = match self.run(&sql, kind, deadline) {
-            Err(it) if it.has_code(code::NO_TABLE) && put.replaces.is_some() => return Ok(None),
+        // Each part of a role is JSON. Any other value is a copy of what this database has held.
+        let value = match self.0.servers.holds_any_text() || Stem::split(put.key).is_none() {
+            true => text(put.value)?.to_owned(),
+            false => in_ascii(text(put.value)?),
+        };
+        let old = put.replaces.map(|it| text(&it.value)).transpose()?;
+        let write_with = |spell: fn(&str) -> String| {
+            let sql = (self.0.statements).put((put.key, &value, old), put.is_pulse, spell);
+            self.run(&sql, kind, deadline)
+        };
+        let write = || match write_with(str::to_owned) {
+            Err(it) if it.has_code(code::UNTRANSLATABLE) => write_with(in_ascii),
+            answer => answer,
+        };
+        let answer = match write() {
+            Err(it) if it.has_code(code::NO_TABLE) && old.is_some() => return Ok(None),
             Err(it) if it.has_code(code::NO_TABLE) => {
                 self.make_tables(deadline)?;
-                self.run(&sql, kind, deadline)
+                write()
             }
             answer => answer,
         };
         let rows = answer.map_err(|it| self.error(it))?;
-        Ok(has_written(&rows, put.key).then(|| Entry::new(put.value, "")))
+        Ok(has_written(&rows, put.key).then(|| Entry::new(value, "")))
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error> {
-        let entries = self.read(&self.0.statements.list(prefix), PATIENCE)?;
-        Ok(entries
-            .into_iter()
-            .map(|(key, it)| (key, Some(it)))
-            .collect())
+        let (mut listed, mut bytes) = (Vec::<(String, _)>::new(), 0);
+        loop {
+            let after = listed.last().map_or("", |it| &it.0);
+            let page = self.read(&self.0.statements.list(prefix, after), PATIENCE)?;
+            let is_last = page.len() < PAGE;
+            if page.last().is_some_and(|it| it.0 == after) {
+                return Err(self.error(Failure::not_understood()));
+            }
+            if listed.len() + page.len() > MAX_LISTED_KEYS {
+                return Err(Error::denied(format!(
+                    "{} has more than the {MAX_LISTED_KEYS} rows that tenure lists: \
+                     delete those of unused roles from tenure_entries",
+                    self.location()
+                )));
+            }
+            for (key, entry) in page {
+                bytes += entry.as_ref().map_or(0, |it| it.value.len());
+                listed.push((key, entry.filter(|_| bytes <= MAX_LISTED_BYTES)));
+            }
+            if is_last {
+                return Ok(listed);
+            }
+        }
     }
 
     fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {
         let deadline = Instant::now() + PATIENCE;
-        if !matches!(self.survey(deadline)?, Some((true, _))) {
+        if !self.survey(deadline)?.is_some_and(|it| it.can_tell_age) {
             return Ok(None);
         }
         let sql = self.0.statements.age(key, text(&seen.value)?);
@@ -245,6 +246,10 @@ impl ConditionalStore for Postgres {
         let sql = self.0.statements.remove(key, text(&seen.value)?);
         let answer = self.run(&sql, Kind::Write, Instant::now() + PATIENCE);
         Ok(has_written(&answer.map_err(|it| self.error(it))?, key))
+    }
+
+    fn try_fence(&self, role: &Role, token: &str) -> Result<bool, Error> {
+        self.examine(&role.to_string(), token).map(|()| true)
     }
 
     fn watch(
