@@ -21,9 +21,6 @@ pub fn tip(words: &[String], unknown: &str) -> Option<String> {
         "-u" | "--unlock" => {
             "a role is released when its command ends; `tenure stop ROLE` asks for that".into()
         }
-        "-o" | "--close" if is_run => {
-            "leave it out: what the command leaves running is ended, and keeps no role".into()
-        }
         "-F" | "--no-fork" if is_run => {
             "leave it out: tenure stays, to keep the role and to pass signals on".into()
         }

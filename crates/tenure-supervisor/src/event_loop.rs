@@ -15,6 +15,7 @@ use crate::channel::Channel;
 use crate::lease_thread::{self, Acquired, LeaseEvent, Loss, Request};
 use crate::notice_printer::NoticePrinter;
 use crate::os::{self, Alarm, OneThread, Pid, Reaped, Signal};
+use crate::outcome::Effects;
 use crate::protocol::{Exit, Order, Report, Summary};
 use crate::relay::{Relay, Response};
 use crate::signals::{self, Inherited, SignalQueue};
@@ -31,12 +32,16 @@ pub struct Progress<E> {
     pub told_to_stop: Option<Signal>,
     pub watchdog_ended: Option<ExitStatus>,
     pub finished: Option<Summary>,
+    pub effects: Effects,
+    /// The daemons that the watchdog last told of.
+    pub daemons: Vec<i32>,
     pub loss: Option<Loss>,
     /// As of the last look.
     pub has_children: bool,
     pub released: Option<Result<(), Error>>,
     pub is_done_with_store: bool,
     contention: Option<Error>,
+    is_waiting: bool,
 }
 
 /// Hears of each notice, on the main thread.
@@ -96,6 +101,9 @@ impl<E: Send + 'static> EventLoop<E> {
             released: None,
             is_done_with_store: false,
             contention: None,
+            is_waiting: false,
+            effects: Effects::default(),
+            daemons: Vec::new(),
         };
         Ok(Self {
             progress,
@@ -205,7 +213,7 @@ impl<E> EventLoop<E> {
         }
     }
 
-    fn handle_report(&mut self, report: Report) {
+    pub fn handle_report(&mut self, report: Report) {
         match report {
             Report::Stopped(signal) => self.relay.command_stopped(Some(signal)),
             Report::Continued => self.relay.command_stopped(None),
@@ -217,6 +225,20 @@ impl<E> EventLoop<E> {
             }
             Report::Resumed => self.notify(Notice::Resumed),
             Report::Leftovers(left) => self.notify(Notice::Leftovers(left)),
+            Report::Waiting(job) => {
+                if !std::mem::replace(&mut self.progress.is_waiting, true) {
+                    self.notify(Notice::Waiting(job.clone()));
+                }
+                let _ = self.lease_thread.send(Request::NoteLeftovers(job));
+            }
+            Report::Daemons(daemons) => self.notify(Notice::Daemons(daemons)),
+            Report::Spared(daemons) => self.progress.daemons = daemons,
+            Report::Refused(signal, processes) => {
+                self.progress.effects.refused = true;
+                self.notify(Notice::Refused(signal, processes));
+            }
+            Report::Reached => self.progress.effects.reached = true,
+            Report::HeirDied(signal) => _ = self.progress.effects.fatal.insert(signal),
             Report::Finished(summary) => self.progress.finished = Some(summary),
         }
     }

@@ -1,11 +1,12 @@
 //! The thread that claims and releases, and starts the one that pulses. Only these touch the store.
 //! They may hang there for ever, so nothing else waits for them long.
 
+use std::cell::LazyCell;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
@@ -14,10 +15,13 @@ use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
 use crate::channel::Sender;
-use crate::protocol::{Order, Tenure};
+use crate::protocol::{Leftovers, Order, Tenure};
 
 /// How often to look for a successor while the command of a lost tenure shuts down.
 const SUCCESSOR_POLL: Duration = Duration::from_millis(100);
+
+/// The least time between two notes of leftovers, each of which writes to the store.
+const BETWEEN_NOTES: Duration = Duration::from_secs(5);
 
 /// What it takes to start the command.
 pub struct Acquired {
@@ -59,6 +63,7 @@ impl Loss {
 /// From the wrapper's main thread to the lease thread.
 pub enum Request {
     PulseNow,
+    NoteLeftovers(Leftovers),
     /// The tree is gone. With what to record: how the work ended, and its exit code.
     Release(tenure::Ending, Option<u8>),
 }
@@ -75,6 +80,7 @@ pub fn keep<E: 'static>(
         has_successor,
         environment,
         drop_before_release,
+        note_leftovers,
     } = won;
     // Dropping would release, which not even a panic may do while the tree lives.
     let mut lease = ManuallyDrop::new(lease);
@@ -103,13 +109,16 @@ pub fn keep<E: 'static>(
         unpulsed
     }));
     chores();
+    let notes = LazyCell::new(|| start_noting(note_leftovers));
     let (ending, exit_code) = loop {
         match requests.recv() {
             Ok(Request::PulseNow) => pulses.pulse_now(),
+            Ok(Request::NoteLeftovers(leftovers)) => _ = notes.send(leftovers),
             Ok(Request::Release(ending, exit_code)) => break (ending, exit_code),
             Err(_) => return,
         }
     };
+    drop(notes);
     let finish = |lease: &mut Lease| {
         let deadline = internals::deadline(lease);
         if lease.remaining().is_zero() {
@@ -132,6 +141,30 @@ pub fn keep<E: 'static>(
         tell(LeaseEvent::Done);
     };
     ManuallyDrop::into_inner(pulses).end_with(finish, ());
+}
+
+/// Starts the thread that notes the latest leftovers, so that a slow note delays no release.
+fn start_noting(note: Box<dyn Fn(&Leftovers) + Send + Sync>) -> mpsc::Sender<Leftovers> {
+    let (sender, changes) = mpsc::channel();
+    let keep_noting = move || {
+        let mut noted = None;
+        while let Ok(mut latest) = changes.recv() {
+            loop {
+                match changes.try_recv() {
+                    Ok(later) => latest = later,
+                    Err(TryRecvError::Empty) => break,
+                    Err(TryRecvError::Disconnected) => return,
+                }
+            }
+            if noted.as_ref() != Some(&latest) {
+                note(noted.insert(latest));
+                thread::sleep(BETWEEN_NOTES);
+            }
+        }
+    };
+    // Without a thread nothing is noted, and the run has named them itself.
+    let _ = thread::Builder::new().spawn(keep_noting);
+    sender
 }
 
 /// Passes each pulse on to the watchdog, and tells of changes. An ordinary pulse does not wake the main thread.
@@ -181,5 +214,27 @@ fn report_loss(watchdog: &Sender<Order>, has_successor: Box<dyn Fn() -> bool + S
     };
     if thread::Builder::new().spawn(report).is_err() {
         watchdog.offer(&Order::Lost { successor: true });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leftovers_are_noted_on_another_thread_and_not_after_the_end() {
+        let leftovers = |others| Leftovers {
+            named: vec![(7, "tail".into())],
+            others,
+        };
+        let (tell, noted) = mpsc::channel();
+        let note = move |it: &Leftovers| tell.send((thread::current().id(), it.others)).unwrap();
+        let notes = start_noting(Box::new(note));
+        notes.send(leftovers(1)).unwrap();
+        let (noter, others) = noted.recv().unwrap();
+        assert!(noter != thread::current().id() && others == 1);
+        notes.send(leftovers(2)).unwrap();
+        drop(notes);
+        assert!(noted.recv().is_err());
     }
 }

@@ -10,6 +10,7 @@
 
 mod activation;
 mod channel;
+mod daemons;
 mod event_loop;
 mod health;
 mod launcher;
@@ -19,6 +20,7 @@ mod machine;
 mod notice_printer;
 mod os;
 mod outcome;
+mod program;
 mod protocol;
 mod relay;
 mod signals;
@@ -30,6 +32,7 @@ mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -42,7 +45,7 @@ pub use notice_printer::NoticePrinter;
 pub use os::keep_to_built_in_name_services;
 pub use os::{OneThread, stderr_is_full};
 pub use protocol::{CheckFailure, Environment, Exit, Leftovers};
-pub use stop_signal::parse_stop_signal;
+pub use stop_signal::{parse_stop_signal, signal_name};
 
 /// The command, and the limits on it.
 pub struct Job {
@@ -56,6 +59,8 @@ pub struct Job {
     pub max_hold: Option<Duration>,
     /// What tells whether the command works.
     pub health: Option<HealthCheck>,
+    /// Whether all that the command leaves when it exits is left running, and not only daemons.
+    pub leaves_all: bool,
 }
 
 impl Job {
@@ -86,6 +91,10 @@ pub struct Won {
     pub environment: Environment,
     /// What must be gone before a successor starts, such as a pid file.
     pub drop_before_release: Box<dyn std::any::Any>,
+    /// Hears what the role is kept for, from a second after the command has exited, and then of
+    /// changes, at most every few seconds. It has a thread of its own and may block. The release
+    /// does not wait for it.
+    pub note_leftovers: Box<dyn Fn(&Leftovers) + Send + Sync>,
 }
 
 /// What the supervisor needs of the claim.
@@ -104,6 +113,14 @@ pub enum Notice {
     Started,
     /// The command has ended, and what it left is being ended.
     Leftovers(Leftovers),
+    /// The command has exited a second ago, and the role is kept for these.
+    Waiting(Leftovers),
+    /// These have detached themselves, and are left running outside the tenure.
+    Daemons(Leftovers),
+    /// These were left running, but this process is their container's first and is about to exit.
+    EndsWithContainer(Leftovers),
+    /// These may not be sent this signal, and go on.
+    Refused(i32, Leftovers),
     /// The tree is suspended. With the last pulse's error, if it returned at all.
     Suspended(Option<tenure::Error>),
     /// The tree runs again.
@@ -114,7 +131,7 @@ pub enum Notice {
     NotReleased(Option<tenure::Error>),
 }
 
-/// How a run ended. In each case, the tree is gone.
+/// How a run ended. In each case, the job is gone.
 pub enum Ending<E> {
     /// The role could not be had, and the command did not run.
     NotAcquired(E),
@@ -138,6 +155,8 @@ pub enum Ending<E> {
     NotSuspendable,
     /// The watchdog died, so the tree was killed.
     Unwatched,
+    /// It would have ended so, but some processes could not be signalled and took their own time.
+    Refused(Box<Self>),
 }
 
 /// Calls `acquire` on a thread of its own, runs the job while the lease is held, and releases it.
@@ -179,7 +198,7 @@ pub fn supervise<E: Send + 'static, T>(
         )
     };
     let events = set_up().inspect_err(|_| inherited.restore())?;
-    Ok(wrapper::run(events, conclude))
+    Ok(wrapper::run(events, job.grace, conclude))
 }
 
 /// Does `work` in a child process, so that this one keeps its one thread whatever `work` starts.
@@ -202,6 +221,16 @@ pub fn in_child_process<T: Serialize + DeserializeOwned>(
     // ECHILD: SIGCHLD is ignored, so the kernel has reaped it.
     let _ = rustix::process::waitpid(Some(child), rustix::process::WaitOptions::empty());
     answer.ok_or_else(|| io::Error::other("a process of tenure's own was killed"))
+}
+
+/// Makes this process count as the job of the tenure that it joins, even if it has detached itself.
+/// That lasts while the descriptor is open, also across [`exec`].
+pub fn join(environment: &Environment) -> Option<OwnedFd> {
+    let (_, token) = environment
+        .iter()
+        .find(|(name, _)| name == internals::TOKEN)?;
+    let mark = internals::TreeMark::Joined.set_on_self(token.to_str()?)?;
+    tree_socket::make_inheritable(mark.into()).ok()
 }
 
 /// Replaces this process with the command, for a run inside a tenure that is supervised already.

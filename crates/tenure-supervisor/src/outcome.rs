@@ -1,10 +1,49 @@
 //! What the end of a tree means, for the record and for the caller. No I/O.
 
+use std::collections::HashSet;
+
 use tenure::Ending as Recorded;
 
 use crate::Ending;
 use crate::lease_thread::Loss;
+use crate::os::Signal;
 use crate::protocol::{Cause, Exit, Summary};
+
+/// What came of the signals that were sent to the tree.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// A process could not be sent one.
+    pub refused: bool,
+    /// One that was meant to end a process has reached one.
+    pub reached: bool,
+    /// Those of which the command's heirs have died, whoever sent them.
+    pub fatal: HashSet<Signal>,
+}
+
+impl Effects {
+    /// Whether the job went on to its own end, because tenure was not allowed to end any of it.
+    pub fn were_in_vain(&self) -> bool {
+        self.refused && !self.reached
+    }
+}
+
+/// The summary, in the light of what the signals did.
+pub fn amended(mut summary: Summary, effects: &Effects, passed_on: &HashSet<Signal>) -> Summary {
+    if let (Exit::Code(0), Some(signal)) =
+        (summary.exit, effects.fatal.intersection(passed_on).min())
+    {
+        summary.exit = Exit::Signal(*signal);
+    }
+    if effects.were_in_vain() {
+        summary.cause.take_if(|cause| {
+            matches!(
+                cause,
+                Cause::SteppedDown | Cause::HeldTooLong | Cause::Unhealthy(_)
+            )
+        });
+    }
+    summary
+}
 
 /// How the work ended, for the record. `signalled` is whether a signal asked the command to end.
 pub fn recorded(summary: Summary, signalled: bool) -> Recorded {

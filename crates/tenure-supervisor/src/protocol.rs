@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::os::Signal;
+use crate::os::{Process, Signal};
+
+const MOST_NAMED: usize = 5;
 
 /// Variables to add to the environment.
 pub type Environment = Vec<(String, OsString)>;
@@ -50,13 +52,26 @@ pub enum Report {
     Resumed,
     /// The command has ended, and these processes that it left are being ended.
     Leftovers(Leftovers),
-    /// No process of the tree is left.
+    /// The command has exited a while ago, and the role is kept for these. It is sent for each change.
+    Waiting(Leftovers),
+    /// These are left running, and have not been named before.
+    Daemons(Leftovers),
+    /// The pids of the daemons as they are now, which the watchdog's death must not take along.
+    Spared(Vec<i32>),
+    /// These processes may not be sent this signal.
+    Refused(Signal, Leftovers),
+    /// A signal that was meant to end a process has reached one.
+    Reached,
+    /// One of the command's heirs has died of this signal.
+    HeirDied(Signal),
+    /// No process of the tree is left, other than those that are left running.
     Finished(Summary),
 }
 
 /// How the tree ended.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Summary {
+    /// The command's. In place of 0, it is the signal with which tenure ended what the command left.
     pub exit: Exit,
     pub cause: Option<Cause>,
     /// The command was still at work when its time to end was up.
@@ -65,13 +80,24 @@ pub struct Summary {
     pub overdue: bool,
 }
 
-/// The processes that outlived the command.
-#[derive(Debug, Deserialize, PartialEq, Serialize)]
+/// Some processes, such as those that outlived the command.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Leftovers {
     /// The pids and names of the first few. A name is outside text, and empty if it is hidden.
     pub named: Vec<(i32, String)>,
     /// How many more there are.
     pub others: usize,
+}
+
+impl Leftovers {
+    /// Nothing if all of them have ended.
+    pub(crate) fn among<'a>(processes: impl IntoIterator<Item = &'a Process>) -> Option<Self> {
+        let mut alive = processes.into_iter().filter(|process| !process.dead);
+        let named = alive.by_ref().take(MOST_NAMED);
+        let named = Vec::from_iter(named.map(|it| (it.pid.as_raw_pid(), it.name.clone())));
+        let others = alive.count();
+        (!named.is_empty()).then_some(Self { named, others })
+    }
 }
 
 /// How a process ended.

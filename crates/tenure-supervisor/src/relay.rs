@@ -1,5 +1,7 @@
 //! What the wrapper does about a signal, so that it seems not to be there. No I/O.
 
+use std::collections::HashSet;
+
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGWINCH};
 
 use crate::os::Signal;
@@ -26,6 +28,7 @@ pub struct Relay {
     interrupted_by_terminal: bool,
     stop_signal: Option<Signal>,
     asked_to_end: bool,
+    passed_on: HashSet<Signal>,
 }
 
 impl Relay {
@@ -63,6 +66,7 @@ impl Relay {
                 Response::Nothing
             };
         }
+        self.passed_on.insert(signal);
         // A terminal signals the whole foreground group, except that a hangup goes to the session's leader.
         let terminal_sends_to_group = [SIGINT, SIGQUIT, SIGTSTP, SIGWINCH].contains(&signal)
             || (signal == SIGHUP && !self.leads_session);
@@ -75,6 +79,10 @@ impl Relay {
     /// Whether a signal has come whose meaning is that the run should end.
     pub fn was_asked_to_end(&self) -> bool {
         self.asked_to_end
+    }
+
+    pub fn passed_on(&self) -> &HashSet<Signal> {
+        &self.passed_on
     }
 
     pub fn command_started(&mut self) {

@@ -138,6 +138,15 @@ pub fn catch_forwarded(inherited: Inherited) -> Vec<Signal> {
     ending
 }
 
+/// Whether this process ignores a signal, which it must have blocked.
+pub fn is_ignored(signal: Signal) -> bool {
+    let was_ignored = os::set_disposition(signal, Disposition::Ignore);
+    if !was_ignored {
+        os::set_disposition(signal, Disposition::Default);
+    }
+    was_ignored
+}
+
 /// Lets a noted signal do to this process what it does by default: stop it, or end it.
 pub fn take_default_action(signal: Signal) {
     let was_ignored = os::set_disposition(signal, Disposition::Default);

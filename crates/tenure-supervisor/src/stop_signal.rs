@@ -1,7 +1,7 @@
-//! Reads the signal that asks a command to end.
+//! Reads the signal that asks a command to end, and names signals.
 
 use libc::{SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
-use signal_hook::low_level::signal_name;
+use signal_hook::low_level;
 
 use crate::os::{self, Signal};
 
@@ -16,15 +16,24 @@ use crate::os::{self, Signal};
 pub fn parse_stop_signal(text: &str) -> Result<Signal, &'static str> {
     let text = text.trim().to_ascii_uppercase();
     let name = text.strip_prefix("SIG").unwrap_or(&text);
-    let named = (1..32).filter_map(|signal| Some((signal_name(signal)?[3..].to_owned(), signal)));
-    let mut known = named.chain(os::further_signal_names());
-    match known.find(|(known, signal)| known == name || signal.to_string() == name) {
+    match known().find(|(known, signal)| known == name || signal.to_string() == name) {
         Some((_, SIGCONT | SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU)) => Err(
             "that signal pauses or continues a command: give one that ends it, such as INT or QUIT",
         ),
         Some((_, signal)) => Ok(signal),
         None => Err("there is no such signal: give a name such as INT or QUIT, or its number"),
     }
+}
+
+/// A signal's name without `SIG`, or else its number.
+pub fn signal_name(signal: Signal) -> String {
+    let found = known().find(|(_, known)| *known == signal);
+    found.map_or_else(|| signal.to_string(), |(name, _)| name)
+}
+
+fn known() -> impl Iterator<Item = (String, Signal)> {
+    let named = |signal| Some((low_level::signal_name(signal)?[3..].to_owned(), signal));
+    (1..32).filter_map(named).chain(os::further_signal_names())
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 //! The witness waits in it unread. So it stays locked while any process of the tree lives, even
 //! with the wrapper and the watchdog both killed, and yet none of them has a descriptor of it to
 //! unlock. Having the socket also proves that a process is a member of the tree.
+//!
+//! The watchdog takes the witness out when it is done, since daemons keep the socket.
 
 use std::ffi::OsString;
 use std::io;
@@ -10,6 +12,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+use rustix::net::{RecvFlags, recv};
 
 use crate::channel;
 
@@ -47,11 +50,21 @@ impl TreeSocket {
 }
 
 impl CommandEnd {
-    /// Moves it to a descriptor that stays open across `exec`.
-    pub fn make_inheritable(self) -> io::Result<OwnedFd> {
-        let copy = |lowest| fcntl_dupfd_cloexec(self.0.as_fd(), lowest).ok();
-        let socket = NUMBERS.into_iter().find_map(copy).unwrap_or(self.0);
-        fcntl_setfd(&socket, FdFlags::empty())?;
-        Ok(socket)
+    /// Discards the witness, so that no process that has the socket keeps it locked.
+    pub fn empty(&self) {
+        // EAGAIN: there was none.
+        let _ = recv(&self.0, &mut [0; 1], RecvFlags::DONTWAIT);
     }
+
+    pub fn make_inheritable(self) -> io::Result<OwnedFd> {
+        make_inheritable(self.0)
+    }
+}
+
+/// Moves a socket to a descriptor that is out of the way, and stays open across `exec`.
+pub fn make_inheritable(socket: OwnedFd) -> io::Result<OwnedFd> {
+    let copy = |lowest| fcntl_dupfd_cloexec(socket.as_fd(), lowest).ok();
+    let socket = NUMBERS.into_iter().find_map(copy).unwrap_or(socket);
+    fcntl_setfd(&socket, FdFlags::empty())?;
+    Ok(socket)
 }

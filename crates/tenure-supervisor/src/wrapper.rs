@@ -10,8 +10,8 @@ use tenure::internals::{Clock, SystemClock};
 
 use crate::event_loop::{EventLoop, STDERR_TIMEOUT};
 use crate::lease_thread::{Acquired, Request};
-use crate::protocol::{Exit, Order};
-use crate::{Ending, Notice, NoticePrinter, os, outcome, signals};
+use crate::protocol::{Exit, Order, Report};
+use crate::{Ending, Leftovers, Notice, NoticePrinter, os, outcome, signals};
 
 /// How long to wait for the store when there is nothing else left to do; a TTL if that is less.
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,6 +20,7 @@ const SWEEP: Duration = Duration::from_millis(20);
 
 pub fn run<E, T>(
     mut events: EventLoop<E>,
+    grace: Duration,
     conclude: impl FnOnce(Ending<E>, &NoticePrinter) -> T,
 ) -> T {
     let ending = match stand_by(&mut events) {
@@ -32,6 +33,9 @@ pub fn run<E, T>(
     events.run_until(Some(SystemClock.elapsed() + STORE_TIMEOUT), |progress| {
         progress.watchdog_ended.is_some()
     });
+    if matches!(ending, Ending::Exited(Exit::Code(_))) {
+        let_daemons_finish(&mut events, grace);
+    }
     let was_interrupted = matches!(ending, Ending::Exited(Exit::Signal(libc::SIGINT)));
     let conclusion = conclude(ending, &events.printer);
     events.finish_printing();
@@ -39,6 +43,25 @@ pub fn run<E, T>(
         signals::take_default_action(libc::SIGINT);
     }
     conclusion
+}
+
+/// When a container's first process exits, the kernel kills all others. So it waits a while for them.
+fn let_daemons_finish<E>(events: &mut EventLoop<E>, grace: Duration) {
+    if !rustix::process::getpid().is_init() {
+        return;
+    }
+    let limit = SystemClock.elapsed().saturating_add(grace);
+    events.handle_pending();
+    while events.progress.has_children
+        && !events.relay.was_asked_to_end()
+        && SystemClock.elapsed() < limit
+    {
+        events.wait(Some(limit));
+        events.handle_pending();
+    }
+    if let Some(daemons) = Leftovers::among(&events.tree.list()) {
+        events.notify(Notice::EndsWithContainer(daemons));
+    }
 }
 
 /// Waits for the result of the claim. There is none if it had to be called off and the store hangs.
@@ -92,7 +115,10 @@ fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
         .or_else(|| hold(events, acquired).err().map(Ending::NotStarted));
     // A terminal's Ctrl-C can end the command before the wrapper has read its own.
     events.handle_signals();
-    let (summary, signalled) = (events.progress.finished, events.relay.was_asked_to_end());
+    let effects = &events.progress.effects;
+    let amend = |summary| outcome::amended(summary, effects, events.relay.passed_on());
+    let summary = events.progress.finished.map(amend);
+    let signalled = events.relay.was_asked_to_end() && !effects.were_in_vain();
     let recorded = match summary {
         Some(summary) => outcome::recorded(summary, signalled),
         None if events.progress.told_to_stop.is_some() => tenure::Ending::Stopped,
@@ -109,7 +135,11 @@ fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
     }
     release(events, Request::Release(recorded, exit_code), timeout);
     let ran = summary.map(|summary| outcome::ending(summary, events.progress.loss.take()));
-    not_run.or(ran).unwrap_or(Ending::Unwatched)
+    match not_run.or(ran).unwrap_or(Ending::Unwatched) {
+        ending @ (Ending::Exited(_) | Ending::Lost(_)) => ending,
+        ending if events.progress.effects.refused => Ending::Refused(Box::new(ending)),
+        ending => ending,
+    }
 }
 
 /// Starts the command, and returns when its tree is gone.
@@ -131,15 +161,30 @@ fn hold<E>(
     events.run_until(None, |progress| {
         progress.finished.is_some() || progress.watchdog_ended.is_some()
     });
-    // If the watchdog died, its children are ours now, also those that cannot be listed.
-    while events.progress.finished.is_none()
-        && (!events.tree.kill().is_empty()
-            || (events.progress.has_children && !events.tree.spares_some()))
-    {
+    if events.progress.finished.is_none() {
+        kill_tree(events);
+    }
+    Ok(())
+}
+
+/// The watchdog has died, so its children are ours now, also those that cannot be listed.
+fn kill_tree<E>(events: &mut EventLoop<E>) {
+    let daemons = events.progress.daemons.iter();
+    events
+        .tree
+        .spare_too(daemons.filter_map(|pid| os::Pid::from_raw(*pid)));
+    loop {
+        events.tree.kill();
+        for (signal, processes) in events.tree.take_refusals() {
+            events.handle_report(Report::Refused(signal, processes));
+        }
+        let has_unlisted = events.progress.has_children && !events.tree.spares_some();
+        if !has_unlisted && events.tree.list().is_empty() {
+            return;
+        }
         events.wait(Some(SystemClock.elapsed() + SWEEP));
         events.handle_pending();
     }
-    Ok(())
 }
 
 fn release<E>(events: &mut EventLoop<E>, request: Request, timeout: Duration) {

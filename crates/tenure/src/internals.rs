@@ -36,6 +36,7 @@ pub use crate::sys::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, RealF
 #[cfg(target_os = "linux")]
 pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};
+pub use crate::sys::tree_marks::TreeMark;
 pub use crate::sys::wakeup::Wakeup;
 pub use crate::sys::watch_thread::WatchThread;
 

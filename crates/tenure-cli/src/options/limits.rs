@@ -15,9 +15,13 @@ pub struct LimitOptions {
     #[arg(long, value_name = "SIGNAL", default_value = "TERM", value_parser = parse_stop_signal)]
     stop_signal: i32,
 
-    /// From TERM to KILL when tenure ends the command; cut short where the lease would run out first
+    /// From TERM to KILL when tenure ends the command, and the time that a failed command's children get to finish
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::parse)]
     grace: Duration,
+
+    /// When the command exits, release the role and leave all that it started running, as flock does
+    #[arg(short = 'o', long)]
+    close: bool,
 
     /// End the command after this long, and exit with 124
     #[arg(long, value_name = "DURATION", value_parser = duration::positive)]
@@ -62,6 +66,7 @@ impl LimitOptions {
             stop_signal: self.stop_signal,
             grace: self.grace,
             max_hold: self.max_hold,
+            leaves_all: self.close,
             health: self.health.map(|command| HealthCheck { command, timing }),
         }
     }

@@ -64,7 +64,6 @@ fn each_other_slip_gets_the_right_line_and_nothing_is_claimed() {
         ("run -n 9", "tenure hold ROLE"),
         ("run -s job -- true", "--slots N"),
         ("run -u job", "tenure stop ROLE"),
-        ("run -o job -- true", "leave it out"),
         ("run -F job -- true", "leave it out"),
         ("-n job.lock true", "tenure run ROLE -- COMMAND"),
         ("./job.lock true", "tenure run ROLE -- COMMAND"),

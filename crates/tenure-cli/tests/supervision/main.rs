@@ -4,6 +4,7 @@
 mod endings;
 mod invisible;
 mod joining;
+mod leftovers;
 mod never_two;
 mod reporting;
 mod service_manager;

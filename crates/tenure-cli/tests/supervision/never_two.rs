@@ -42,6 +42,21 @@ fn killing_the_whole_process_group_spares_the_watchdog() {
 }
 
 #[test]
+fn killing_all_that_is_called_tenure_spares_the_watchdog() {
+    let arena = Arena::new();
+    let (holder, _standby) = (arena.holder(LONG, TREE), arena.standby());
+    let is_called_tenure = |pid: &_| {
+        let shown = ["comm", "cmdline"].map(|it| fs::read(format!("/proc/{pid}/{it}")).unwrap());
+        String::from_utf8_lossy(&shown.concat()).contains("tenure")
+    };
+    let own = [arena.pid("watchdog"), holder.pid()].into_iter();
+    for pid in Vec::from_iter(own.filter(is_called_tenure)) {
+        signal(pid, Signal::KILL);
+    }
+    arena.assert_clean_takeover();
+}
+
+#[test]
 fn the_wrapper_ends_the_tree_when_the_watchdog_is_killed() {
     let arena = Arena::new();
     let (mut holder, _standby) = (arena.holder(LONG, TREE), arena.standby());

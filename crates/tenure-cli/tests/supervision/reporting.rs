@@ -87,19 +87,6 @@ fn a_command_that_had_to_be_killed_is_not_said_to_have_stepped_down() {
     }
 }
 
-#[test]
-fn a_daemon_that_is_left_behind_is_named() {
-    let daemon =
-        "setsid sleep 600 & echo $! > daemon.pid; until grep -q sleep /proc/$!/comm; do :; done";
-    for (options, end, code) in [("", "", 0), ("--grace 0", "", 0), ("", "kill $$", 143)] {
-        let arena = Arena::new();
-        let mut run = arena.start(options, &format!("{daemon}; {end}"));
-        run.assert_exit(code);
-        let named = format!("outlive the tenure: sleep (pid {}).", arena.pid("daemon"));
-        assert!(run.stderr().contains(&named), "{}", run.stderr());
-    }
-}
-
 fn full_pipe() -> (PipeReader, PipeWriter) {
     let (reader, mut writer) = std::io::pipe().unwrap();
     rustix::io::ioctl_fionbio(&writer, true).unwrap();
@@ -137,7 +124,11 @@ fn term_ends_a_refused_run_whose_stderr_is_full() {
 #[test]
 fn term_ends_a_run_whose_notice_is_stuck_and_the_role_is_free_meanwhile() {
     let arena = Arena::new();
-    let run = arena.command("", LONG, "sleep 600 & echo $! > left.pid; exit 4");
+    let run = arena.command(
+        "",
+        &format!("{LONG} --grace 0"),
+        "sleep 600 & echo $! > left.pid; exit 4",
+    );
     let is_over =
         |_| state(arena.pid("left")).is_none() && json(&arena.read(RECORD))["released"] == true;
     let is_over = |pid| arena.path("left.pid").exists() && is_over(pid);

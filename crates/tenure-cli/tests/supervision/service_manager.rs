@@ -74,3 +74,14 @@ fn only_notify_uses_the_socket_which_may_have_an_abstract_name() {
     }
     assert_eq!(arena.expect(0, "run job --notify -- true").stderr, "");
 }
+
+#[test]
+fn a_standby_answers_the_service_managers_watchdog() {
+    let arena = Arena::new();
+    let _holder = arena.holder(LONG, "work A");
+    let before = "env WATCHDOG_PID=$$ WATCHDOG_USEC=60000";
+    let standby = Run::spawn(&mut arena.command(before, "--wait --notify", "work B"));
+    for _ in 0..5 {
+        while standby.notification() != "WATCHDOG=1\n" {}
+    }
+}

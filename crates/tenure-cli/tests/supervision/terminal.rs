@@ -175,6 +175,33 @@ fn a_command_that_answers_ctrl_c_with_0_has_not_succeeded() {
     assert_eq!(crate::reporting::recorded(&arena), "stopped 0");
 }
 
+#[test]
+fn the_keys_reach_what_the_command_has_left() {
+    let arena = Arena::new();
+    let options = format!("{LONG} --grace 1h");
+    // Not `work`: a shell that is caught in `vfork` does not stop.
+    let terminal = Terminal::open(
+        &arena,
+        JOB_CONTROL,
+        &options,
+        "sleep 600 & echo $! > left.pid",
+    );
+    terminal.await_echo("would not wait");
+    terminal.press(CTRL_Z);
+    arena.await_word("stopped-148");
+    arena.touch("fg");
+    eventually("it goes on", || {
+        tenure_testkit::state(arena.pid("left")) == Some('S')
+    });
+    terminal.press(CTRL_C);
+    eventually("it is released", || {
+        arena
+            .read("store/.authority-lease-job")
+            .contains("exitCode")
+    });
+    assert_eq!(crate::reporting::recorded(&arena), "stopped 130");
+}
+
 /// Starts a job whose every moment of running shows in the log, and stops it with Ctrl-Z.
 fn stopped_job(arena: &Arena, options: &str) -> Terminal {
     let terminal = Terminal::open(

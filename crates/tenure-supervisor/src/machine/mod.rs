@@ -3,18 +3,21 @@
 //! The watchdog shows the machine all that has happened ([`Machine::observe`]), and only then asks
 //! what to do ([`Machine::decide`]), so that it never acts on a backlog's stale half.
 
+mod rest;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
+use libc::{SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM};
 
+pub use self::rest::Remains;
+use self::rest::{Phase, Rest};
 use crate::health::{Health, HealthTiming, Step};
 use crate::os::Signal;
 use crate::protocol::{Cause, Exit, Report, Summary};
 
-/// What the command leaves behind gets this long to finish unasked: a `tee` has output to flush.
+/// What an ended command leaves behind gets this long to finish unasked: a `tee` has output to flush.
 const SETTLE: Duration = Duration::from_millis(50);
 const FIRST_SWEEP: Duration = Duration::from_millis(1);
 
@@ -25,6 +28,7 @@ pub struct Limits {
     pub grace: Duration,
     pub max_hold: Option<Duration>,
     pub health: Option<HealthTiming>,
+    pub leaves_all: bool,
 }
 
 /// Something that happened.
@@ -32,6 +36,8 @@ pub struct Limits {
 pub enum Event {
     Verified(Duration),
     Signal(Signal),
+    /// It has reached the wrapper's process group already.
+    SignalToGroup(Signal),
     StepDown,
     Lost {
         successor: bool,
@@ -40,6 +46,11 @@ pub enum Event {
     CommandStopped(Signal),
     CommandContinued,
     CommandEnded(Exit),
+    /// The last of the command's known heirs has ended.
+    HeirsEnded,
+    Judged(Remains),
+    /// This signal, which was to end them, has reached processes that outlived the command.
+    RestWasSent(Signal),
     CheckEnded(Exit),
     /// The wrapper is stopped, and nobody but us can make the suspended tree run.
     Pinned,
@@ -47,6 +58,8 @@ pub enum Event {
     JobStopped,
     /// Some processes may have escaped the suspension.
     NotSuspendable,
+    /// No process is left but those that were daemons at the last look.
+    OnlySparedLeft,
     TreeEmpty,
 }
 
@@ -54,7 +67,17 @@ pub enum Event {
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Launch,
+    /// Or its heirs.
     SignalCommand(Signal),
+    /// The same, for those that are not in the wrapper's process group.
+    SignalOutsideGroup(Signal),
+    /// Send TERM to each process that ignores this signal, as a script's background jobs do with INT.
+    TerminateDeaf(Signal),
+    /// Tell the daemons from the job, and spare them from now on.
+    Judge,
+    /// Say what is being waited for.
+    NameRest,
+    KillChecks,
     SuspendTree,
     ResumeTree,
     TerminateTree,
@@ -64,6 +87,7 @@ pub enum Action {
     Report(Report),
 }
 
+/// While there is a [`Rest`], that runs and stops in the command's place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Command {
     Unlaunched,
@@ -98,7 +122,12 @@ pub struct Machine {
     stop_signal: Signal,
     grace: Duration,
     deadline: Duration,
+    leaves_all: bool,
     command: Command,
+    rest: Option<Rest>,
+    /// The command was passed a signal that means its end.
+    was_signalled: bool,
+    rest_ended_by: Option<Signal>,
     tree: Tree,
     health: Option<Health>,
     cause: Option<Cause>,
@@ -121,7 +150,11 @@ impl Machine {
             stop_signal: limits.stop_signal,
             grace: limits.grace,
             deadline,
+            leaves_all: limits.leaves_all,
             command: Command::Unlaunched,
+            rest: None,
+            was_signalled: false,
+            rest_ended_by: None,
             tree: Tree::Free,
             health: limits.health.map(|timing| Health::new(timing, now)),
             cause: None,
@@ -140,8 +173,9 @@ impl Machine {
         match event {
             Event::Verified(deadline) => self.deadline = deadline,
             Event::Signal(SIGCONT) => self.wants_continue = self.command == Command::Stopped,
-            Event::Signal(SIGTERM) => self.actions.push(Action::SignalCommand(self.stop_signal)),
-            Event::Signal(signal) => self.actions.push(Action::SignalCommand(signal)),
+            Event::Signal(SIGTERM) => self.pass_on(now, self.stop_signal, Action::SignalCommand),
+            Event::Signal(signal) => self.pass_on(now, signal, Action::SignalCommand),
+            Event::SignalToGroup(signal) => self.pass_on(now, signal, Action::SignalOutsideGroup),
             Event::StepDown => self.end(now, Cause::SteppedDown),
             Event::Lost { successor } => self.lose(
                 now,
@@ -167,24 +201,18 @@ impl Machine {
                     };
                 }
             }
-            Event::CommandEnded(exit) => {
-                self.killed = self.command != Command::Unlaunched
-                    && matches!(self.tree, Tree::Dying(_))
-                    && exit == Exit::Signal(SIGKILL);
-                self.overdue = self.deadline <= now;
-                self.become_unstopped(Command::Ended(exit));
-                if let Tree::Dying(sweeps) = &mut self.tree {
-                    // Its children are ours now, and the last sweep may have missed them on their way.
-                    sweeps.next = now;
+            Event::CommandEnded(exit) => self.command_ended(now, exit),
+            Event::HeirsEnded => match &mut self.rest {
+                Some(rest) if rest.phase == Phase::Waiting => rest.look_at_once(now),
+                Some(rest) if rest.phase == Phase::Asked => {
+                    (rest.phase, self.terminate_tree_at) = (Phase::Ending, Some(now + SETTLE));
                 }
-                let settle = if matches!(exit, Exit::Code(_)) {
-                    SETTLE
-                } else {
-                    Duration::ZERO
-                };
-                self.terminate_tree_at = Some(now + settle);
-                // Stragglers never keep a successor waiting as long as a crash would.
-                self.kill_by((now + settle).saturating_add(self.grace.min(self.ttl / 2)));
+                _ => {}
+            },
+            Event::Judged(remains) => self.judged(now, remains),
+            Event::RestWasSent(signal) => {
+                self.rest_ended_by = Some(signal);
+                self.killed |= signal == SIGKILL && self.rest.is_some();
             }
             Event::CheckEnded(_) if self.job_stopped => {}
             Event::CheckEnded(exit) => self
@@ -199,17 +227,8 @@ impl Machine {
                     *give_up_at = now.saturating_add(self.ttl);
                 }
             }
-            Event::TreeEmpty => {
-                if let Command::Ended(exit) = self.command {
-                    self.tree = Tree::Empty;
-                    self.actions.push(Action::Report(Report::Finished(Summary {
-                        exit,
-                        cause: self.cause,
-                        killed: self.killed,
-                        overdue: self.overdue,
-                    })));
-                }
-            }
+            Event::OnlySparedLeft if self.is_waiting() && matches!(self.tree, Tree::Free) => {}
+            Event::OnlySparedLeft | Event::TreeEmpty => self.finish(now),
         }
     }
 
@@ -220,14 +239,19 @@ impl Machine {
         }
         if matches!(self.tree, Tree::Free) {
             self.let_run(now);
+            self.attend_to_rest(now);
         }
         std::mem::take(&mut self.actions)
     }
 
     /// When to [`decide`](Self::decide) again if nothing happens.
     pub fn next_decision(&self) -> Option<Duration> {
+        if !self.actions.is_empty() {
+            return Some(Duration::ZERO);
+        }
+        let of_rest = self.rest.as_ref().and_then(Rest::next_step);
         let of_tree = match self.tree {
-            Tree::Free => [Some(self.deadline), self.terminate_tree_at],
+            Tree::Free => [Some(self.deadline), self.terminate_tree_at.or(of_rest)],
             Tree::Suspended { sweeps, give_up_at } => [Some(sweeps.next), Some(give_up_at)],
             Tree::Dying(sweeps) => return Some(sweeps.next),
             Tree::Empty => return None,
@@ -238,6 +262,157 @@ impl Machine {
             self.health.as_ref().and_then(Health::next_step),
         ];
         of_tree.into_iter().chain(of_limits).flatten().min()
+    }
+
+    fn command_ended(&mut self, now: Duration, exit: Exit) {
+        let is_own_accord =
+            matches!(exit, Exit::Code(_)) && self.kill_at.is_none() && !self.was_signalled;
+        if is_own_accord {
+            self.become_unstopped(Command::Running);
+            self.rest = Some(Rest::new(now, exit, self.grace));
+            if self.leaves_all {
+                self.finish(now);
+            } else if exit != Exit::Code(0) {
+                self.end_checks();
+            }
+            return;
+        }
+        self.killed = self.command != Command::Unlaunched
+            && matches!(self.tree, Tree::Dying(_))
+            && exit == Exit::Signal(SIGKILL);
+        self.overdue = self.deadline <= now;
+        self.become_unstopped(Command::Ended(exit));
+        if let Tree::Dying(sweeps) = &mut self.tree {
+            // Its children are ours now, and the last sweep may have missed them on their way.
+            sweeps.next = now;
+        }
+        self.end_stragglers(match exit {
+            Exit::Code(_) => now + SETTLE,
+            _ => now,
+        });
+    }
+
+    fn end_stragglers(&mut self, time: Duration) {
+        self.terminate_tree_at = Some(time);
+        // They never keep a successor waiting as long as a crash would.
+        self.kill_by(time.saturating_add(self.grace.min(self.ttl / 2)));
+    }
+
+    fn end_checks(&mut self) {
+        let step = self
+            .health
+            .take()
+            .and_then(|mut it| it.advance(Duration::ZERO, false));
+        self.actions.extend(step.map(Action::Check));
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.rest
+            .as_ref()
+            .is_some_and(|rest| rest.phase == Phase::Waiting)
+    }
+
+    fn attend_to_rest(&mut self, now: Duration) {
+        let is_waiting = self.is_waiting();
+        let Some(rest) = self.rest.as_mut().filter(|_| is_waiting) else {
+            return;
+        };
+        if rest.until.is_some_and(|time| time <= now) {
+            self.stop_waiting(Phase::Ending);
+            self.end_stragglers(now);
+            self.let_run(now);
+        } else if rest.begin_look(now) {
+            self.actions.push(Action::Judge);
+        }
+    }
+
+    fn judged(&mut self, now: Duration, remains: Remains) {
+        let is_waiting = self.is_waiting();
+        let Some(rest) = self.rest.as_mut().filter(|_| is_waiting) else {
+            // The last look may find nothing to end.
+            if matches!(remains, Remains::Daemons { .. }) {
+                self.finish(now);
+            }
+            return;
+        };
+        if rest.end_look(now, remains) {
+            self.finish(now);
+        } else if remains == Remains::Checks {
+            self.actions.push(Action::KillChecks);
+        } else if remains == Remains::Job && rest.is_long(now) {
+            self.actions.push(Action::NameRest);
+        }
+    }
+
+    /// Ends the wait for the rest with a last look, and returns whether there was such a wait.
+    fn stop_waiting(&mut self, next: Phase) -> bool {
+        let Some(rest) = self
+            .rest
+            .as_mut()
+            .filter(|rest| rest.phase == Phase::Waiting)
+        else {
+            return false;
+        };
+        rest.phase = next;
+        // A process that we have suspended must not be left so.
+        if matches!(self.tree, Tree::Free) {
+            self.actions.push(Action::Judge);
+        }
+        true
+    }
+
+    fn pass_on(&mut self, now: Duration, signal: Signal, send: fn(Signal) -> Action) {
+        if [SIGINT, SIGQUIT, SIGTERM, self.stop_signal].contains(&signal) {
+            self.was_signalled = true;
+            return self.ask_to_end(now, signal, send);
+        }
+        self.actions.push(send(signal));
+    }
+
+    fn ask_to_end(&mut self, now: Duration, signal: Signal, send: fn(Signal) -> Action) {
+        let phase = if signal == SIGTERM {
+            Phase::Ending
+        } else {
+            Phase::Asked
+        };
+        if !self.stop_waiting(phase) {
+            return self.actions.push(send(signal));
+        }
+        self.kill_by(now.saturating_add(self.grace));
+        if phase == Phase::Ending {
+            self.terminate_tree_at = Some(now);
+        } else {
+            self.actions
+                .extend([send(signal), Action::TerminateDeaf(signal)]);
+        }
+    }
+
+    fn finish(&mut self, now: Duration) {
+        let exit = match (self.command, &self.rest) {
+            _ if matches!(self.tree, Tree::Empty) => return,
+            (Command::Ended(exit), _) => exit,
+            (_, Some(rest)) => {
+                self.overdue = self.deadline <= now;
+                rest.exit
+            }
+            (_, None) => return,
+        };
+        self.become_unstopped(Command::Ended(exit));
+        self.end_checks();
+        if self.leaves_all && matches!(self.tree, Tree::Suspended { .. }) {
+            self.actions.push(Action::ResumeTree);
+        }
+        self.tree = Tree::Empty;
+        self.actions.push(Action::Report(Report::Finished(Summary {
+            // Work that was cut short is no success.
+            exit: match (exit, self.rest_ended_by) {
+                (Exit::Code(0), Some(signal)) => Exit::Signal(signal),
+                _ => exit,
+            },
+            cause: self.cause,
+            killed: self.killed,
+            overdue: self.overdue,
+        })));
     }
 
     fn apply_limits(&mut self, now: Duration) {
@@ -272,6 +447,7 @@ impl Machine {
         };
         match self.tree {
             Tree::Free | Tree::Suspended { .. } if self.kill_at.is_some_and(|time| time <= now) => {
+                self.stop_waiting(Phase::Ending);
                 self.tree = Tree::Dying(first);
             }
             Tree::Free if !verified => {
@@ -300,7 +476,9 @@ impl Machine {
                     .min(self.ttl / 20)
                     .max(FIRST_SWEEP);
             // Before all else: every moment counts, and a doomed process must not act on a signal.
+            // Only a look comes first, since it says which processes to spare.
             self.actions.insert(0, action);
+            self.actions.sort_by_key(|action| *action != Action::Judge);
         }
     }
 
@@ -331,7 +509,7 @@ impl Machine {
         if self.command == Command::Unlaunched {
             return self.kill_by(now);
         }
-        self.actions.push(Action::SignalCommand(self.stop_signal));
+        self.ask_to_end(now, self.stop_signal, Action::SignalCommand);
         self.wants_continue = self.command == Command::Stopped;
         self.kill_by(now.saturating_add(self.grace));
     }

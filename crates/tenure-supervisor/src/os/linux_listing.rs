@@ -2,11 +2,18 @@
 //!
 //! A hidden process still shows among its parent's children, but its own children do not.
 
+use std::fs::{self, File};
+use std::io::Read;
+
 use rustix::io::Errno;
-use rustix::process::test_kill_process;
+use rustix::process::{WaitId, WaitIdOptions, test_kill_process, waitid};
 use tenure::internals::procfs::{self, Entry};
 
-use super::{ByParent, Pid, Process, raw};
+use super::{ByParent, Pid, Process, Signal, raw};
+use crate::program::Running;
+
+/// A program and its script are named within this many bytes of a command line.
+const COMMAND_LINE_BYTES: u64 = 4096;
 
 /// The processes that `/proc` shows.
 pub(super) struct Listing {
@@ -96,6 +103,47 @@ pub fn threads(of: &Process) -> Vec<Process> {
     threads.filter_map(thread).collect()
 }
 
+/// Whether a listed process is seen to ignore a signal.
+pub fn ignores(process: &Process, signal: Signal) -> bool {
+    let status = fs::read(format!("/proc/{}/status", process.listed_as)).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+/// What a listed process shows of its program. No file outside `/proc` is touched.
+pub fn running(process: &Process) -> Running {
+    let path = |name| format!("/proc/{}/{name}", process.listed_as);
+    let mut line = Vec::new();
+    // What cannot be read stays empty.
+    let _ = File::open(path("cmdline"))
+        .and_then(|it| it.take(COMMAND_LINE_BYTES).read_to_end(&mut line));
+    let executable = fs::read_link(path("exe")).unwrap_or_default();
+    let line = String::from_utf8_lossy(&line);
+    Running {
+        name: process.name.clone(),
+        executable: executable.to_string_lossy().into(),
+        arguments: Vec::from_iter(line.split_terminator('\0').map(String::from)),
+    }
+}
+
+/// The name with which a child has ended, before it is reaped. Nothing if no other child lives,
+/// which is the usual case and quick to find out.
+pub fn last_name(child: Pid) -> Option<String> {
+    // A wait for stops alone does not count children that have ended.
+    let stops = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::All, stops).ok()?;
+    let (own_id, mut listing) = Listing::open()?;
+    let mut name = None;
+    listing.children(own_id, |process| {
+        if process.pid == child {
+            name = Some(process.name);
+        }
+    });
+    name
+}
+
 fn process(entry: Entry, depth: usize) -> Option<Process> {
     let pid = match depth {
         0 => entry.id,
@@ -104,6 +152,8 @@ fn process(entry: Entry, depth: usize) -> Option<Process> {
     Some(Process {
         pid: Pid::from_raw(pid.max(0))?,
         listed_as: entry.id,
+        parent: None,
+        busy: matches!(entry.state, 'R' | 'D'),
         stopped: entry.state == 'T',
         dead: entry.has_exited(),
         hidden: false,

@@ -23,7 +23,7 @@ use std::process::ExitStatus;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 pub use rustix::process::Pid;
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitOptions, wait, waitpid};
 
 /// A signal's number. Real-time signals have no names, so this is not an enum.
 pub type Signal = libc::c_int;
@@ -34,7 +34,11 @@ pub struct Process {
     /// The id by which this process signals it.
     pub pid: Pid,
     /// The id by which it is listed. It differs where `/proc` belongs to an outer pid namespace.
-    listed_as: i32,
+    pub listed_as: i32,
+    /// Nothing for a child of this process. [`walk`] fills it in.
+    pub parent: Option<Pid>,
+    /// It runs, or waits for the processor or a disk.
+    pub busy: bool,
     pub stopped: bool,
     /// It has ended, but is not reaped yet.
     pub dead: bool,
@@ -49,6 +53,8 @@ impl Process {
         Self {
             pid,
             listed_as: pid.as_raw_pid(),
+            parent: None,
+            busy: false,
             stopped: false,
             dead: false,
             hidden: true,
@@ -73,28 +79,34 @@ pub struct Descendants {
     pub processes: Vec<Process>,
     /// There may be more, below a hidden process.
     pub incomplete: bool,
+    /// There are more, which cannot be signalled.
+    pub missed_some: bool,
 }
 
 /// Finds every process below this one, without the `spared` and theirs. Each is shown to `visit`
 /// before its children are looked for.
-pub fn walk(spared: &[Pid], below: BelowHidden, mut visit: impl FnMut(&Process)) -> Descendants {
+pub fn walk(
+    spared: impl Fn(Pid) -> bool,
+    below: BelowHidden,
+    mut visit: impl FnMut(&Process),
+) -> Descendants {
     let Some((own_id, mut listing)) = Listing::open() else {
         return Descendants::default();
     };
     let (mut processes, mut seen) = (Vec::<Process>::new(), HashSet::new());
     let mut descend = |listing: &mut Listing, processes: &mut Vec<Process>| {
-        let (mut parent, mut visited) = (Some(own_id), 0);
-        while let Some(id) = parent {
+        let (mut next, mut visited) = (Some((own_id, None)), 0);
+        while let Some((id, parent)) = next {
             listing.children(id, |child| {
-                if !spared.contains(&child.pid) && seen.insert(child.pid) {
+                if !spared(child.pid) && seen.insert(child.pid) {
                     visit(&child);
-                    processes.push(child);
+                    processes.push(Process { parent, ..child });
                 }
             });
-            (parent, visited) = (
-                processes.get(visited).map(|next| next.listed_as),
-                visited + 1,
-            );
+            next = processes
+                .get(visited)
+                .map(|it| (it.listed_as, Some(it.pid)));
+            visited += 1;
         }
     };
     descend(&mut listing, &mut processes);
@@ -106,14 +118,15 @@ pub fn walk(spared: &[Pid], below: BelowHidden, mut visit: impl FnMut(&Process))
     Descendants {
         processes,
         incomplete: incomplete || listing.missed_some,
+        missed_some: listing.missed_some,
     }
 }
 
 /// The ids of this process's descendants. Having none, the usual case, is quick to find out.
-pub fn present_descendants() -> Vec<Pid> {
+pub fn present_descendants() -> HashSet<Pid> {
     match reap() {
-        Reaped::NoChildren => Vec::new(),
-        Reaped::Child(..) | Reaped::NoChange => walk(&[], BelowHidden::Skip, |_| ())
+        Reaped::NoChildren => HashSet::new(),
+        Reaped::Child(..) | Reaped::NoChange => walk(|_| false, BelowHidden::Skip, |_| ())
             .processes
             .iter()
             .map(|process| process.pid)
@@ -134,7 +147,25 @@ pub enum Reaped {
 
 /// Collects one change of a child's state, without waiting.
 pub fn reap() -> Reaped {
-    match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
+    reaped(wait(ANY_CHANGE))
+}
+
+/// As [`reap`], but first shows the child to `look`, while it is still listed.
+pub fn reap_after(look: impl FnOnce(Pid)) -> Reaped {
+    reaped(
+        changed_child().and_then(|child| match child.inspect(|child| look(*child)) {
+            Some(child) => waitpid(Some(child), ANY_CHANGE),
+            None => Ok(None),
+        }),
+    )
+}
+
+const ANY_CHANGE: WaitOptions = WaitOptions::NOHANG
+    .union(WaitOptions::UNTRACED)
+    .union(WaitOptions::CONTINUED);
+
+fn reaped(waited: Result<Option<(Pid, rustix::process::WaitStatus)>, Errno>) -> Reaped {
+    match waited {
         Ok(Some((pid, status))) => Reaped::Child(pid, ExitStatus::from_raw(status.as_raw())),
         Err(Errno::CHILD) => Reaped::NoChildren,
         Ok(None) | Err(_) => Reaped::NoChange,

@@ -9,7 +9,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::getpid;
 use tenure::internals::{Clock, SystemClock};
 
-use super::{ByParent, Pid, Process, Signal};
+use super::{ByParent, OneThread, Pid, Process, Signal};
+use crate::program::Running;
 
 /// Whether a process stays among our descendants when its parent dies.
 pub const ADOPTS_ORPHANS: bool = false;
@@ -119,6 +120,8 @@ fn parse(line: &str) -> Option<(i32, Process)> {
         Process {
             pid,
             listed_as,
+            parent: None,
+            busy: state.starts_with('R'),
             stopped: state.starts_with('T'),
             dead: state.starts_with('Z'),
             hidden: false,
@@ -130,6 +133,23 @@ fn parse(line: &str) -> Option<(i32, Process)> {
 pub fn threads(_: &Process) -> Vec<Process> {
     Vec::new()
 }
+
+pub fn ignores(_: &Process, _: Signal) -> bool {
+    false
+}
+
+pub fn running(process: &Process) -> Running {
+    Running {
+        executable: process.name.clone(),
+        ..Running::default()
+    }
+}
+
+pub fn last_name(_: Pid) -> Option<String> {
+    None
+}
+
+pub fn rename(_: &OneThread, _: &std::ffi::CStr) {}
 
 pub fn parent_is_stopped() -> bool {
     false

@@ -10,6 +10,8 @@ use std::process::Command;
 use std::ptr::null;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
+use rustix::io::Errno;
+
 use super::{Pid, Signal};
 
 /// Which side of a [`fork`] this is.
@@ -47,10 +49,55 @@ pub fn run_and_exit(work: impl FnOnce() -> i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
-/// Sends a signal. That the process is gone (ESRCH) or another user's (EPERM) shows in what `reap` says.
-pub fn kill(pid: Pid, signal: Signal) {
+/// Sends a signal, and returns false if that is not allowed. That the process is gone shows in what `reap` says.
+pub fn kill(pid: Pid, signal: Signal) -> bool {
     // SAFETY: takes no pointers. A `Pid` is positive, so it names one process.
-    unsafe { libc::kill(pid.as_raw_pid(), signal) };
+    let failed = unsafe { libc::kill(pid.as_raw_pid(), signal) } != 0;
+    !failed || io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
+}
+
+/// A child whose state has changed, which is left to be collected. rustix does not give its pid.
+pub(super) fn changed_child() -> Result<Option<Pid>, Errno> {
+    let changes = libc::WEXITED | libc::WSTOPPED | libc::WCONTINUED;
+    // SAFETY: all zeroes are a valid `siginfo_t`, and `waitid` leaves a pid or zero in it.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        match libc::waitid(
+            libc::P_ALL,
+            0,
+            &mut info,
+            changes | libc::WNOHANG | libc::WNOWAIT,
+        ) {
+            0 => Ok(Pid::from_raw(info.si_pid())),
+            _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INTR)),
+        }
+    }
+}
+
+/// The id of a process's session: 0 where its leader is outside our pid namespace, and -1 if it is gone.
+pub fn session(pid: Pid) -> i32 {
+    // SAFETY: takes no pointers.
+    unsafe { libc::getsid(pid.as_raw_pid()) }
+}
+
+/// Replaces this process's name and command line, by which `killall` and `pkill` select.
+#[cfg(target_os = "linux")]
+pub fn rename(_: &OneThread, name: &std::ffi::CStr) {
+    unsafe extern "C" {
+        static program_invocation_name: *mut u8;
+    }
+    let length = std::env::args_os().map(|word| word.len() + 1).sum();
+    // SAFETY: the name is a C string. The variable points at the first argument, and the kernel
+    // lays all arguments end to end in writable memory. No other thread can be reading them, and
+    // each still ends in a zero afterwards.
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+        if length > name.count_bytes() {
+            let line = std::slice::from_raw_parts_mut(program_invocation_name, length);
+            line.fill(0);
+            line[..name.count_bytes()].copy_from_slice(name.to_bytes());
+        }
+    }
 }
 
 /// The id of a process's group: 0 where its leader is outside our pid namespace, which rustix rejects.

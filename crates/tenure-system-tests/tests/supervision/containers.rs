@@ -85,3 +85,19 @@ fn without_proc_the_role_is_kept_until_what_cannot_be_found_has_ended() {
     holder.assert_exit(3);
     arena.assert_clean_takeover();
 }
+
+#[test]
+fn as_pid_1_it_releases_and_gives_daemons_their_grace_before_the_container_ends() {
+    need_root();
+    let arena = Arena::new();
+    arena.script("mailer", "await go; say sent");
+    let mut run = Run::spawn(&mut arena.command(CONTAINER, "--grace 1h", "setsid ./mailer &"));
+    run.await_stderr("left running");
+    arena.expect(0, "run job --wait -- touch go");
+    run.assert_exit(0);
+    assert_eq!(arena.log(), ["sent"]);
+
+    let mut run = Run::spawn(&mut arena.command(CONTAINER, "--grace 0", "setsid sleep 600 &"));
+    run.assert_exit(0);
+    assert!(run.stderr().contains("first process"), "{}", run.stderr());
+}

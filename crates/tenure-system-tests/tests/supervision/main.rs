@@ -5,3 +5,4 @@ mod containers;
 mod hidden;
 mod hung_store;
 mod limits;
+mod refused;

@@ -9,6 +9,7 @@ use crate::record::key::Stem;
 use crate::record::role::Role;
 use crate::store::Store;
 use crate::sys::platform;
+use crate::sys::tree_marks::TreeMark;
 
 /// Names the store.
 pub const STORE: &str = "TENURE_STORE";
@@ -113,6 +114,9 @@ impl Store {
         let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
             return true;
         };
+        if TreeMark::Left.is_inherited(tenure.token()) {
+            return false;
+        }
         // The socket speaks for members that cannot see their ancestors.
         self.environment.processes.is_ancestor(record.pid, mark)
             || tree_socket(tenure.token()).is_some_and(platform::has_socket)

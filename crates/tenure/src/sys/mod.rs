@@ -7,5 +7,6 @@ pub(crate) mod platform;
 #[cfg(target_os = "linux")]
 pub mod procfs;
 pub mod text;
+pub(crate) mod tree_marks;
 pub(crate) mod wakeup;
 pub(crate) mod watch_thread;

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use tenure::Error;
 use tenure::text::{Printable, Span};
-use tenure_supervisor::{CheckFailure, Ending, Exit, Job, Leftovers, Notice};
+use tenure_supervisor::{CheckFailure, Ending, Exit, Job, Leftovers, Notice, signal_name};
 
 use crate::exit::{self, Failure, Outcome};
 
@@ -30,7 +30,36 @@ pub fn of_notice(notice: &Notice) -> Option<Note> {
             "verified",
             "the role is still ours, so the command continues".into(),
         ),
-        Notice::Leftovers(leftovers) => ("leftovers", of_leftovers(leftovers)),
+        Notice::Leftovers(left) => (
+            "leftovers",
+            format!("ending what the command left running: {}", list(left)),
+        ),
+        Notice::Waiting(job) => (
+            "unfinished",
+            format!(
+                "the command has exited, and the role is kept for what it left running: {}. With -o, tenure would not wait",
+                list(job)
+            ),
+        ),
+        Notice::Daemons(daemons) => (
+            "daemons",
+            format!("left running outside the tenure: {}", list(daemons)),
+        ),
+        Notice::EndsWithContainer(daemons) => (
+            "leftovers",
+            format!(
+                "tenure is the container's first process, so these end when it exits: {}. Keep a daemon in the foreground, or raise --grace",
+                list(daemons)
+            ),
+        ),
+        Notice::Refused(signal, processes) => (
+            "signal-refused",
+            format!(
+                "tenure is not allowed to send {} to {}, which goes on. Run tenure as the same user, as in `sudo tenure run`",
+                signal_name(*signal),
+                list(processes)
+            ),
+        ),
         Notice::NotRecorded(why) => ("warning", not_recorded(why)),
         Notice::NotReleased(error) => {
             let why = why(error, "the store did not answer");
@@ -46,17 +75,13 @@ pub fn not_recorded(why: &Error) -> String {
     format!("warning: the success was not recorded, so its key may run again ({why})")
 }
 
-fn of_leftovers(Leftovers { named, others }: &Leftovers) -> String {
+fn list(Leftovers { named, others }: &Leftovers) -> String {
     let mut list = Vec::from_iter(named.iter().map(|(pid, name)| match name.as_str() {
         "" => format!("pid {pid}"),
         name => format!("{} (pid {pid})", Printable(name)),
     }));
     list.extend((*others > 0).then(|| format!("and {others} more")));
-    format!(
-        "ending what the command left running, since nothing may outlive the tenure: {}. \
-         Keep a daemon in the foreground, or `wait` for it",
-        list.join(", ")
-    )
+    list.join(", ")
 }
 
 /// What to say of an ending that is no failure of tenure's.
@@ -90,14 +115,20 @@ fn limit_advice(error: &io::Error) -> &'static str {
 }
 
 pub fn outcome(job: &Job, ending: Ending<Outcome>) -> Outcome {
+    outcome_of(job, ending, "was ended")
+}
+
+fn outcome_of(job: &Job, ending: Ending<Outcome>, fate: &str) -> Outcome {
     let ended = |kind, code, why: &str| {
-        Err(Failure::new(
-            kind,
-            code,
-            format!("{} was ended: {why}", Printable(job.program().display())),
-        ))
+        let program = Printable(job.program().display());
+        Err(Failure::new(kind, code, format!("{program} {fate}: {why}")))
     };
     match ending {
+        Ending::Refused(ending) => outcome_of(
+            job,
+            *ending,
+            "had to end, but not all of it could be signalled",
+        ),
         Ending::NotAcquired(outcome) => outcome,
         Ending::NotStarted(error) => Err(not_started(&error)),
         Ending::Exited(exit) | Ending::SteppedDown(exit) | Ending::KilledAfterGrace(exit) => {

@@ -105,6 +105,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
     if options.role.may_be_inherited() {
         match enclosing_tenure(&one_thread, &options, reporter)? {
             Ok(Some(environment)) => {
+                let _member = tenure_supervisor::join(&environment);
                 return match options.once.key() {
                     Some(once) => nested::run_once((&job, environment), once, &options, reporter),
                     None => messages::exit_code(&job, tenure_supervisor::exec(&job, environment)),
@@ -131,6 +132,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
     // The store is opened after the forks and off the main thread: it may start threads, or hang.
     let (claims_outputs, stop_signal) = (outputs.clone(), nested::variable(&job));
     let acquire = move |setup: &ClaimSetup| {
+        let _standing_by = claims_outputs.notifier.keep_alive();
         let mut reporter = claims_outputs.at_first.clone();
         let (store, claim) = options.prepare(&mut reporter).map_err(Err)?;
         claims_outputs.with_store.get_or_init(|| reporter);
@@ -152,6 +154,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
                 status.is_ok_and(|status| status.holder.is_some())
             }),
             drop_before_release: Box::new(pid_file),
+            note_leftovers: Box::new(|_| ()),
         })
     };
     let observers_outputs = outputs.clone();

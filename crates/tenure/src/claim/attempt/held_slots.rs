@@ -9,6 +9,7 @@ use crate::claim::slots::Judged;
 use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::store::interface::{Content, Standby, Wake};
+use crate::sys::tree_marks::TreeMark;
 
 /// Being woken takes a thread for each slot, so more than this many are polled.
 const MAX_WATCHED_SLOTS: u16 = 32;
@@ -141,6 +142,7 @@ impl Claimant {
             it.process
                 .as_ref()
                 .is_some_and(|mark| processes.is_ancestor(it.pid, mark))
+                && !TreeMark::Left.is_inherited(&it.token)
         })
     }
 }

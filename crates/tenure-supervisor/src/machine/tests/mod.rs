@@ -1,5 +1,7 @@
 //! Scenarios, in milliseconds. The TTL is 10 s, so a pulse at 0 gives a deadline of 9 s.
 
+mod rest;
+
 use libc::{SIGQUIT, SIGTSTP, SIGUSR1};
 
 use super::Action::*;
@@ -11,6 +13,7 @@ const LIMITS: Limits = Limits {
     grace: ms(3_000),
     max_hold: None,
     health: None,
+    leaves_all: false,
 };
 const HEALTH: HealthTiming = HealthTiming {
     interval: ms(1_000),
@@ -210,12 +213,13 @@ fn a_forwarded_signal_starts_no_countdown() {
 }
 
 #[test]
-fn what_is_left_behind_may_settle_is_asked_and_is_killed_within_half_a_ttl() {
+fn what_a_signalled_command_leaves_may_settle_is_asked_and_is_killed_within_half_a_ttl() {
     for (grace, killed_at) in [(3_000, 3_150), (60_000, 5_150)] {
         let mut run = Scenario::running(Limits {
             grace: ms(grace),
             ..LIMITS
         });
+        run.at(50, &[Event::Signal(SIGTERM)]);
         assert_eq!(run.at(100, &[Event::CommandEnded(Exit::Code(4))]), []);
         assert_eq!(
             [run.next(), run.next()],
@@ -297,11 +301,11 @@ fn a_job_that_the_user_stopped_may_wait_for_ever_if_it_is_pinned() {
 
 #[test]
 fn the_wrapper_does_not_stay_stopped_without_its_command() {
-    for event in [Event::CommandContinued, Event::CommandEnded(Exit::Code(0))] {
+    for event in [Event::CommandContinued, Event::CommandEnded(KILLED)] {
         let mut run = Scenario::running(LIMITS);
         run.at(100, &[Event::CommandStopped(SIGTSTP)]);
         assert_eq!(
-            run.at(200, &[event]),
+            run.at(200, &[event])[..2],
             [Report(Said::Continued), ContinueWrapper]
         );
     }

@@ -1,27 +1,36 @@
 //! The command's parent. It never touches the store, so nothing keeps it from the deadline.
 
+mod heirs;
+
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use libc::{SIGCHLD, SIGCONT, SIGKILL};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
 use rustix::process::{getppid, kill_process_group, setpgid, setsid};
 use tenure::internals::{Clock, SystemClock};
 
 use crate::channel::{self, Channel};
 use crate::health::Step;
+use crate::launcher::Launch;
+use crate::leftovers::Survey;
 use crate::machine::{Action, Event, Limits, Machine};
-use crate::os::{self, Alarm, Forked, OneThread, Pid, Process, Reaped, SignalSet};
+use crate::os::{self, Alarm, Forked, OneThread, Pid, Reaped, SignalSet};
+use crate::program::ProgramFile;
 use crate::protocol::{Environment, Exit, Order, Report, Tenure};
 use crate::signals::{Inherited, SignalQueue};
 use crate::tree::Tree;
-use crate::tree_socket::{self, TreeSocket};
-use crate::{Job, activation, launcher, leftovers};
+use crate::tree_socket::{self, CommandEnd, TreeSocket};
+use crate::{Job, activation, launcher};
 
 /// Below this TTL, a busy tree could keep the watchdog from the processor beyond the deadline.
 const SHORT_TTL: Duration = Duration::from_secs(10);
+
+/// Without `tenure` in it, so that `killall tenure` leaves somebody to end the tree.
+const NAME: &std::ffi::CStr = c"role-watchdog";
 
 /// The watchdog's work, from the fork on. Its exit code is the errno of a failure to set up.
 pub fn main(
@@ -43,23 +52,35 @@ struct Watchdog<'a> {
     job: &'a Job,
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
-    launcher: Channel<Environment, Exit>,
+    launcher: Channel<Environment, Launch>,
     signal_queue: SignalQueue,
     alarm: Alarm,
     tree: Tree,
     /// The wrapper's process group, in which the command starts.
     group: i32,
+    /// The same for its session.
+    session: i32,
+    command: Pid,
     /// The health check's process, and so its group.
     check: Option<Pid>,
     environment: Environment,
+    token: String,
     witness: Option<OwnedFd>,
     /// Until the launch.
     tree_socket: Option<TreeSocket>,
+    commands_end: CommandEnd,
     launch_failure: Option<Exit>,
-    /// How the command ended, until what it left has been reported.
+    program_file: ProgramFile,
+    /// The name with which the command's process ended.
+    last_name: Option<String>,
+    /// From the first look at what the command has left.
+    survey: Option<Survey>,
+    /// The orphans of the job that were last seen, and still live.
+    heirs: HashSet<Pid>,
+    /// How the command ended, until the ending of what it left has been reported.
     unreported_exit: Option<Exit>,
     killed_tree: bool,
-    last_check: Option<Pid>,
+    has_reached: bool,
     has_short_ttl: bool,
     /// The nice value that a health check must get back, once we run before other processes.
     nice: Option<i32>,
@@ -82,9 +103,10 @@ impl<'a> Watchdog<'a> {
                 launcher::main(wrapper_pid, launchers_end, commands_end, job, inherited)
             });
         };
-        drop((launchers_end, commands_end));
+        drop(launchers_end);
         activation::close_passed_descriptors(wrapper_pid);
-        let group = os::process_group(command);
+        os::rename(one_thread, NAME);
+        let (group, session) = (os::process_group(command), os::session(command));
         // In a session of our own, no signal to the job or from its terminal reaches us, and the
         // kernel judges whether the job has a shell to return to as it would without us.
         setsid()?;
@@ -101,6 +123,15 @@ impl<'a> Watchdog<'a> {
             alarm,
             tree: Tree::of(command),
             group,
+            session,
+            command,
+            commands_end,
+            token: String::new(),
+            program_file: ProgramFile::default(),
+            last_name: None,
+            survey: None,
+            heirs: HashSet::new(),
+            has_reached: false,
             check: None,
             environment: Environment::new(),
             witness: None,
@@ -108,7 +139,6 @@ impl<'a> Watchdog<'a> {
             launch_failure: None,
             unreported_exit: None,
             killed_tree: false,
-            last_check: None,
             has_short_ttl: false,
             nice: None,
         })
@@ -126,15 +156,22 @@ impl<'a> Watchdog<'a> {
                 .for_each(|event| machine.observe(now, event));
             for action in machine.decide(now) {
                 if let Action::Report(finished @ Report::Finished(..)) = action {
+                    self.name_daemons();
+                    self.commands_end.empty();
                     // First, because a standby wakes when the last copy is closed.
                     if self.wrapper.is_closed() {
                         self.witness = None;
                     }
                     return drop(self.wrapper.sender.send(&finished, None));
                 }
-                self.act(action)
-                    .into_iter()
-                    .for_each(|event| machine.observe(now, event));
+                if let Some(event) = self.act(action) {
+                    machine.observe(SystemClock.elapsed(), event);
+                }
+                for (signal, processes) in self.tree.take_refusals() {
+                    self.wrapper
+                        .sender
+                        .offer(&Report::Refused(signal, processes));
+                }
             }
             self.alarm.wait(
                 [Some(self.signal_queue.as_fd()), self.wrapper.while_open()],
@@ -164,13 +201,14 @@ impl<'a> Watchdog<'a> {
                 .iter()
                 .map(|socket| socket.variable(&token)),
         );
-        self.has_short_ttl = ttl < SHORT_TTL;
+        (self.token, self.has_short_ttl) = (token, ttl < SHORT_TTL);
         let health = self.job.health.as_ref().map(|health| health.timing);
         let limits = Limits {
             stop_signal: self.job.stop_signal,
             grace: self.job.grace,
             max_hold: self.job.max_hold,
             health,
+            leaves_all: self.job.leaves_all,
         };
         let now = SystemClock.elapsed();
         let mut machine = Machine::new(now, limits, ttl, deadline);
@@ -192,8 +230,16 @@ impl<'a> Watchdog<'a> {
         let mut events = Vec::new();
         self.signal_queue.take();
         loop {
-            match os::reap() {
+            let reaped = os::reap_after(|child| {
+                if self.tree.command() == Some(child) {
+                    self.last_name = os::last_name(child);
+                }
+            });
+            match reaped {
                 Reaped::Child(pid, status) => events.extend(self.child_changed(pid, status)),
+                Reaped::NoChange if self.has_only_spared() => {
+                    break events.push(Event::OnlySparedLeft);
+                }
                 Reaped::NoChange => break,
                 Reaped::NoChildren => break events.push(Event::TreeEmpty),
             }
@@ -216,11 +262,8 @@ impl<'a> Watchdog<'a> {
     fn event_of(&self, order: Order) -> Option<Event> {
         match order {
             Order::Verified(deadline) => Some(Event::Verified(deadline)),
-            Order::Forward { signal, to_group } => {
-                let has_it =
-                    to_group && self.tree.command().map(os::process_group) == Some(self.group);
-                (!has_it).then_some(Event::Signal(signal))
-            }
+            Order::Forward { signal, to_group } if to_group => Some(Event::SignalToGroup(signal)),
+            Order::Forward { signal, .. } => Some(Event::Signal(signal)),
             Order::StepDown => Some(Event::StepDown),
             Order::Lost { successor } => Some(Event::Lost { successor }),
             Order::Start(_) => None,
@@ -233,19 +276,25 @@ impl<'a> Watchdog<'a> {
             let event = status
                 .stopped_signal()
                 .map_or(Event::CommandContinued, Event::CommandStopped);
-            return is_command.then_some(event);
+            return (is_command || self.heirs.contains(&pid)).then_some(event);
         };
+        let was_spared = self.tree.is_spared(pid);
         self.tree.forget(pid);
         if is_command {
-            let exit = self
-                .launch_failure
-                .or_else(|| self.launcher.try_receive())
-                .unwrap_or(exit);
+            while let Some(message) = self.launcher.try_receive() {
+                match message {
+                    Launch::Found(file) => self.program_file = file,
+                    Launch::Failed(exit) => _ = self.launch_failure.get_or_insert(exit),
+                }
+            }
+            let exit = self.launch_failure.unwrap_or(exit);
             self.unreported_exit = (!self.killed_tree).then_some(exit);
             Some(Event::CommandEnded(exit))
         } else if self.check == Some(pid) {
             self.kill_check();
             Some(Event::CheckEnded(exit))
+        } else if self.survey.is_some() && !was_spared {
+            self.heir_ended(pid, exit)
         } else {
             None
         }
@@ -258,10 +307,17 @@ impl<'a> Watchdog<'a> {
                     // EPIPE: the launcher is dead, and how it died says more.
                     self.launch_failure = (error.kind() != io::ErrorKind::BrokenPipe)
                         .then(|| Exit::not_executed(&error));
-                    self.signal_command(SIGKILL);
+                    self.tree.signal_command(SIGKILL);
                 }
             }
-            Action::SignalCommand(signal) => self.signal_command(signal),
+            Action::SignalCommand(signal) => return self.signal_command(signal, None),
+            Action::SignalOutsideGroup(signal) => {
+                return self.signal_command(signal, Some(self.group));
+            }
+            Action::TerminateDeaf(signal) => return self.terminate_deaf(signal),
+            Action::Judge => return Some(Event::Judged(self.judge())),
+            Action::NameRest => self.name_rest(),
+            Action::KillChecks => self.kill_checks(),
             Action::SuspendTree => {
                 if !self.tree.suspend() {
                     return Some(Event::NotSuspendable);
@@ -270,10 +326,15 @@ impl<'a> Watchdog<'a> {
                 return (os::parent_is_stopped() && self.tree.pin()).then_some(Event::Pinned);
             }
             Action::ResumeTree => self.tree.resume(),
-            Action::TerminateTree => self.report_leftovers(self.tree.terminate()),
+            Action::TerminateTree => {
+                // Listed first: the children of a parent that has ended are no longer found below it.
+                let asked = self.tree.terminate(self.tree.list());
+                return self.ended(asked, SIGTERM);
+            }
             Action::KillTree => {
                 self.killed_tree = true;
-                self.report_leftovers(self.tree.kill());
+                let killed = self.tree.kill();
+                return self.ended(killed, SIGKILL);
             }
             Action::Check(Step::Start) => {
                 let error = self.start_check().err()?;
@@ -302,22 +363,6 @@ impl<'a> Watchdog<'a> {
         Ok(())
     }
 
-    fn report_leftovers(&mut self, processes: Vec<Process>) {
-        let check = self.last_check.map(Pid::as_raw_pid);
-        if let Some(exit) = self.unreported_exit.take()
-            && let Some(left) = leftovers::among(processes, exit, self.group, check)
-        {
-            self.wrapper.sender.offer(&Report::Leftovers(left));
-        }
-    }
-
-    fn signal_command(&self, signal: os::Signal) {
-        self.tree
-            .command()
-            .into_iter()
-            .for_each(|command| os::kill(command, signal));
-    }
-
     /// Starts the health check in a process group of its own.
     fn start_check(&mut self) -> io::Result<()> {
         let Some(health) = &self.job.health else {
@@ -344,7 +389,7 @@ impl<'a> Watchdog<'a> {
         };
         // On both sides, so that the group exists whichever runs first.
         let _ = setpgid(Some(check), Some(check));
-        (self.check, self.last_check) = (Some(check), Some(check));
+        self.check = Some(check);
         Ok(())
     }
 
