@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-release=911cebb
+release=13975cc
 target=${CARGO_TARGET_DIR:-$PWD/target}
 source=$target/last-release/$release
 

@@ -4,10 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$1
 
-# conda-forge and Debian do not have it. Its own profile optimises every dependency, which takes minutes.
-cargo install -q --locked --debug --root "$tools/semver" cargo-semver-checks@0.51.0 \
-    --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=false
-
 # A check links nothing, so `true` can stand in for the C compiler that we do not have.
 PATH=$tools/rust/bin:$PATH CC_x86_64_apple_darwin=true AR_x86_64_apple_darwin=true \
     cargo check --locked -p tenure-cli --target-dir target/oldest --target x86_64-apple-darwin

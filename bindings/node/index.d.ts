@@ -30,7 +30,7 @@ export interface ClaimOptions extends StoreOptions {
   once?: string | undefined;
   /** The same, with the current period as the key. A number is in milliseconds, and must make whole seconds. */
   oncePer?: "hour" | "day" | "week" | "month" | "year" | number | undefined;
-  /** The zone in which those periods begin, such as `Europe/Berlin`. The default is UTC. */
+  /** Sets the zone of the role's periods, such as `Europe/Berlin`. At first it is that of the role's first caller. */
   zone?: string | undefined;
   /** Allows only so many tries for the key. 1 means at most once. */
   attempts?: number | undefined;
@@ -189,6 +189,8 @@ export interface Holder {
   reason: string | null;
   hint: string | null;
   slot: number;
+  /** What alone keeps the role of a `tenure run`, since its command has exited. */
+  leftovers: { since: string; processes: string } | null;
 }
 
 export interface Standby {

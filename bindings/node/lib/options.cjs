@@ -126,7 +126,6 @@ function storeRequest(options) {
  */
 function claimRequest(role, options) {
   const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
-  if ("once" in rest && "oncePer" in rest) throw new TypeError("give once or oncePer, not both");
   if ("zone" in rest && !("oncePer" in rest)) throw new TypeError("zone needs oncePer");
   if ("attempts" in rest && !("once" in rest || "oncePer" in rest)) {
     throw new TypeError("attempts needs once or oncePer");

@@ -12,8 +12,11 @@ pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
     serde_json::from_str(request).map_err(|why| Error::invalid(format!("bad options: {why}")))
 }
 
-fn open(location: Option<&str>) -> Result<Store, Error> {
-    location.map_or_else(tenure_stores::open_default, tenure_stores::open)
+fn open(location: Option<&str>, role: &Role) -> Result<Store, Error> {
+    location.map_or_else(
+        || tenure_stores::open_default_for(role),
+        tenure_stores::open,
+    )
 }
 
 #[derive(Deserialize)]
@@ -56,7 +59,7 @@ impl From<PeriodRequest> for Period {
 impl ClaimRequest {
     pub fn prepare(self) -> Result<(Store, Claim), Error> {
         let (role, once) = (Role::named(&self.role)?, self.once()?);
-        let store = open(self.store.as_deref())?;
+        let store = open(self.store.as_deref(), &role)?;
         let mut claim = store
             .claim(&role)
             .slots(self.slots.unwrap_or(1))
@@ -81,7 +84,8 @@ impl ClaimRequest {
 
     fn once(&self) -> Result<Option<Once>, Error> {
         let once = match (&self.once, self.once_per) {
-            (Some(key), _) => Once::key(key)?,
+            (Some(key), None) => Once::key(key)?,
+            (Some(name), Some(period)) => Once::per(period, self.zone.as_deref())?.named(name)?,
             (_, Some(period)) => Once::per(period, self.zone.as_deref())?,
             _ => return Ok(None),
         };
@@ -117,15 +121,20 @@ impl Query {
     pub fn answer(self) -> Result<Value, Error> {
         Ok(match self {
             Self::Status { role, store } => {
-                json!(open(store.as_deref())?.status(&Role::named(&role)?)?)
+                let role = Role::named(&role)?;
+                json!(open(store.as_deref(), &role)?.status(&role)?)
             }
-            Self::Statuses { store } => json!(open(store.as_deref())?.statuses()?),
+            Self::Statuses { store } => {
+                let store = store.map_or_else(tenure_stores::open_default, tenure_stores::open);
+                json!(store?.statuses()?)
+            }
             Self::History { role, store } => {
-                json!(open(store.as_deref())?.history(&Role::named(&role)?)?)
+                let role = Role::named(&role)?;
+                json!(open(store.as_deref(), &role)?.history(&role)?)
             }
             Self::Forget { role, key, store } => {
                 let (role, key) = (Role::named(&role)?, Once::key(&key)?);
-                json!(open(store.as_deref())?.forget(&role, Some(&key))?)
+                json!(open(store.as_deref(), &role)?.forget(&role, Some(&key))?)
             }
             Self::Panic => panic!("a test asked for this panic"),
         })

@@ -128,7 +128,7 @@ test("bad arguments are named, and claim nothing", async () => {
     [{ slots: 1.5 }, "RangeError", /slots must be a whole number from 1 to 1000/],
     [{ signal: new AbortController() }, "TypeError", /signal must be an AbortSignal/],
     [{ attempts: 2 }, "TypeError", /attempts needs once/],
-    [{ once: "a", oncePer: 1000 }, "TypeError", /not both/],
+    [{ once: "a".repeat(151), oncePer: 1000 }, "TenureError", /at most 150/],
     [{ once: "" }, "TenureError", /is not a key/],
     [{ oncePer: 1000, zone: "Mars" }, "TenureError", /time zone "Mars"/],
     [{ oncePer: "fortnight" }, "TypeError", /one of hour, day/],

@@ -57,7 +57,8 @@ impl Options {
     fn once(&self) -> Result<Option<Once>, Error> {
         let every = self.period_seconds.map(duration).map(Period::Every);
         let once = match (&self.once, every.or(self.period_months.map(Period::Months))) {
-            (Some(key), _) => Once::key(key)?,
+            (Some(key), None) => Once::key(key)?,
+            (Some(name), Some(period)) => Once::per(period, self.zone.as_deref())?.named(name)?,
             (None, Some(period)) => Once::per(period, self.zone.as_deref())?,
             (None, None) => return Ok(None),
         };

@@ -22,8 +22,12 @@ impl Store {
 }
 
 #[pyfunction]
-pub fn open(py: Python<'_>, location: Option<PathBuf>) -> PyResult<Store> {
-    let open = || location.map_or_else(tenure_stores::open_default, tenure_stores::open);
+pub fn open(py: Python<'_>, location: Option<PathBuf>, role: Option<&str>) -> PyResult<Store> {
+    let open = || match (location, role) {
+        (Some(location), _) => tenure_stores::open(location),
+        (None, Some(role)) => tenure_stores::open_default_for(&Role::named(role)?),
+        (None, None) => tenure_stores::open_default(),
+    };
     Ok(Store(ProcessBound::new(blocking(py, open)?)))
 }
 

@@ -122,7 +122,7 @@ def test_ctrl_c_interrupts_a_wait_and_leaves_the_queue(processes: Processes) -> 
         ({"slots": 0}, ValueError, "slots must be from 1 to 1000"),
         ({"priority": 1.5}, TypeError, "priority must be an int"),
         ({"once": ""}, ValueError, "not a key"),
-        ({"once": "a", "once_per": 60}, ValueError, "leave one of them out"),
+        ({"once": "a" * 151, "once_per": 60}, ValueError, "at most 150"),
         ({"once_per": "often"}, ValueError, "one of 'hour'"),
         ({"once_per": "day", "zone": "Mars/Base"}, ValueError, "time zone"),
         ({"zone": "UTC"}, ValueError, "once_per"),

@@ -109,14 +109,23 @@ def test_a_key_runs_until_a_block_reaches_its_end(
 
 
 def test_a_key_is_shared_with_the_command_and_can_be_forgotten() -> None:
-    lease = tenure.claim("job", once_per=" Yearly", zone="UTC").acquire()
+    lease = tenure.claim("job", once="a", once_per=" Yearly", zone="UTC").acquire()
     lease.succeeded()
     lease.release()
-    skipped = [COMMAND, "run", "job", "--once-per", "year", "--", "false"]
+    skipped = [COMMAND, "run", "job", "--once=a", "--once-per=year", "--", "false"]
     subprocess.run(skipped, check=True)
     key = tenure.history("job")[0].key
     assert key and tenure.forget("job", key)
     assert subprocess.run(skipped, check=False).returncode == 1
+
+
+def test_a_key_of_another_spelling_or_program_is_not_taken_for_done() -> None:
+    with tenure.claim("cus_aB3", once_per="year", entrypoint="vacuum"):
+        pass
+    with pytest.raises(tenure.Invalid, match="'cus_aB3', and 'cus_Ab3'"):
+        tenure.claim("cus_Ab3", once_per="year", entrypoint="vacuum").acquire()
+    with pytest.raises(tenure.Invalid, match="'vacuum' has succeeded"):
+        tenure.claim("cus_aB3", once_per="year").acquire()
 
 
 def test_attempts_run_out() -> None:

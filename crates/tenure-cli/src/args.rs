@@ -2,6 +2,7 @@
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
+use tenure::text::Printable;
 
 use crate::commands::{
     check, doctor, forget, history, hold, manuals, pause, prune, repair, run, status, stop, watch,
@@ -93,6 +94,7 @@ impl Cli {
     pub fn read() -> Result<Self, u8> {
         Self::try_parse().map_err(|mut error| {
             let words = slips::own_words();
+            escape_values(&mut error);
             let unknown = error
                 .get(ContextKind::InvalidArg)
                 .or(error.get(ContextKind::InvalidSubcommand));
@@ -119,5 +121,16 @@ impl Cli {
             let _ = error.print();
             if error.use_stderr() { exit::USAGE } else { 0 }
         })
+    }
+}
+
+/// clap repeats what it rejects, and a terminal would act on that.
+fn escape_values(error: &mut clap::Error) {
+    let escaped = error.context().filter_map(|(kind, value)| match value {
+        ContextValue::String(text) => Some((kind, Printable(text).to_string())),
+        _ => None,
+    });
+    for (kind, text) in Vec::from_iter(escaped) {
+        error.insert(kind, ContextValue::String(text));
     }
 }

@@ -2,10 +2,12 @@
 
 mod args;
 mod commands;
+mod entrypoint;
 mod exit;
 mod inherited;
 mod json;
 mod options;
+mod passwords;
 mod report;
 mod slips;
 mod table;
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(code) => return code.into(),
     };
+    tenure_supervisor::edit_arguments(&one_thread, passwords::hide);
     let mut reporter = Reporter::new(cli.json);
     if cli.verbose {
         verbose::start(&reporter);

@@ -57,12 +57,3 @@ pub fn follows_wait(words: &[String], word: &str) -> bool {
         .windows(2)
         .any(|pair| pair[0] == "--wait" && pair[1].trim().eq_ignore_ascii_case(word))
 }
-
-/// Whether a role's name is that of a file which flock would lock.
-pub fn is_lock_file(name: &str) -> bool {
-    name.starts_with('/')
-        && (name.contains("/lock/")
-            || [".lock", ".lck", ".lockfile"]
-                .iter()
-                .any(|end| name.ends_with(end)))
-}

@@ -81,6 +81,16 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
             format!("slot {}", it.slot),
         ));
     }
+    for left in status.holders.iter().filter_map(|it| it.leftovers.as_ref()) {
+        let why = "the command has exited, and these alone keep the role";
+        rows.push(below(
+            "leftovers",
+            left.to_string(),
+            left.since,
+            None,
+            why.into(),
+        ));
+    }
     if let Some(pause) = &status.paused {
         rows.push(below(
             "paused",

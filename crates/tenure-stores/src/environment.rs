@@ -3,10 +3,12 @@
 use std::env;
 use std::ffi::OsString;
 
-use tenure::internals::{ROLE, STORE, TOKEN};
+use tenure::internals::{self, ROLE, STORE, TOKEN};
 use tenure::{Error, Fence, Role, Store};
 
+use crate::directory::refuse_unmounted;
 use crate::location::open;
+use crate::other_stores::refuse_ambiguous;
 
 /// Opens the store that `TENURE_STORE` names, or else [this user's own](Store::user_default).
 ///
@@ -21,7 +23,28 @@ use crate::location::open;
 /// # Errors
 /// Those of [`open`] and of [`Store::user_default`]. An empty `TENURE_STORE` is an error.
 pub fn open_default() -> Result<Store, Error> {
-    env::var_os(STORE).map_or_else(Store::user_default, open)
+    match env::var_os(STORE) {
+        Some(location) => open(location),
+        None => {
+            refuse_unmounted(&internals::default_store_path()?).and_then(|()| Store::user_default())
+        }
+    }
+}
+
+/// As [`open_default`], for a program that may be started by the `tenure run` of another role.
+///
+/// ```no_run
+/// let role = tenure::Role::new("backup")?;
+/// let lease = tenure_stores::open_default_for(&role)?.claim(&role).acquire()?;
+/// # Ok::<(), tenure::Error>(())
+/// ```
+///
+/// # Errors
+/// Also [`Error::Invalid`] if the store is only that run's `--store`, and the one that would be used
+/// outside the run knows the role.
+pub fn open_default_for(role: &Role) -> Result<Store, Error> {
+    let store = open_default()?;
+    refuse_ambiguous(&store, role).map(|()| store)
 }
 
 /// The fence of the `tenure run` that this process is inside: the innermost, if there are several.

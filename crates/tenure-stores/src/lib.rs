@@ -16,10 +16,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod directory;
 mod environment;
 mod location;
+mod other_stores;
 mod path;
 
-pub use environment::{Inherited, inherited_fence, open_default};
+pub use directory::is_on_a_volume;
+pub use environment::{Inherited, inherited_fence, open_default, open_default_for};
 pub use location::open;
+pub use other_stores::{OTHER_STORES, other_stores_variable};
 pub use path::path_as_meant;

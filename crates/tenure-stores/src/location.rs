@@ -40,7 +40,7 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
                 "name a PostgreSQL store with a URL, as in postgres://USER:PASSWORD@HOST:PORT/DATABASE",
             ))
         }
-        None => Store::directory(path_as_meant(location)),
+        None => crate::directory::open(&path_as_meant(location)),
         #[cfg(feature = "etcd")]
         Some("etcd" | "etcds") => tenure_etcd::open(&text, &tenure_etcd::Credentials::from_env()?),
         #[cfg(feature = "kubernetes")]

@@ -35,6 +35,8 @@ pub struct Seen {
     pub runs_own_program: bool,
     /// It is a nested run, which relies on the tenure.
     pub has_joined: bool,
+    /// It is the watchdog of a run inside this one, and has a session of its own only for that.
+    pub is_watchdog: bool,
     /// It has ended, and may have left children that were not seen.
     pub dead: bool,
 }
@@ -70,7 +72,8 @@ fn judge_within(sessions: &HashMap<i32, bool>, start: Start, processes: &[Seen])
         let parent = process.parent.map(|at| (processes[at], kinds[at]));
         let is_attached = |hangup_was_ignored| hangup_was_ignored || !process.ignores_hangup;
         let is_like_parent = parent.is_some_and(|(parent, _)| {
-            parent.session == process.session && is_attached(parent.ignores_hangup)
+            process.is_watchdog
+                || (parent.session == process.session && is_attached(parent.ignores_hangup))
         });
         let is_like_job = sessions
             .get(&process.session)
@@ -92,8 +95,8 @@ mod tests {
     use super::*;
 
     /// Process N has the pid N. It is written as its session, and then `^P` if its parent is process
-    /// P, `h` if it ignores HUP, `o` if it runs the command's program, `n` if it is a nested run
-    /// and `z` if it is dead. The command's session is 7, its pid 8, and the watchdog's session 9.
+    /// P, `h` if it ignores HUP, `o` if it runs the command's program, `n` if it is a nested run,
+    /// `w` if it is a watchdog and `z` if it is dead. The command's session is 7, its pid 8, and the watchdog's session 9.
     fn kinds(tree: &str, ignores_hangup: bool) -> String {
         let digit = |text: &str| text[..1].parse::<usize>().unwrap();
         let seen = |(pid, word): (i32, &str)| Seen {
@@ -103,6 +106,7 @@ mod tests {
             ignores_hangup: word.contains('h'),
             runs_own_program: word.contains('o'),
             has_joined: word.contains('n'),
+            is_watchdog: word.contains('w'),
             dead: word.contains('z'),
         };
         let start = Start {
@@ -119,6 +123,7 @@ mod tests {
     fn each_process_is_the_job_a_daemon_or_a_check() {
         for (what, tree, expected) in [
             ("a pipeline in the background", "7 7^1", "JJ"),
+            ("a run in the background", "7 2^1w 7^2", "JJJ"),
             ("setsid", "1", "D"),
             ("a double fork", "6", "D"),
             ("nohup", "7h", "D"),

@@ -88,7 +88,11 @@ impl<E: Send + 'static> EventLoop<E> {
         os::give_up_stdio();
         let relay = Relay::new(
             signals::catch_forwarded(inherited),
-            stop_signal,
+            Vec::from_iter(
+                crate::stop_signal::of_outer_run()
+                    .into_iter()
+                    .chain([stop_signal]),
+            ),
             os::leads_session(),
         );
         let progress = Progress {

@@ -100,6 +100,7 @@ impl Survey {
             ignores_hangup,
             runs_own_program: may_be_daemon && self.program.is_run_by(&os::running(process)),
             has_joined: may_be_daemon && TreeMark::Joined.is_set(&self.token, process.listed_as),
+            is_watchdog: process.name.as_bytes() == crate::watchdog::NAME.to_bytes(),
             dead: process.dead || session < 0,
         }
     }

@@ -32,20 +32,17 @@ mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tenure::{Claim, Lease, Stop, internals};
 
 pub use health::HealthTiming;
 pub use notice_printer::NoticePrinter;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use os::keep_to_built_in_name_services;
-pub use os::{OneThread, stderr_is_full};
+pub use os::{OneThread, edit_arguments, stderr_is_full};
 pub use protocol::{CheckFailure, Environment, Exit, Leftovers};
-pub use stop_signal::{parse_stop_signal, signal_name};
+pub use stop_signal::{parse_stop_signal, signal_name, stop_signal_variable};
 
 /// The command, and the limits on it.
 pub struct Job {
@@ -201,39 +198,8 @@ pub fn supervise<E: Send + 'static, T>(
     Ok(wrapper::run(events, job.grace, conclude))
 }
 
-/// Does `work` in a child process, so that this one keeps its one thread whatever `work` starts.
-///
-/// # Errors
-/// If the child could not be started, or died.
-pub fn in_child_process<T: Serialize + DeserializeOwned>(
-    one_thread: &OneThread,
-    work: impl FnOnce() -> T,
-) -> io::Result<T> {
-    let (mut from_child, to_parent) = channel::pair::<(), T>()?;
-    let os::Forked::Parent(child) = os::fork(one_thread)? else {
-        os::run_and_exit(|| {
-            os::die_with_parent();
-            to_parent.sender.send(&work(), None).map_or(1, |()| 0)
-        });
-    };
-    drop(to_parent);
-    let answer = from_child.receive();
-    // ECHILD: SIGCHLD is ignored, so the kernel has reaped it.
-    let _ = rustix::process::waitpid(Some(child), rustix::process::WaitOptions::empty());
-    answer.ok_or_else(|| io::Error::other("a process of tenure's own was killed"))
-}
-
-/// Makes this process count as the job of the tenure that it joins, even if it has detached itself.
-/// That lasts while the descriptor is open, also across [`exec`].
-pub fn join(environment: &Environment) -> Option<OwnedFd> {
-    let (_, token) = environment
-        .iter()
-        .find(|(name, _)| name == internals::TOKEN)?;
-    let mark = internals::TreeMark::Joined.set_on_self(token.to_str()?)?;
-    tree_socket::make_inheritable(mark.into()).ok()
-}
-
-/// Replaces this process with the command, for a run inside a tenure that is supervised already.
-pub fn exec(job: &Job, environment: Environment) -> Exit {
-    Exit::not_executed(&os::exec(launcher::command(job).envs(environment)))
+/// Makes this process count as the job of the tenure with `token`, even if it has detached itself.
+/// That lasts until the mark is dropped.
+pub fn join(token: &str) -> impl Sized + use<> {
+    internals::TreeMark::Joined.set_on_self(token)
 }

@@ -26,16 +26,16 @@ pub struct Relay {
     asked_to_pause: bool,
     command_stopped_by: Option<Signal>,
     interrupted_by_terminal: bool,
-    stop_signal: Option<Signal>,
+    stop_signals: Vec<Signal>,
     asked_to_end: bool,
     passed_on: HashSet<Signal>,
 }
 
 impl Relay {
-    pub fn new(ending: Vec<Signal>, stop_signal: Signal, leads_session: bool) -> Self {
+    pub fn new(ending: Vec<Signal>, stop_signals: Vec<Signal>, leads_session: bool) -> Self {
         Self {
             ending,
-            stop_signal: Some(stop_signal),
+            stop_signals,
             leads_session,
             ..Self::default()
         }
@@ -57,7 +57,7 @@ impl Relay {
         }
         // One that tenure was started to ignore counts too, unless it is a hangup or a terminal's.
         self.asked_to_end |= self.ending.contains(&signal)
-            || (self.started && self.stop_signal == Some(signal))
+            || (self.started && self.stop_signals.contains(&signal))
             || (self.started && !from_kernel && [SIGINT, SIGQUIT, SIGTERM].contains(&signal));
         if !self.started {
             return if self.ending.contains(&signal) {
@@ -120,7 +120,7 @@ mod tests {
     fn holding(leads_session: bool) -> Relay {
         Relay {
             started: true,
-            ..Relay::new(vec![], SIGTERM, leads_session)
+            ..Relay::new(vec![], vec![SIGTERM], leads_session)
         }
     }
 
@@ -144,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_standby_ends_only_on_the_signals_that_it_was_not_told_to_ignore() {
-        let mut relay = Relay::new(vec![SIGTERM], SIGTERM, false);
+        let mut relay = Relay::new(vec![SIGTERM], vec![SIGTERM], false);
         assert_eq!(relay.respond(sent(SIGHUP),), Response::Nothing);
         assert_eq!(relay.respond(sent(SIGUSR1),), Response::Nothing);
         assert_eq!(relay.respond(sent(SIGTERM),), Response::StopStandingBy);

@@ -1,9 +1,25 @@
 //! Reads the signal that asks a command to end, and names signals.
 
-use libc::{SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+use std::ffi::OsString;
+
+use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
 use signal_hook::low_level;
 
 use crate::os::{self, Signal};
+
+/// Tells a run inside this one which further signal means the end.
+const VARIABLE: &str = "TENURE_STOP_SIGNAL";
+
+/// What a run with this stop signal adds to its command's environment.
+pub fn stop_signal_variable(signal: Signal) -> Option<(String, OsString)> {
+    let is_usual = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal);
+    (!is_usual).then(|| (VARIABLE.into(), signal.to_string().into()))
+}
+
+/// The stop signal of a run around this one.
+pub(crate) fn of_outer_run() -> Option<Signal> {
+    parse_stop_signal(&std::env::var(VARIABLE).ok()?).ok()
+}
 
 /// Reads a signal's name, with or without `SIG` and in any letter case, or its number.
 ///

@@ -56,15 +56,11 @@ impl CommandEnd {
         let _ = recv(&self.0, &mut [0; 1], RecvFlags::DONTWAIT);
     }
 
+    /// Moves it to a descriptor that is out of the way, and stays open across `exec`.
     pub fn make_inheritable(self) -> io::Result<OwnedFd> {
-        make_inheritable(self.0)
+        let copy = |lowest| fcntl_dupfd_cloexec(self.0.as_fd(), lowest).ok();
+        let socket = NUMBERS.into_iter().find_map(copy).unwrap_or(self.0);
+        fcntl_setfd(&socket, FdFlags::empty())?;
+        Ok(socket)
     }
-}
-
-/// Moves a socket to a descriptor that is out of the way, and stays open across `exec`.
-pub fn make_inheritable(socket: OwnedFd) -> io::Result<OwnedFd> {
-    let copy = |lowest| fcntl_dupfd_cloexec(socket.as_fd(), lowest).ok();
-    let socket = NUMBERS.into_iter().find_map(copy).unwrap_or(socket);
-    fcntl_setfd(&socket, FdFlags::empty())?;
-    Ok(socket)
 }

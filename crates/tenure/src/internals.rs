@@ -11,7 +11,10 @@ use crate::claim::builder::Claim;
 pub use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
 pub use crate::daemon::pid_file::PidFile;
 pub use crate::daemon::receipt::write as write_receipt;
+pub use crate::default_store::{exists as default_store_exists, path as default_store_path};
 use crate::error::Error;
+pub use crate::error::suggestion;
+use crate::lease::fence::Fence;
 use crate::lease::held::Lease;
 pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
 pub use crate::lease::pulse_thread::PulseThread;
@@ -45,6 +48,11 @@ pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Erro
     Store::directory_in(environment, path)
 }
 
+/// A directory that the user has named. If it is or was a default store, it is the whole of that.
+pub fn named_directory(path: &Path) -> Result<Store, Error> {
+    Store::directory(path)?.with_earlier_defaults()
+}
+
 /// A store that keeps its records in `backend`.
 pub fn store_over(environment: Environment, backend: Arc<dyn Backend>) -> Store {
     Store {
@@ -68,6 +76,26 @@ pub fn hurried(mut claim: Claim) -> Claim {
 pub fn supervised(mut claim: Claim) -> Claim {
     claim.is_supervised = true;
     claim
+}
+
+/// Where this process is inside a tenure of the role, makes the claim contend only with those beside it.
+pub fn nested(claim: Claim) -> Result<Claim, Error> {
+    claim.nested()
+}
+
+/// The tenure that a [`nested`] claim has joined.
+pub fn joined(claim: &Claim) -> Option<Fence> {
+    claim.outer.clone()
+}
+
+/// The role's name as it was typed.
+pub fn spelling(role: &Role) -> &str {
+    role.spelling().unwrap_or(role.as_str())
+}
+
+/// Says which processes alone keep the tenure, for `status` and refusals.
+pub fn note_leftovers(tenure: &Fence, processes: &str) {
+    tenure.note_leftovers(processes);
 }
 
 /// Finishes a [`hurried`] claim. What it returns may take long, so call that while the lease is pulsed.

@@ -27,6 +27,7 @@
 
 mod claim;
 pub mod daemon;
+mod default_store;
 mod error;
 #[doc(hidden)]
 pub mod internals;
@@ -57,6 +58,7 @@ pub use operate::watch::Watcher;
 pub use record::ending::Ending;
 pub use record::history::{Outcome, Tenure};
 pub use record::holder::Holder;
+pub use record::leftovers::Leftovers;
 pub use record::once::Once;
 pub use record::pause::Pause;
 pub use record::period::Period;

@@ -27,7 +27,7 @@ __version__: str = VERSION
 # Type checkers take this for true. It spares every program the import of `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._records import Holder, Pause, Requester, Standby, Status, Tenure
+    from ._records import Holder, Leftovers, Pause, Requester, Standby, Status, Tenure
 else:
 
     def __getattr__(name: str) -> object:
@@ -50,6 +50,7 @@ __all__ = [
     "Holder",
     "Invalid",
     "Lease",
+    "Leftovers",
     "Lost",
     "Pause",
     "Requester",

@@ -51,8 +51,9 @@ def claim(
         priority: A standby with a higher one is served first.
         once: A key. The claim raises `AlreadyDone` if the key has succeeded before.
         once_per: Takes the key from the present period: a duration, or "hour", "day",
-            "week", "month" or "year".
-        zone: The time zone of those periods, such as "Europe/Berlin" (UTC).
+            "week", "month" or "year". With `once` too, that names one of the role's jobs.
+        zone: The time zone of the role's periods, such as "Europe/Berlin" (that of its
+            first caller).
         attempts: How often a key may be tried. The default is until it succeeds.
         owner: The holder's name (user@host).
         entrypoint: The holder's program (the name of the script).
@@ -61,8 +62,6 @@ def claim(
     """
     text, seconds, whole = _arguments.text, _arguments.seconds, _arguments.whole
     has_key = once is not None or once_per is not None
-    if once is not None and once_per is not None:
-        raise Invalid("once and once_per both name the key: leave one of them out")
     if zone is not None and once_per is None:
         raise Invalid("zone is the time zone of once_per: give that too")
     if attempts is not None and not has_key:
@@ -109,9 +108,12 @@ class Claim:
             "use `with tenure.claim(...)` or its acquire(), and catch tenure.Held"
         )
 
+    def _open(self) -> _native.Store:
+        return _native.open(self._store, self._request.role)
+
     def acquire(self) -> Lease:
         """Takes the role without a block, until it is released or the process ends."""
-        store = _native.open(self._store)
+        store = self._open()
         with _deadlock.Wait(self._request, store, blocks_thread=True) as wait:
             pending = self._request.start(store, not wait.is_hopeless())
             try:
@@ -128,7 +130,7 @@ class Claim:
         return coroutine  # type: ignore[no-any-return]
 
     async def _acquire_async(self) -> Lease:
-        store = await _waiting.on_thread(lambda: _native.open(self._store))
+        store = await _waiting.on_thread(self._open)
         with _deadlock.Wait(self._request, store, blocks_thread=False) as wait:
             is_hopeless = wait.has_suspects and await _waiting.on_thread(
                 wait.is_hopeless

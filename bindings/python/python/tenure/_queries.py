@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from ._records import Status, Tenure
 
 
-def _open(store: object) -> _native.Store:
-    return _native.open(_arguments.store(store))
+def _open(store: object, role: str | None = None) -> _native.Store:
+    return _native.open(_arguments.store(store), role)
 
 
 def status(role: str, *, store: str | PathLike[str] | None = None) -> Status:
@@ -21,7 +21,8 @@ def status(role: str, *, store: str | PathLike[str] | None = None) -> Status:
 
     from ._records import Status, record
 
-    return record(Status, loads(_open(store).status(_arguments.text("role", role))))
+    role = _arguments.text("role", role)
+    return record(Status, loads(_open(store, role).status(role)))
 
 
 def statuses(*, store: str | PathLike[str] | None = None) -> list[Status]:
@@ -39,11 +40,12 @@ def history(role: str, *, store: str | PathLike[str] | None = None) -> list[Tenu
 
     from ._records import Tenure, record
 
-    tenures = loads(_open(store).history(_arguments.text("role", role)))
+    role = _arguments.text("role", role)
+    tenures = loads(_open(store, role).history(role))
     return [record(Tenure, it) for it in tenures]
 
 
 def forget(role: str, key: str, *, store: str | PathLike[str] | None = None) -> bool:
     """Lets a `once` key run again, and says whether the key was known."""
     text = _arguments.text
-    return _open(store).forget(text("role", role), text("key", key))
+    return _open(store, text("role", role)).forget(role, text("key", key))

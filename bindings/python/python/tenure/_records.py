@@ -14,6 +14,14 @@ _Record = TypeVar("_Record")
 
 
 @dataclass(frozen=True)
+class Leftovers:
+    """What alone keeps the role of a `tenure run`, since its command has exited."""
+
+    since: datetime
+    processes: str
+
+
+@dataclass(frozen=True)
 class Holder:
     """A process that holds a role, or held it. Its pid is only for showing."""
 
@@ -28,6 +36,7 @@ class Holder:
     ttl: float | None
     reason: str | None
     hint: str | None
+    leftovers: Leftovers | None
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,7 @@ _NESTED: dict[str, type] = {
     "requester": Requester,
     "standbys": Standby,
     "paused": Pause,
+    "leftovers": Leftovers,
 }
 
 

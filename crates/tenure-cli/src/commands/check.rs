@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 
 use tenure::Role;
+use tenure::internals::suggestion::word;
+use tenure::text::Printable;
 
 use crate::exit::{self, Failure, Outcome};
 use crate::inherited;
@@ -55,8 +57,14 @@ fn check_role(
         Failure::new("lost", exit::LOST, message)
     };
     if !role.may_be_inherited() {
+        // A URL may hold a password.
+        let store = location.map(|it| match it.to_string_lossy() {
+            url if url.contains("://") => " --store URL".into(),
+            path => format!(" --store {}", Printable(word(&path))),
+        });
+        let (role, store) = (word(role.as_str()), store.unwrap_or_default());
         return Err(outside(&format!(
-            "start it with `tenure run {role} -- COMMAND`"
+            "start it with `tenure run {role}{store} -- COMMAND`"
         )));
     }
     let store = location.map_or_else(tenure_stores::open_default, tenure_stores::open);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tenure::Role;
+use tenure::internals::suggestion;
 use tenure::text::Span;
 
 use crate::exit::Outcome;
@@ -32,7 +33,7 @@ pub struct PauseArgs {
     reason: Option<String>,
 
     /// End the pause by itself after this long
-    #[arg(long = "for", value_name = "DURATION", value_parser = duration::positive)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration::long_and_positive)]
     length: Option<Duration>,
 
     /// Who pauses the role [default: user@host]
@@ -60,14 +61,18 @@ pub fn pause(args: &PauseArgs, reporter: &mut Reporter) -> Outcome {
     let mut request = store
         .pause(role)
         .reason(args.reason.as_deref().unwrap_or_default());
-    let mut until = "until `tenure resume`".to_owned();
+    let command = |verb| suggestion::command(verb, role, &[], store.location());
+    let mut until = format!("until {}", command("resume"));
     if let Some(length) = args.length {
         (request, until) = (request.lasting(length), format!("for {}", Span(length)));
     }
     let pause = request
         .owner(args.owner.as_deref().unwrap_or_default())
         .send()?;
-    let text = format!("role '{role}' is paused {until}; a holder works on until `tenure stop`");
+    let text = format!(
+        "role '{role}' is paused {until}; a holder works on until {}",
+        command("stop")
+    );
     reporter.result(json!({"outcome": "paused", "paused": pause}), text)
 }
 

@@ -18,7 +18,7 @@ Example:
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Remove the roles that were released at least this long ago
-    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::long)]
     older_than: Duration,
 
     /// Also remove roles that have keys from --once, which can then run again

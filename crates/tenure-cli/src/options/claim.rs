@@ -168,17 +168,13 @@ impl ClaimOptions {
     pub fn settle(&mut self, reporter: &mut Reporter) -> Result<(), Failure> {
         reporter.about_role(&self.role);
         self.wait_limit = self.read_wait(reporter)?;
+        role::refuse_lock_file(&self.role)?;
         Timing::new(self.ttl, self.pulse.unwrap_or(self.ttl / 20))?;
         self.once.settle()?;
         if self.once.key().is_some() && self.slots > 1 {
             return Err(Failure::usage(
                 "--once and --once-per need a role with one slot: leave --slots out",
             ));
-        }
-        if slips::is_lock_file(self.role.as_str()) {
-            let message = "warning: the role is a name and not a file, so it keeps out no flock on that file. \
-                           Choose a plain name, and its directory with --store";
-            reporter.note("warning", message);
         }
         Ok(())
     }
@@ -198,14 +194,10 @@ impl ClaimOptions {
                 reporter.about_role(&self.role);
                 Ok(Some(limit))
             }
-            (Some(None), [], Some(_)) => {
-                let advice = format!("To wait that long for a role, write `ROLE --wait={name}`");
-                if Role::new(&name).is_err() {
-                    return Err(Failure::usage(format!("the role is missing. {advice}")));
-                }
-                reporter.note("warning", format!("warning: '{name}' is taken as the role's name, and the wait has no limit. {advice}"));
-                Ok(None)
-            }
+            (Some(None), [], Some(_)) => Err(Failure::usage(format!(
+                "the role is missing. To wait that long for a role, write `ROLE --wait={name}`. \
+                     If '{name}' is the role, put it before --wait"
+            ))),
             (Some(limit), [], _) => Ok(limit),
             (None, [], _) => Ok(Some(self.wait_for.unwrap_or_default())),
             (_, [word, ..], _) if duration::parse(word).is_ok() => Err(Failure::usage(format!(
@@ -234,7 +226,7 @@ impl ClaimOptions {
     /// How a claim that failed ends the command.
     pub fn refused(&self, error: Error, reporter: &Reporter) -> Outcome {
         match error {
-            Error::Held(_) => self.conflict(error.into()),
+            Error::Held(ref refusal) => self.conflict((&error).into(), refusal.needs_attention()),
             // All is well, so cron must have nothing to mail.
             Error::AlreadyDone { .. } if reporter.json || std::io::stderr().is_terminal() => {
                 reporter.note("already-done", format!("skipped: {error}"));
@@ -248,9 +240,10 @@ impl ClaimOptions {
         }
     }
 
-    /// Gives a refusal the exit code that the caller chose.
-    pub fn conflict(&self, refusal: Failure) -> Outcome {
+    /// Gives a refusal the exit code that the caller chose. One that will not pass is never silent.
+    pub fn conflict(&self, refusal: Failure, needs_attention: bool) -> Outcome {
         match self.conflict_exit_code {
+            0 if needs_attention => Err(refusal),
             0 => Ok(0),
             code => Err(Failure { code, ..refusal }),
         }

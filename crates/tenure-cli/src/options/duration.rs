@@ -30,6 +30,27 @@ pub fn positive(text: &str) -> Result<Duration, String> {
     duration.ok_or("it must be above zero: give a longer time, or leave the option out".into())
 }
 
+/// For a time that may well be months.
+pub fn long(text: &str) -> Result<Duration, String> {
+    refuse_capital_m(text).and_then(|()| parse(text))
+}
+
+/// The same, above zero.
+pub fn long_and_positive(text: &str) -> Result<Duration, String> {
+    refuse_capital_m(text).and_then(|()| positive(text))
+}
+
+/// systemd and others write months so.
+pub fn refuse_capital_m(text: &str) -> Result<(), String> {
+    let count = text.trim().strip_suffix('M').map(str::trim);
+    match count.filter(|it| it.replace(',', ".").parse::<f64>().is_ok()) {
+        Some(count) => Err(format!(
+            "M is ambiguous: write {count}m for minutes, and for months 1mo as a period or 30d as a duration"
+        )),
+        None => Ok(()),
+    }
+}
+
 fn with_units(text: &str) -> Option<Duration> {
     let span: Span = text.parse().ok()?;
     let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;

@@ -5,7 +5,6 @@ pub mod claim;
 pub mod duration;
 pub mod limits;
 pub mod once;
-mod other_default;
 pub mod path;
 pub mod role;
 pub mod store;

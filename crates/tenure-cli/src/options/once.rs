@@ -9,22 +9,20 @@ use super::duration;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Running once")]
+#[command(group = clap::ArgGroup::new("keyed").args(["once", "once_per"]).multiple(true))]
 pub struct OnceOptions {
     /// Skip, and exit with 0, if the role has succeeded with this key
-    #[arg(long, value_name = "KEY", value_parser = Once::key, group = "keyed")]
+    #[arg(long, value_name = "KEY", value_parser = Once::key)]
     once: Option<Once>,
 
     /// The same, with this hour, day or other period as the key
-    #[arg(long, value_name = "DURATION", value_parser = period, group = "keyed")]
+    ///
+    /// If a role has several such jobs, give each a name with --once as well
+    #[arg(long, value_name = "DURATION", value_parser = period)]
     once_per: Option<Period>,
 
-    /// The time zone of those periods, such as Europe/Berlin [default: UTC]
-    #[arg(
-        long,
-        value_name = "NAME",
-        requires = "once_per",
-        conflicts_with = "once"
-    )]
+    /// Set the time zone of the role's periods, such as Europe/Berlin [default: that of its first caller]
+    #[arg(long, value_name = "NAME", requires = "once_per")]
     zone: Option<String>,
 
     /// Try a key at most this often; 1 is "at most once" [default: until it succeeds]
@@ -36,7 +34,11 @@ impl OnceOptions {
     /// Takes the key from the present period, so that a long wait does not change it.
     pub fn settle(&mut self) -> Result<(), Error> {
         if let Some(period) = self.once_per.take() {
-            self.once = Some(Once::per(period, self.zone.as_deref())?);
+            let once = Once::per(period, self.zone.as_deref())?;
+            self.once = Some(match &self.once {
+                Some(name) => once.named(name.as_str())?,
+                None => once,
+            });
         }
         if let Some(limit) = self.attempts {
             self.once = self.once.take().map(|once| once.attempts(limit));
@@ -51,6 +53,7 @@ impl OnceOptions {
 
 /// A duration, a number of months or years, or a word such as `day` or `daily`.
 fn period(text: &str) -> Result<Period, String> {
+    duration::refuse_capital_m(text)?;
     let text = text.trim().to_lowercase();
     let text = match text.trim_start_matches('@') {
         "daily" => "1 day".into(),
@@ -90,7 +93,7 @@ mod tests {
         for text in ["1y", "12 months", "Yearly"] {
             assert_eq!(period(text), Ok(Period::Months(12)), "{text}");
         }
-        for text in ["", "0", "1 month 2 days", "often"] {
+        for text in ["", "0", "1 month 2 days", "often", "1M", " 3 M"] {
             assert!(period(text).is_err(), "{text}");
         }
     }

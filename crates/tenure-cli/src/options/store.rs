@@ -1,15 +1,22 @@
 //! Opens the store that `--store` names.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 
-use tenure::{Role, Store};
-use tenure_stores::Inherited;
-pub use tenure_stores::open;
+use tenure::text::Printable;
+use tenure::{Fence, Store, internals};
+use tenure_stores::{open, open_default, open_default_for};
 
-use super::other_default;
 use crate::exit::Failure;
 use crate::report::Reporter;
+
+/// What `docker run --init` and images put before a container's own first process.
+const INITS: [&str; 5] = [
+    "docker-init",
+    "podman-init",
+    "tini",
+    "dumb-init",
+    "catatonit",
+];
 
 #[derive(Debug, clap::Args)]
 pub struct StoreOption {
@@ -17,66 +24,64 @@ pub struct StoreOption {
     ///
     /// A directory that exists, postgres://USER@HOST/DATABASE, s3://BUCKET[/PREFIX],
     /// etcd://HOST:PORT[,...][/PREFIX], etcds://... or k8s://[NAMESPACE]
-    /// [default: $XDG_STATE_HOME/tenure, else ~/.local/state/tenure]
-    #[arg(
-        long,
-        env = "TENURE_STORE",
-        hide_env_values = true,
-        value_name = "DIR|URL"
-    )]
-    #[arg(value_hint = clap::ValueHint::DirPath)]
+    /// [default: $TENURE_STORE, else ~/.local/state/tenure]
+    #[arg(long, value_name = "DIR|URL", value_hint = clap::ValueHint::DirPath)]
     store: Option<OsString>,
 }
 
 impl StoreOption {
     /// Opens the store in order to write to it, making the default one on first use.
     pub fn open(&self, reporter: &mut Reporter) -> Result<Store, Failure> {
-        let store = self.open_named_or_default(reporter)?;
-        self.mind_other_defaults(reporter, store.location(), Some(&store));
-        Ok(store)
-    }
-
-    /// Opens the store without making anything: `None` is a default store that was never used.
-    pub fn open_existing(&self, reporter: &mut Reporter) -> Result<Option<Store>, Failure> {
-        if self.store.is_none() {
-            let default = Store::user_default_path()?;
-            if matches!(default.try_exists(), Ok(false)) {
-                self.mind_other_defaults(reporter, default.as_os_str(), None);
-                return Ok(None);
-            }
-        }
-        let store = self.open_named_or_default(reporter)?;
-        self.mind_other_defaults(reporter, store.location(), None);
-        Ok(Some(store))
-    }
-
-    fn open_named_or_default(&self, reporter: &mut Reporter) -> Result<Store, Failure> {
-        let store = match &self.store {
-            Some(location) => open(location)?,
-            None => Store::user_default()?,
-        };
+        self.refuse_private_default()?;
+        let store = match (&self.store, reporter.role()) {
+            (Some(location), _) => open(location),
+            (None, Some(role)) => open_default_for(&role),
+            (None, None) => open_default(),
+        }?;
         reporter.about_store(&store);
-        if self.store.is_none() && tenure::doctor::is_in_container() {
-            let message = "warning: the default store is private to this container, so it keeps \
-                           out nothing outside it. Name a shared one with --store or TENURE_STORE";
-            reporter.note("warning", message);
-        }
         Ok(store)
     }
 
-    fn mind_other_defaults(&self, reporter: &Reporter, ours: &OsStr, claiming: Option<&Store>) {
-        if let Some(role) = reporter.role()
-            && self.is_implicit_for(&role)
-        {
-            other_default::warn_if_held(reporter, &role, Path::new(ours), claiming);
+    /// Opens the store without making a new one: `None` is a default store that was never used.
+    pub fn open_existing(&self, reporter: &mut Reporter) -> Result<Option<Store>, Failure> {
+        if self.is_default() && !internals::default_store_exists() {
+            internals::default_store_path()?;
+            return self.refuse_private_default().map(|()| None);
         }
+        self.open(reporter).map(Some)
     }
 
-    /// Whether nobody chose this store for the role: it is the default, or that of another role's `run`.
-    fn is_implicit_for(&self, role: &Role) -> bool {
-        self.store.as_ref().is_none_or(|named| {
-            let enclosing = Inherited::from_env();
-            enclosing.is_ok_and(|run| run.location == *named && run.role != *role)
-        })
+    /// The variables through which a child process inherits `tenure`.
+    pub fn variables(&self, store: &Store, tenure: &Fence) -> Vec<(&'static str, OsString)> {
+        let mut variables = tenure.variables(store);
+        let named = self.store.as_deref();
+        variables.extend(named.map(|named| tenure_stores::other_stores_variable(named, store)));
+        variables
     }
+
+    fn is_default(&self) -> bool {
+        self.store.is_none() && std::env::var_os(internals::STORE).is_none()
+    }
+
+    fn refuse_private_default(&self) -> Result<(), Failure> {
+        if !self.is_default() || !is_first_process() {
+            return Ok(());
+        }
+        let path = internals::default_store_path()?;
+        match tenure_stores::is_on_a_volume(&path) {
+            true => Ok(()),
+            false => Err(Failure::usage(format!(
+                "the default store, {}, is private to this container, so it would keep out nobody. \
+                 Mount a directory that all contenders share, and name it with --store or TENURE_STORE",
+                Printable(path.display())
+            ))),
+        }
+    }
+}
+
+fn is_first_process() -> bool {
+    let is_init = |name: String| INITS.iter().any(|it| name.starts_with(it));
+    std::process::id() == 1
+        || (std::os::unix::process::parent_id() == 1
+            && std::fs::read_to_string("/proc/1/comm").is_ok_and(is_init))
 }

@@ -2,11 +2,13 @@
 
 use std::process::Command;
 
+use tenure_testkit::features::{assert_contains, column};
 use tenure_testkit::{Arena, LONG, Run, contents, expect, json};
 
 const CRON: &str = "";
 const LOGIN: &str = r#"XDG_STATE_HOME="$ARENA/state""#;
-const WARNING: &str = "a default store of yours";
+/// Where 13975cc kept the default store of that login.
+const EARLIER: &str = "TENURE_STORE=state/tenure";
 
 /// `tenure` with these words, for a user whose home is `home` in the arena.
 fn tenure(arena: &Arena, variables: &str, words: &str) -> Command {
@@ -16,81 +18,141 @@ fn tenure(arena: &Arena, variables: &str, words: &str) -> Command {
     ))
 }
 
+fn start(arena: &Arena, variables: &str, options: &str, script: &str) -> Run {
+    let words = format!("run job {LONG} {options} -c '. ./prelude; {script}'");
+    Run::spawn(&mut tenure(arena, variables, &words))
+}
+
 fn holder(arena: &Arena, variables: &str) -> Run {
-    let words = format!("run job {LONG} -c '. ./prelude; say A; await never'");
-    let holder = Run::spawn(&mut tenure(arena, variables, &words));
+    let holder = start(arena, variables, "", "say A; await never");
     arena.await_word("A");
     holder
 }
 
-#[track_caller]
-fn assert_names(stderr: &str, stores: [&str; 2]) {
-    assert_eq!(stderr.matches(WARNING).count(), 1, "{stderr}");
-    assert!(stores.iter().all(|it| stderr.contains(it)), "{stderr}");
-}
-
-const BOTH: [&str; 2] = ["/home/.local/state/tenure", "/state/tenure."];
-
-#[test]
-fn a_login_is_told_of_a_holder_from_cron_and_keeps_its_own_store() {
+fn with_earlier_store() -> Arena {
     let arena = Arena::new();
-    let _cron = holder(&arena, CRON);
-    let status = expect(3, &mut tenure(&arena, LOGIN, "status job"));
-    assert_names(&status.stderr, BOTH);
-    assert!(!arena.path("state").exists());
-    for words in ["run job -- true", "hold job"] {
-        assert_names(&expect(0, &mut tenure(&arena, LOGIN, words)).stderr, BOTH);
-    }
-    let as_json = expect(0, &mut tenure(&arena, LOGIN, "run job --json -- true")).stderr;
-    let warning = as_json.lines().find(|line| line.contains(WARNING));
-    assert_eq!(json(warning.unwrap())["event"], "warning");
+    arena.expect_of(0, "mkdir -p state/tenure");
+    arena
 }
 
 #[test]
-fn cron_is_told_of_a_holder_from_a_login() {
+fn a_login_and_cron_have_one_store() {
     let arena = Arena::new();
-    expect(0, &mut tenure(&arena, CRON, "run job -- true"));
-    let _login = holder(&arena, LOGIN);
-    let stderr = expect(0, &mut tenure(&arena, CRON, "run job -- true")).stderr;
-    assert_names(&stderr, ["/state/tenure,", "/home/.local/state/tenure."]);
-}
-
-#[test]
-fn a_job_that_only_inherited_its_store_is_told_and_one_that_chose_it_is_not() {
-    let arena = Arena::new();
-    let _cron = holder(&arena, CRON);
-    let stderr = |words: &str| expect(0, &mut tenure(&arena, CRON, words)).stderr;
-    let nested = stderr(r#"run outer --store store -- "$TENURE" run job -- true"#);
-    assert_names(&nested, ["/home/.local/state/tenure", "/store."]);
-    assert_eq!(stderr("run job --store store -- true"), "");
-    let mut chosen = tenure(&arena, "TENURE_STORE=store", "run job -- true");
-    assert_eq!(expect(0, &mut chosen).stderr, "");
-}
-
-#[test]
-fn a_free_role_and_a_second_name_of_one_store_give_no_warning() {
-    let arena = Arena::new();
-    expect(0, &mut tenure(&arena, CRON, "run job -- true"));
-    let free = expect(0, &mut tenure(&arena, LOGIN, "run job -- true"));
-    assert!(!free.stderr.contains(WARNING));
-
-    let _cron = holder(&arena, CRON);
-    arena.expect_of(0, "ln -s home/.local/state alias");
-    let aliased = r#"XDG_STATE_HOME="$ARENA/alias""#;
-    let refused = expect(75, &mut tenure(&arena, aliased, "run job -- true"));
-    assert!(!refused.stderr.contains(WARNING));
-}
-
-#[test]
-fn a_login_makes_nothing_at_home_and_a_refused_one_writes_nothing_there() {
-    let arena = Arena::new();
-    let _login = holder(&arena, LOGIN);
+    expect(3, &mut tenure(&arena, LOGIN, "status job"));
     assert!(contents(&arena.path("home")).is_empty());
-    expect(0, &mut tenure(&arena, CRON, "run other -- true"));
-    let before = contents(&arena.path("home"));
-    expect(75, &mut tenure(&arena, LOGIN, "run job -- true"));
-    expect(3, &mut tenure(&arena, LOGIN, "status other"));
-    assert_eq!(contents(&arena.path("home")), before);
+    let _login = holder(&arena, LOGIN);
+    let refusal = expect(75, &mut tenure(&arena, CRON, "run job -- true"));
+    assert_contains(&refusal.stderr, "/home/.local/state/tenure");
+    assert!(!arena.path("state").exists());
+}
+
+#[test]
+fn the_xdg_store_serves_where_the_home_cannot() {
+    let arena = Arena::new();
+    let _holder = holder(&arena, &format!("{LOGIN} HOME=/dev/null"));
+    expect(75, &mut tenure(&arena, EARLIER, "run job -- true"));
+}
+
+#[test]
+fn all_that_an_earlier_store_has_counts_for_every_caller() {
+    let arena = with_earlier_store();
+    let run = |code, variables, words| expect(code, &mut tenure(&arena, variables, words));
+    run(0, CRON, "run job --owner cron --once at-home -- true");
+    run(0, EARLIER, "run job --owner login --once earlier -- true");
+    run(0, EARLIER, "pause other --reason swap");
+    let far_ahead = r#"s/"epoch":[0-9]*/"epoch":4000000000000000/"#;
+    let record = "state/tenure/.authority-lease-job";
+    let set_up = format!("sed '{far_ahead}' {record} > edited; mv edited {record}");
+    arena.expect_of(0, &format!("{set_up}; echo kept > state/tenure/report"));
+
+    run(0, LOGIN, "status");
+    assert!(arena.path("state/tenure").is_symlink());
+    arena.expect_of(0, "rm -r state");
+    assert_eq!(arena.read("home/.local/state/tenure/report"), "kept\n");
+    run(0, CRON, "run job --once at-home -- false");
+    run(0, CRON, "run job --once earlier -- false");
+    assert_contains(&run(75, CRON, "run other -- true").stderr, "swap");
+    let owners = column(&json(&run(0, CRON, "history job --json").stdout), "owner");
+    assert!(owners.contains(&"cron".into()) && owners.contains(&"login".into()));
+    run(
+        0,
+        CRON,
+        "run job -c 'test $TENURE_EPOCH -gt 4000000000000000'",
+    );
+}
+
+#[test]
+fn a_holder_in_an_earlier_store_counts_and_so_does_its_success() {
+    let arena = with_earlier_store();
+    let run = |code, variables, words| expect(code, &mut tenure(&arena, variables, words));
+    let script = r#"say A; await go; "$TENURE" check && say finished"#;
+    let mut holder = start(&arena, EARLIER, "--once v1", script);
+    arena.await_word("A");
+    run(75, LOGIN, "run job -- true");
+    run(75, CRON, "run job -- true");
+    let mut standbys = ["--wait --once v1", "--wait"].map(|options| {
+        let standby = start(&arena, CRON, options, "say B");
+        let is_listed = || {
+            run(0, CRON, "status job")
+                .stdout
+                .contains(&format!("pid {},", standby.pid()))
+        };
+        tenure_testkit::eventually("it stands by", is_listed);
+        standby
+    });
+    // Whoever names the earlier store gets the default one meanwhile.
+    run(0, CRON, "run other --once v1 -- true");
+    run(0, EARLIER, "run other --once v1 -- false");
+
+    arena.touch("go");
+    holder.assert_exit(0);
+    standbys.iter_mut().for_each(|it| it.assert_exit(0));
+    assert_eq!(arena.log(), ["A", "finished", "B"]);
+}
+
+#[test]
+fn a_holder_in_an_earlier_store_can_be_stopped_or_replaced() {
+    for is_killed in [false, true] {
+        let arena = with_earlier_store();
+        let mut earlier = holder(&arena, EARLIER);
+        expect(0, &mut tenure(&arena, LOGIN, "status job"));
+        match is_killed {
+            true => earlier.child.kill().unwrap(),
+            false => drop(expect(0, &mut tenure(&arena, CRON, "stop job"))),
+        }
+        earlier.status();
+        expect(0, &mut tenure(&arena, CRON, "run job --wait -- true"));
+        let history = expect(0, &mut tenure(&arena, CRON, "history job --json"));
+        let ending = if is_killed { "vanished" } else { "stopped" };
+        let outcomes = column(&json(&history.stdout), "outcome");
+        assert_eq!(outcomes, ["succeeded", ending]);
+    }
+}
+
+#[test]
+fn a_store_that_was_only_inherited_is_ambiguous_if_another_knows_the_role() {
+    let arena = Arena::new();
+    arena.expect_of(0, "mkdir named");
+    let inside = |code, variables, inner: &str| {
+        let words = format!(r#"run outer --store store -- "$TENURE" run middle -- {inner}"#);
+        expect(code, &mut tenure(&arena, variables, &words)).stderr
+    };
+    for (variables, other) in [(CRON, "/state/tenure "), ("TENURE_STORE=named", "/named ")] {
+        inside(0, variables, r#""$TENURE" run job -- true"#);
+        expect(0, &mut tenure(&arena, variables, "run job -- true"));
+        let refusal = inside(2, variables, r#""$TENURE" run job -- touch ran"#);
+        assert_contains(&refusal, other);
+        assert_contains(&refusal, "/store,");
+        inside(0, variables, r#""$TENURE" run job --store store -- true"#);
+        inside(
+            0,
+            variables,
+            r#"env TENURE_STORE=named "$TENURE" run new -- true"#,
+        );
+    }
+    assert!(!arena.path("ran").exists());
+    let chosen = r#"run outer -- "$TENURE" run job -- true"#;
+    expect(0, &mut tenure(&arena, "TENURE_STORE=store", chosen));
 }
 
 #[test]

@@ -6,3 +6,4 @@ mod default_stores;
 mod fenced;
 mod foreign_files;
 mod running;
+mod suggestions;

@@ -64,19 +64,27 @@ fn a_wait_that_times_out_is_a_refusal_however_it_is_spelled() {
 }
 
 #[test]
-fn the_default_store_is_made_by_run_and_not_by_status() {
-    for (settings, place) in [
-        (r#"XDG_STATE_HOME="$ARENA/x""#, "x/tenure"),
-        ("XDG_STATE_HOME=relative", ".local/state/tenure"),
+fn a_secret_that_is_typed_by_mistake_stays_out_of_the_store_and_the_process_list() {
+    let arena = Arena::new();
+    for words in [
+        "-- PASSWORD=hunter2 true",
+        "-- 'true -phunter2'",
+        "-c 'hunter2 x'",
     ] {
-        let arena = Arena::new();
-        let tenure = format!(r#"env -u TENURE_STORE HOME="$ARENA" {settings} "$TENURE""#);
-        arena.expect_of(3, &format!("{tenure} status job"));
-        assert!(!arena.path(place).exists());
-        let ran = arena.expect_of(0, &format!("container=yes {tenure} run job -- true"));
-        assert!(arena.path(place).join(".authority-lease-job").exists());
-        assert!(ran.stderr.contains("private to this container"));
+        arena.expect(127, &format!("run job {words}"));
     }
+    arena.expect_of(1, "grep -r hunter2 store");
+
+    // The server is down, so it stands by.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!(
+        "postgres://ada:hunter2@{}/shop",
+        listener.local_addr().unwrap()
+    );
+    let run = arena.start(&format!("--wait --store {url}"), "true");
+    let _connection = listener.accept().unwrap();
+    let shown = std::fs::read(format!("/proc/{}/cmdline", run.pid())).unwrap();
+    assert!(String::from_utf8_lossy(&shown).contains("postgres://ada:*******@127"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn only_the_line_succeeded_records_a_success_and_then_the_key_is_already_done() 
         assert_eq!(arena.report(0, "history job")[0]["outcome"], outcome);
     }
     arena.await_event("succeeded");
-    let done = json(&arena.expect(0, "hold job --once v1").stdout);
+    let done = json(&arena.hold_briefly(0, "--once v1").stdout);
     assert_eq!([&done["event"], &done["key"]], ["already-done", "v1"]);
     arena.attempt(0, "X", "--once v1");
     assert!(arena.log().is_empty());
@@ -53,8 +53,8 @@ fn acquired_names_the_slot() {
 fn refusal_event_puts_a_refusal_or_a_failure_on_stdout() {
     let arena = Arena::new();
     let event = |code, options| {
-        let words = format!("hold job --refusal-event {options}");
-        let event = json(&arena.expect(code, &words).stdout);
+        let words = format!("--refusal-event {options}");
+        let event = json(&arena.hold_briefly(code, &words).stdout);
         [
             event["event"].clone(),
             event["error"].clone(),
@@ -91,7 +91,7 @@ fn entrypoint_names_the_launcher_and_defaults_to_the_program() {
         "run job --entrypoint ' ' -- /bin/sh -c true",
         "run job --entrypoint nightly -- true",
     ] {
-        arena.expect(0, words);
+        arena.expect_of(0, &format!(r#"true | "$TENURE" {words}"#));
     }
     assert_eq!(
         column(&arena.report(0, "history job"), "entrypoint"),

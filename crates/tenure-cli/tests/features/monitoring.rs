@@ -130,3 +130,19 @@ fn control_characters_in_a_pause_stay_text() {
         );
     }
 }
+
+#[test]
+fn leftovers_that_have_kept_a_role_for_ten_minutes_are_no_quiet_conflict() {
+    let arena = Arena::new();
+    let _holder = arena.contend("A", "", "sleep 300 &");
+    let path = arena.path("store/.authority-lease-job.leftovers");
+    tenure_testkit::eventually("they are noted", || path.exists());
+    for (seconds, code) in [(540, 0), (600, 75)] {
+        let mut noted = tenure_testkit::json(&std::fs::read_to_string(&path).unwrap());
+        let since = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds);
+        noted["tenures"][0][1]["since"] = since.to_string().into();
+        std::fs::write(&path, noted.to_string()).unwrap();
+        let said = arena.attempt(code, "X", "-E 0");
+        assert_eq!(said.contains("sleep (pid"), code != 0, "{said}");
+    }
+}

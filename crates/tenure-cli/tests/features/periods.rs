@@ -28,17 +28,28 @@ fn with_zone(name: &str) -> Arena {
 #[test]
 fn a_period_runs_once_and_begins_on_the_calendar_of_its_zone() {
     let mut arena = with_zone("Asia/Kolkata");
-    // The host's own zone must not matter.
+    // The host's own zone counts only for a role that has none.
     arena.variables.push(("TZ", "EST5".into()));
     arena.attempt(0, "A", "--once-per 100y");
-    arena.attempt(0, "X", "--once-per '1200 months' --zone UTC");
-    arena.attempt(0, "B", "--once-per 100y --zone Asia/Kolkata");
-    arena.attempt(0, "X", "--once-per 100y --zone ' asia/kolkata '");
+    arena.attempt(0, "X", "--once-per '1200 months' --zone ' asia/kolkata '");
+    arena.variables.push(("TZDIR", arena.path("store").into()));
+    arena.attempt(0, "B", "--once-per 100y --once b");
     assert_eq!(arena.log(), ["A", "B"]);
     assert_eq!(
         column(&arena.report(0, "history job"), "key"),
-        ["1999-12-31T18:30:00Z/1200mo", "2000-01-01T00:00:00Z/1200mo"]
+        [
+            "b@1999-12-31T18:30:00Z/1200mo",
+            "2000-01-01T05:00:00Z/1200mo"
+        ]
     );
+}
+
+#[test]
+fn a_caller_that_is_refused_stores_no_zone() {
+    let arena = Arena::new();
+    let _holder = arena.occupy("A", "");
+    arena.attempt(75, "X", "--once-per 1d");
+    assert!(!arena.path("store/.authority-lease-job.zone").exists());
 }
 
 #[test]
@@ -70,8 +81,8 @@ fn bad_options_are_named_and_nothing_is_run_or_written() {
         ("--once-per 1d --zone Mars/Olympus", "Mars/Olympus"),
         ("--once-per 1d --zone ../zones/Asia/Kolkata", "../zones"),
         ("--zone UTC", "--once-per"),
-        ("--once v1 --zone UTC", "--zone"),
-        ("--once v1 --once-per 1d", "--once-per"),
+        ("--once v1 --zone UTC", "--once-per"),
+        ("--once-per 1M", "ambiguous"),
         ("--once ''", "--once"),
         (&too_long, "200"),
         ("--attempts 1", "--once"),

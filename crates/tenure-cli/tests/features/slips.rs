@@ -33,19 +33,27 @@ fn a_duration_after_wait_limits_the_wait() {
 }
 
 #[test]
-fn a_role_that_looks_like_a_duration_or_a_lock_file_runs_with_a_warning() {
+fn a_duration_or_a_file_is_not_taken_for_the_role() {
     let arena = Arena::new();
-    assert_contains(
-        &arena.expect(0, "run --wait 30 -- true").stderr,
-        "ROLE --wait=30",
-    );
-    let warning = arena.expect(0, "run /nowhere/job.lock -- true").stderr;
-    assert_contains(&warning, "a name and not a file");
+    arena.touch("Job.lock");
+    for (role, advice) in [
+        ("--wait 30", "ROLE --wait=30"),
+        ("--wait 1.5m", "ROLE --wait=1.5m"),
+        ("./Job.lock", "such as Job"),
+        (r#""$ARENA/Job.lock""#, "such as Job"),
+    ] {
+        assert_contains(
+            &arena.expect(2, &format!("run {role} -- true")).stderr,
+            advice,
+        );
+    }
+    for role in ["30 --wait", "/nowhere/job.lock", "./store", "Job.lock"] {
+        assert_eq!(arena.expect(0, &format!("run {role} -- true")).stderr, "");
+    }
     assert_eq!(
         column(&arena.report(0, "status"), "role"),
-        ["/nowhere/job.lock", "30"]
+        ["./store", "/nowhere/job.lock", "30", "job.lock"]
     );
-    assert_eq!(arena.expect(0, "run 30 --wait -- true").stderr, "");
 }
 
 #[test]

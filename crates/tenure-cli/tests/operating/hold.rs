@@ -33,7 +33,7 @@ fn it_holds_until_stdin_closes_and_its_variables_open_the_fence() {
     let mut check = arena.tenure("check");
     check.envs(variables.map(|(name, value)| (name, value.as_str().unwrap())));
     tenure_testkit::expect(0, &mut check);
-    assert_eq!(arena.expect(75, "hold job").stdout, "");
+    assert_eq!(arena.hold_briefly(75, "").stdout, "");
 
     holder.child.stdin = None;
     holder.assert_exit(0);
@@ -70,7 +70,7 @@ fn it_tells_of_doubt_of_its_end_and_of_a_loss() {
 fn a_request_or_a_strangers_signal_lets_the_caller_finish_under_its_role() {
     for request in [r#""$TENURE" stop job -w 0; true"#, "kill PID"] {
         let arena = Arena::new();
-        let mut holder = hold(&arena, &format!("{LONG} --grace 10m"));
+        let mut holder = hold(&arena, LONG);
         assert_events(&arena, &["acquired"]);
         arena.expect_of(0, &request.replace("PID", &holder.pid().to_string()));
         assert_events(&arena, &["acquired", "lost"]);
@@ -95,13 +95,13 @@ fn the_callers_own_signal_releases_at_once() {
 fn a_standby_whose_caller_has_gone_gives_up() {
     let arena = Arena::new();
     let _holder = arena.holder(LONG, "work A");
-    assert_eq!(arena.expect(75, "hold job --wait").stdout, "");
+    assert_eq!(arena.hold_briefly(75, "--wait").stdout, "");
 }
 
 #[test]
 fn a_caller_that_cannot_be_told_is_left_holding_nothing() {
     let arena = Arena::new();
-    arena.expect(74, "hold job > /dev/full");
+    arena.hold_briefly(74, "> /dev/full");
     assert_eq!(state(&arena), "free");
 }
 
@@ -129,4 +129,14 @@ fn a_run_does_not_join_the_tenure_of_a_hold_that_has_run_out() {
         .env("TENURE_TOKEN", acquired["token"].as_str().unwrap());
     let epoch = json(&tenure_testkit::expect(0, &mut run).stdout);
     assert!(epoch.as_u64() > acquired["epoch"].as_u64());
+}
+
+#[test]
+fn without_a_caller_on_stdin_nothing_is_claimed() {
+    let arena = Arena::new();
+    for stdin in ["< /dev/null", "<&-", "< prelude"] {
+        let refused = arena.expect(2, &format!("hold job {stdin}"));
+        assert!(refused.stdout.is_empty() && refused.stderr.contains("must be a pipe"));
+    }
+    assert!(tenure_testkit::contents(&arena.path("store")).is_empty());
 }

@@ -85,3 +85,17 @@ fn a_nested_key_does_not_succeed_after_the_outer_runs_stop_signal() {
     arena.expect(0, "run job --once v1 -- touch ran-again");
     assert!(arena.path("ran-again").exists());
 }
+
+#[test]
+fn a_run_in_the_background_is_part_of_the_job_with_all_of_its_tree() {
+    for role in ["job", "other"] {
+        let arena = Arena::new();
+        let inner = format!(r#""$TENURE" run {role} -c '. ./prelude; work A' &"#);
+        let mut holder = arena.start(LONG, &format!("{inner} until test -s log; do :; done"));
+        holder.await_stderr("is kept");
+        assert!(!holder.stderr().contains("outside the tenure"));
+        let _standby = arena.standby();
+        holder.child.kill().unwrap();
+        arena.assert_clean_takeover();
+    }
+}

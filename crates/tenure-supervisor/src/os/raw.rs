@@ -80,24 +80,35 @@ pub fn session(pid: Pid) -> i32 {
     unsafe { libc::getsid(pid.as_raw_pid()) }
 }
 
-/// Replaces this process's name and command line, by which `killall` and `pkill` select.
-#[cfg(target_os = "linux")]
-pub fn rename(_: &OneThread, name: &std::ffi::CStr) {
+/// Lets `edit` change the arguments as the process list shows them: end to end, with a zero between two.
+pub fn edit_arguments(_: &OneThread, edit: impl FnOnce(&mut [u8])) {
+    #[cfg(target_os = "linux")]
     unsafe extern "C" {
         static program_invocation_name: *mut u8;
     }
-    let length = std::env::args_os().map(|word| word.len() + 1).sum();
-    // SAFETY: the name is a C string. The variable points at the first argument, and the kernel
-    // lays all arguments end to end in writable memory. No other thread can be reading them, and
-    // each still ends in a zero afterwards.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-        if length > name.count_bytes() {
-            let line = std::slice::from_raw_parts_mut(program_invocation_name, length);
+    // SAFETY: the C library has set it before `main`.
+    #[cfg(target_os = "linux")]
+    let first = unsafe { program_invocation_name };
+    // SAFETY: the same.
+    #[cfg(target_vendor = "apple")]
+    let first = unsafe { (**libc::_NSGetArgv()).cast::<u8>() };
+    let length: usize = std::env::args_os().map(|word| word.len() + 1).sum();
+    // SAFETY: that is the first argument, and the kernel lays all of them end to end in writable
+    // memory. No other thread can be reading them, and the zero after the last is out of reach.
+    edit(unsafe { std::slice::from_raw_parts_mut(first, length.saturating_sub(1)) });
+}
+
+/// Replaces this process's name and command line, by which `killall` and `pkill` select.
+#[cfg(target_os = "linux")]
+pub fn rename(one_thread: &OneThread, name: &std::ffi::CStr) {
+    // SAFETY: the name is a C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    edit_arguments(one_thread, |line| {
+        if line.len() >= name.count_bytes() {
             line.fill(0);
             line[..name.count_bytes()].copy_from_slice(name.to_bytes());
         }
-    }
+    });
 }
 
 /// The id of a process's group: 0 where its leader is outside our pid namespace, which rustix rejects.

@@ -30,7 +30,7 @@ use crate::{Job, activation, launcher};
 const SHORT_TTL: Duration = Duration::from_secs(10);
 
 /// Without `tenure` in it, so that `killall tenure` leaves somebody to end the tree.
-const NAME: &std::ffi::CStr = c"role-watchdog";
+pub const NAME: &std::ffi::CStr = c"role-watchdog";
 
 /// The watchdog's work, from the fork on. Its exit code is the errno of a failure to set up.
 pub fn main(

@@ -1,8 +1,7 @@
-//! The default store among several users, and on a share that hangs.
+//! The default store among several users, and stores that only look shared.
 
 use tenure_system_tests::need_root;
-use tenure_system_tests::share::{Share, UNCACHED};
-use tenure_testkit::{Arena, Run, binary};
+use tenure_testkit::{Arena, binary};
 
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 const RUN: &str = "./tenure run job -- true";
@@ -43,12 +42,63 @@ fn a_user_whose_home_is_not_theirs_is_advised_to_name_a_store() {
 }
 
 #[test]
-fn another_default_store_that_hangs_does_not_hold_the_run_up() {
+fn root_does_not_take_in_the_xdg_store_of_a_user() {
     let arena = arena();
-    let mut run;
-    let share = Share::mount(&arena, UNCACHED);
-    share.hang();
-    let login = format!(r#"HOME="$ARENA/share" XDG_STATE_HOME="$ARENA/home" exec {RUN}"#);
-    run = Run::spawn(&mut arena.shell(&at_home(&login)));
-    run.assert_exit(0);
+    let set_up = "mkdir -p state/tenure; chown -R 65534 state";
+    let login = r#"export XDG_STATE_HOME="$ARENA/state""#;
+    let users = format!("{NOBODY} ./tenure run job --store state/tenure -- true");
+    arena.expect_of(
+        0,
+        &at_home(&format!("{set_up}; {login}; {users} && {RUN} && {users}")),
+    );
+    assert!(!arena.path("state/tenure").is_symlink());
+}
+
+#[test]
+fn a_containers_first_process_needs_its_default_store_on_a_volume() {
+    let arena = arena();
+    // Its root is a mount of its own, whatever the temporary directory is on.
+    let image = r#"mkdir -p root/proc root/home; cp tenure root; mount --bind root root
+        for it in usr lib lib64 bin dev; do mkdir -p root/$it; mount --rbind /$it root/$it; done"#;
+    let first = "HOME=/home unshare --pid --fork --root root --mount-proc /tenure run job";
+    let in_container = |code, before: &str, options: &str| {
+        let script = at_home(&format!("{image}; {before} {first} {options} -- true"));
+        let mut command = arena.shell(r#"exec unshare --mount sh -ec "$0""#);
+        tenure_testkit::expect(code, command.arg(script)).stderr
+    };
+    assert!(in_container(2, "", "").contains("--store or TENURE_STORE"));
+    assert_eq!(in_container(0, "", "--store /home"), "");
+    assert_eq!(in_container(0, "mount --bind home root/home;", ""), "");
+}
+
+#[test]
+fn a_mount_point_that_is_not_mounted_is_no_store() {
+    let arena = arena();
+    let set_up = r#"mkdir -p 'my share/locks' store/locks
+        printf '# note\nserver:/x %s/my\\040share/ nfs defaults 0 0\n' "$PWD" > fstab
+        mount --bind fstab /etc/fstab"#;
+    for store in ["'my share'", "'my share/locks'"] {
+        let run = |code, before: &str| {
+            let script = format!("{set_up}; {before} ./tenure run job --store {store} -- true");
+            let mut command = arena.shell(r#"exec unshare --mount sh -ec "$0""#);
+            tenure_testkit::expect(code, command.arg(script)).stderr
+        };
+        assert!(run(2, "").contains("is not mounted"));
+        run(0, "mount --bind store 'my share';");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_stops_only_its_own_role() {
+    let arena = arena();
+    let set_up = format!(
+        "chown 65534 store; for role in a b c; do {NOBODY} ./tenure run $role -- true; done
+        ./tenure pause a; chmod 600 store/.*-a.pause store/.*-b.history; chown 0 store/.*-[ab].*"
+    );
+    arena.expect_of(0, &set_up);
+    let ask = |words| arena.expect_of(0, &format!("{NOBODY} ./tenure {words} --json"));
+    let listed = tenure_testkit::json(&ask("status").stdout);
+    assert_eq!(listed[0]["state"], "unjudgeable");
+    let pruned = tenure_testkit::json(&ask("prune --older-than 0s").stdout);
+    assert_eq!(pruned["removed"], serde_json::json!(["c"]));
 }

@@ -8,7 +8,7 @@ use crate::{Arena, SHORT, eventually};
 pub fn history_tells_how_each_tenure_ended(arena: &Arena) {
     assert_eq!(arena.report(0, "history job"), json!([]));
     arena.contend("A", "", "exit 9").assert_exit(9);
-    arena.expect(0, "hold job --owner B");
+    arena.hold_briefly(0, "--owner B");
     let mut deaf = arena.contend("C", "--grace 0", &format!("trap '' TERM; say deaf; {IDLE}"));
     arena.await_word("deaf");
     assert_eq!(arena.report(0, "stop job")["killed"], true);
@@ -56,4 +56,19 @@ pub fn succeeded_within_counts_only_a_recent_success(arena: &Arena) {
         let shown = arena.tenure("status job --succeeded-within 100ms").output();
         shown.unwrap().status.code() == Some(3)
     });
+}
+
+pub fn status_and_refusals_name_what_a_command_has_left(arena: &Arena) {
+    let mut holder = arena.contend("A", "", "sleep 300 &");
+    let left = || arena.status()["holder"]["leftovers"]["processes"].clone();
+    crate::eventually("the leftovers are noted", || left().is_string());
+    let left = left();
+    super::assert_contains(left.as_str().unwrap(), "sleep (pid ");
+    super::assert_contains(&arena.expect(0, "status").stdout, left.as_str().unwrap());
+    super::assert_contains(&arena.attempt(75, "X", ""), left.as_str().unwrap());
+    assert_eq!(arena.attempt(0, "X", "-E 0"), "");
+    holder.terminate();
+
+    let _next = arena.occupy("B", "");
+    assert!(arena.status()["holder"]["leftovers"].is_null());
 }

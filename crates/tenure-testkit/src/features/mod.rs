@@ -5,6 +5,7 @@
 
 pub mod history;
 pub mod names;
+pub mod nested;
 pub mod once;
 pub mod pause;
 pub mod prune;
@@ -65,9 +66,17 @@ macro_rules! feature_tests {
             a_replaced_holders_success_does_not_land,
             a_nested_run_honours_its_own_key,
             forget_lets_one_key_or_all_run_again,
+            other_work_is_not_skipped_for_a_key_that_only_looks_like_its_own,
+            a_roles_periods_follow_the_zone_of_its_first_caller,
+        );
+        $crate::feature_tests!($run, nested:
+            runs_side_by_side_contend_and_one_inside_another_joins_at_once,
+            runs_side_by_side_share_their_slots_and_their_keys,
+            a_nested_run_that_crashed_with_its_tenure_delays_no_later_one,
         );
         $crate::feature_tests!($run, history:
             history_tells_how_each_tenure_ended,
+            status_and_refusals_name_what_a_command_has_left,
             succeeded_within_counts_only_a_recent_success,
         );
         $crate::feature_tests!($run, names:

@@ -55,7 +55,7 @@ pub fn attempts_are_limited_until_the_key_is_forgotten(arena: &Arena) {
     for name in ["A", "B"] {
         arena.contend(name, twice, "exit 9").assert_exit(9);
     }
-    let refusal = json(&arena.attempt(75, "X", &format!("{twice} --wait --json")));
+    let refusal = json(&arena.attempt(75, "X", &format!("{twice} --wait -E 0 --json")));
     assert_eq!(refusal["error"], "attempts");
     assert_contains(refusal["message"].as_str().unwrap(), "tenure forget");
 
@@ -111,4 +111,31 @@ pub fn forget_lets_one_key_or_all_run_again(arena: &Arena) {
     arena.expect(0, "forget job --all");
     run_both();
     assert_eq!(arena.log(), ["A", "B", "B", "A", "B"]);
+}
+
+pub fn other_work_is_not_skipped_for_a_key_that_only_looks_like_its_own(arena: &Arena) {
+    arena.expect(0, "run cus_aB3 --once january -- true");
+    arena.expect(0, "run ' cus_aB3' --once january -- false");
+    let spelled = arena.expect(2, "run cus_Ab3 --once january -E 0 -- true");
+    assert_contains(&spelled.stderr, "'cus_aB3', and 'cus_Ab3'");
+
+    arena.expect(0, "run job --once-per 100y -c 'true; echo A >> log'");
+    arena.expect(0, "run job --once-per 100y -- true");
+    let other = arena.expect(2, "run job --once-per 100y -E 0 -- touch ran");
+    assert_contains(&other.stderr, "'true' has succeeded");
+    assert_contains(&other.stderr, "this is 'touch'");
+    for name in ["B", "C", "B", "C"] {
+        arena.attempt(0, name, &format!("--once {name} --once-per 100y"));
+    }
+    assert_eq!(arena.log(), ["A", "B", "C"]);
+}
+
+pub fn a_roles_periods_follow_the_zone_of_its_first_caller(arena: &Arena) {
+    let run = |zone: &str, name: &str| {
+        let words = format!("run job --once-per 100y --once {name} -- true");
+        crate::expect(0, arena.tenure(&words).env("TZ", zone));
+        arena.report(0, "history job")[0]["key"].clone()
+    };
+    assert_eq!(run("IST-5:30", "a"), "a@1999-12-31T18:30:00Z/1200mo");
+    assert_eq!(run("EST5", "b"), "b@1999-12-31T18:30:00Z/1200mo");
 }

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::{Arena, Run, await_stopped, eventually, json};
+use crate::{Arena, Ran, Run, await_stopped, eventually, json};
 
 /// A script that lasts until it is ended, and costs nothing meanwhile.
 pub const IDLE: &str = "exec sleep 300";
@@ -54,6 +54,12 @@ impl Arena {
         self.touch("events");
         let mut command = self.tenure(&format!("hold job {options} >> events"));
         Run::spawn(command.stdin(Stdio::piped()))
+    }
+
+    /// Runs `tenure hold job` for a caller that has finished already, and asserts the exit code.
+    #[track_caller]
+    pub fn hold_briefly(&self, code: i32, options: &str) -> Ran {
+        self.expect_of(code, &format!(r#"true | "$TENURE" hold job {options}"#))
     }
 
     /// Waits for the first JSON line in a file that `is_wanted`.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::claim::judge::OnCorrupt;
 use crate::claim::judge::Policy;
 use crate::error::Error;
+use crate::lease::fence::Fence;
 use crate::lease::stop::Stop;
 use crate::record::key::MAX_SLOTS;
 use crate::record::once::Once;
@@ -41,6 +42,8 @@ pub struct Claim {
     pub(crate) role: Role,
     /// A lock's record, where that stands in for the role's parts.
     pub(crate) lock_file: Option<Arc<dyn RoleHandle>>,
+    /// For a [nested](Claim::nested) claim, the tenure that it is inside.
+    pub(crate) outer: Option<Fence>,
     pub(crate) slots: u16,
     pub(crate) priority: i32,
     pub(crate) once: Option<Once>,
@@ -97,6 +100,7 @@ impl Claim {
             store: store.clone(),
             role: role.clone(),
             lock_file: None,
+            outer: None,
             slots: 1,
             priority: 0,
             once: None,
@@ -246,7 +250,12 @@ impl Claim {
         }
     }
 
-    /// The record to publish, still without its epoch.
+    /// The parts of the role that was asked for, where a nested claim's `own` are those of a hidden one.
+    pub(crate) fn asked_for<'a>(&'a self, own: &'a RoleParts) -> &'a RoleParts {
+        self.outer.as_ref().map_or(own, Fence::parts)
+    }
+
+    /// The record to publish, still without its epoch and its key.
     pub(crate) fn draft(&self) -> Result<Record, Error> {
         if !(1..=MAX_SLOTS).contains(&self.slots) {
             let why = format!(
@@ -278,7 +287,7 @@ impl Claim {
             host: Some(me.host),
             hint: bounded("hint", self.hint.as_deref(), MAX_TEXT_BYTES)?,
             reason: bounded("reason", self.reason.as_deref(), MAX_TEXT_BYTES)?,
-            key: self.once.as_ref().map(|once| once.as_str().into()),
+            within: self.outer.as_ref().map(|outer| outer.token().into()),
             liveness: self.policy.liveness,
             process: me.mark,
             supervised: self.is_supervised,

@@ -2,12 +2,14 @@
 
 pub(crate) mod attempt;
 pub(crate) mod builder;
+mod further_key;
 pub(crate) mod judge;
-mod nested_once;
+mod nested;
 mod order;
 pub(crate) mod pending;
 mod queue;
 mod refusals;
 pub(crate) mod slots;
 pub(crate) mod takeover;
+pub(crate) mod vacate;
 mod watch;

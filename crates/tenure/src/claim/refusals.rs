@@ -10,7 +10,8 @@ use crate::error::Error;
 use crate::error::refusal::{Cause, Life, Refusal, Requester};
 use crate::record::Record;
 use crate::record::holder::Holder;
-use crate::record::once::Once;
+use crate::record::key_list::KeyState;
+use crate::record::once::Key;
 use crate::record::pause::Pause;
 use crate::store::interface::{Content, Evidence, RecordHandle};
 use crate::store::parts::RoleParts;
@@ -37,6 +38,7 @@ impl Request<'_> {
             frees_in: None,
             hint: self.draft.hint.clone(),
             detail: None,
+            key: None,
             life: Life::Shown,
             at: system_time(now),
         }
@@ -52,7 +54,7 @@ impl Request<'_> {
     ) -> Error {
         let record = match &judged.seen.content {
             Content::Record(record) if !record.is_placeholder() => record,
-            Content::Unjudgeable(damage) => return damage.refusing(handle),
+            Content::Unjudgeable(damage) => return self.parts.refusing(damage, handle),
             Content::Record(_) | Content::Absent => {
                 return Error::unverified(
                     "the record was deleted, and its holder has not let go yet",
@@ -69,6 +71,7 @@ impl Request<'_> {
             detail: (slots > 1).then(|| ("slots", format!("all {slots} are taken"))),
             life: match (reason, judged.seen.evidence) {
                 _ if encloses => Life::Encloses,
+                _ if record.within.is_some() => Life::Beside,
                 (Reason::OutOfSight, _) => Life::OutOfSight,
                 (Reason::Pulsing, _) | (_, Evidence::Locked) => Life::Shown,
                 _ if frees_in.is_none() => Life::Shown,
@@ -95,25 +98,33 @@ impl Request<'_> {
         }))
     }
 
-    /// `last` is the record of whoever held the role last.
-    pub(crate) fn used_up(
+    /// Passes if the key is open. `last` is the record of whoever held the role last.
+    pub(crate) fn heed(
         &self,
-        once: &Once,
-        made: u32,
+        key: &Key,
+        state: KeyState,
         last: Option<&Record>,
         now: Timestamp,
-    ) -> Error {
-        let holder = Holder {
-            ttl: None,
-            ..Holder::of(last.unwrap_or(self.draft))
-        };
-        let key = once.as_str();
-        Error::Held(Box::new(Refusal {
-            detail: Some((
-                "attempts",
-                format!("{made} with the key '{key}', and none succeeded"),
-            )),
-            ..self.refusal(Cause::Attempts, holder, now)
-        }))
+    ) -> Result<(), Error> {
+        let role = self.parts.role.clone();
+        match state {
+            KeyState::Open => Ok(()),
+            KeyState::Done(done, note) => match note.and_then(|it| key.doubt(&role, &done, &it)) {
+                Some(doubt) => Err(Error::invalid(doubt)),
+                None => Err(Error::AlreadyDone { role, key: done }),
+            },
+            KeyState::UsedUp(key, made) => {
+                let holder = Holder {
+                    ttl: None,
+                    ..Holder::of(last.unwrap_or(self.draft))
+                };
+                let detail = format!("{made} with the key '{key}', and none succeeded");
+                Err(Error::Held(Box::new(Refusal {
+                    detail: Some(("attempts", detail)),
+                    key: Some(key),
+                    ..self.refusal(Cause::Attempts, holder, now)
+                })))
+            }
+        }
     }
 }

@@ -7,11 +7,12 @@ use super::builder::Claim;
 use super::refusals::Request;
 use super::slots::{Judged, SlotRecord};
 use crate::error::Error;
+use crate::lease::fence::Fence;
 use crate::lease::held::{Lease, Pulse, Terms};
 use crate::record::damage::Damage;
 use crate::record::ending::{Mark, Report};
 use crate::record::key::token_in;
-use crate::record::once::KeyState;
+use crate::record::once::Key;
 use crate::record::{Liveness, Record};
 use crate::store::floor;
 use crate::store::interface::Content;
@@ -36,6 +37,7 @@ pub(crate) struct Takeover<'a> {
     pub(crate) claim: &'a Claim,
     pub(crate) parts: &'a RoleParts,
     pub(crate) draft: &'a Record,
+    pub(crate) key: Option<&'a Key>,
 }
 
 impl Takeover<'_> {
@@ -79,7 +81,8 @@ impl Takeover<'_> {
         // The tenure counts from before its record was dated; the date is from after the reading.
         let began = self.parts.environment.clock.elapsed();
         let exhausted = || {
-            Damage::untouchable("its epoch cannot grow any further".into()).refusing(&*slot.handle)
+            let damage = Damage::untouchable("its epoch cannot grow any further".into());
+            self.parts.refusing(&damage, &*slot.handle)
         };
         let record = self.successor_of(free, floor).ok_or_else(exhausted)?;
         let Some(held) = slot.attempt.replace(&free.seen, &record)? else {
@@ -91,7 +94,8 @@ impl Takeover<'_> {
             handle: slot.handle.clone(),
             parts: self.parts.clone(),
             predecessor: previous.filter(|it| it.token != record.token).cloned(),
-            once: self.claim.once.clone(),
+            key: self.key.cloned(),
+            outer: self.claim.outer.clone(),
             stop: self.claim.stop.clone(),
         })))
     }
@@ -130,7 +134,8 @@ impl Takeover<'_> {
         if is_paused || !is_verified(lease) {
             return Ok(false);
         }
-        let Some(once) = &self.claim.once else {
+        self.claim.outer.iter().try_for_each(Fence::check)?;
+        let Some(key) = self.key else {
             if free.seen.record().is_none_or(|it| {
                 !it.released || it.epoch == 0 || it.report.mark == Some(Mark::Unused)
             }) {
@@ -138,16 +143,13 @@ impl Takeover<'_> {
             }
             return Ok(true);
         };
-        match lease.fence().count_attempt(once, conditions.attempt) {
-            Ok(KeyState::Open) => Ok(true),
-            Ok(KeyState::Done) => Err(Error::already_done(&self.claim.role, once)),
-            Ok(KeyState::UsedUp(made)) => {
-                let request = Request {
-                    parts: self.parts,
-                    draft: self.draft,
-                };
-                Err(request.used_up(once, made, free.seen.record(), free.now))
-            }
+        let request = Request {
+            parts: self.claim.asked_for(self.parts),
+            draft: self.draft,
+        };
+        let (fence, turn) = lease.fences_of_keys();
+        match fence.count_attempt(turn, key, conditions.attempt) {
+            Ok(state) => (request.heed(key, state, free.seen.record(), free.now)).map(|()| true),
             Err(Error::Lost { .. }) => Ok(false),
             Err(error) => Err(error),
         }

@@ -12,6 +12,7 @@ use crate::record::once::Once;
 use crate::record::period::Period;
 use crate::record::role::Role;
 use crate::record::timing::Timing;
+use crate::record::zone::Zone;
 use crate::sys::clock::{Clock, SystemClock};
 
 impl Role {
@@ -70,8 +71,9 @@ impl Once {
         Self::checked(key).map_err(Error::invalid)
     }
 
-    /// Takes the key from the [`Period`] in which this call is made, on the calendar of `zone`
-    /// (such as `Europe/Berlin`) or else of UTC.
+    /// Takes the key from the [`Period`] in which this call is made, on the calendar of the role's
+    /// time zone. That is the local zone of the role's first caller, until one names a `zone`, such as
+    /// `Europe/Berlin`.
     ///
     /// # Errors
     /// [`Error::Invalid`] for a zone that this machine does not know, or an impossible period.
@@ -82,8 +84,23 @@ impl Once {
             ))
         };
         let named = |name| TimeZone::get(name).map_err(|_| unknown(name));
-        let zone = zone.map(str::trim).map_or(Ok(TimeZone::UTC), named)?;
-        let key = period.into().key_at(SystemClock.wall(), &zone);
-        Self::key(&key.map_err(Error::invalid)?)
+        let zone = zone.map(str::trim).map(named).transpose()?;
+        let (period, now) = (period.into(), SystemClock.wall());
+        (period.around(now, &Zone::default())).map_err(Error::invalid)?;
+        Ok(Self::of_period(period, now, zone.as_ref().map(Zone::of)))
+    }
+
+    /// Gives a period a name of up to 150 bytes, which tells the jobs of one role apart.
+    ///
+    /// ```
+    /// # use tenure::{Once, Period};
+    /// let vacuum = Once::per(Period::Months(1), None)?.named("vacuum")?;
+    /// # Ok::<(), tenure::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Once::key`].
+    pub fn named(self, name: &str) -> Result<Self, Error> {
+        self.with_name(name).map_err(Error::invalid)
     }
 }

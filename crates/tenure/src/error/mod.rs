@@ -2,13 +2,13 @@
 
 mod checked;
 pub(crate) mod refusal;
+pub mod suggestion;
 
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::refusal::Refusal;
-use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::sys::text::Printable;
 
@@ -35,7 +35,11 @@ pub enum Error {
     Held(Box<Refusal>),
 
     /// The record cannot be understood, so nobody can tell whether its holder lives.
-    #[error("cannot judge the record {}: {}. {}", Printable(record), Printable(why), mend(*.replaceable))]
+    #[error(
+        "cannot judge the record {}: {}. {next_step}",
+        Printable(record),
+        Printable(why)
+    )]
     #[non_exhaustive]
     Unjudgeable {
         /// Where the record is.
@@ -44,6 +48,8 @@ pub enum Error {
         why: String,
         /// Whether a repair, or [`OnCorrupt::Reclaim`](crate::OnCorrupt::Reclaim), may replace it.
         replaceable: bool,
+        /// What to do about it, which is safe to print.
+        next_step: String,
     },
 
     /// The tenure is over, for good.
@@ -168,13 +174,6 @@ impl Error {
 }
 
 impl Error {
-    pub(crate) fn already_done(role: &Role, once: &Once) -> Self {
-        Self::AlreadyDone {
-            role: role.clone(),
-            key: once.as_str().into(),
-        }
-    }
-
     pub(crate) fn no_thread(cause: io::Error) -> Self {
         Self::unverified(format!(
             "no thread could be started to keep the role: {cause}"
@@ -228,14 +227,6 @@ pub(crate) trait Context<T> {
 impl<T> Context<T> for io::Result<T> {
     fn context(self, action: &'static str, path: &Path) -> Result<T, Error> {
         self.map_err(|cause| Error::io(action, path, cause))
-    }
-}
-
-fn mend(replaceable: bool) -> &'static str {
-    if replaceable {
-        "Nothing was changed; `tenure repair` replaces it and keeps a copy"
-    } else {
-        "tenure never replaces it; once nobody holds the role, move it away"
     }
 }
 

@@ -4,12 +4,15 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::record::json;
-
+use super::suggestion::{self, word};
 use crate::record::holder::Holder;
 use crate::record::holder::process;
+use crate::record::json;
 use crate::record::role::Role;
 use crate::sys::text::{Printable, Span};
+
+/// Leftovers that alone have kept a role for this long were probably forgotten.
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(10 * 60);
 
 /// Who holds a role that was asked for. Its `Display` says what to do, on several lines.
 ///
@@ -40,6 +43,8 @@ pub struct Refusal {
     pub(crate) hint: Option<String>,
     /// What more there is to say of the cause, as a label and its text.
     pub(crate) detail: Option<(&'static str, String)>,
+    /// The key whose attempts are used up.
+    pub(crate) key: Option<String>,
     pub(crate) life: Life,
     pub(crate) at: SystemTime,
 }
@@ -80,9 +85,19 @@ pub(crate) enum Life {
     OutOfSight,
     /// It is a `tenure run` that has started the requester.
     Encloses,
+    /// It is a run beside the requester, inside one tenure.
+    Beside,
 }
 
 impl Refusal {
+    /// Whether it will last until somebody acts, so that a job which skips its turn should still say
+    /// so: the attempts are used up, or [leftovers](Holder::leftovers) have held the role for ten minutes.
+    pub fn needs_attention(&self) -> bool {
+        let since = self.holder.leftovers.as_ref().map(|it| it.since);
+        let kept = since.and_then(|since| self.at.duration_since(since).ok());
+        self.cause == Cause::Attempts || kept >= Some(FORGOTTEN_AFTER)
+    }
+
     fn ago(&self, then: SystemTime) -> String {
         match self.at.duration_since(then) {
             Ok(age) => format!("{} ago", Span(age)),
@@ -96,22 +111,27 @@ impl Refusal {
     }
 
     fn write_advice(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let role = self.role.quoted();
+        let command =
+            |verb, more: &[&str]| suggestion::command(verb, &self.role, more, self.store.as_ref());
         match self.cause {
             Cause::Held => {}
             Cause::Queued => return f.write_str("Stand by behind it with --wait."),
             Cause::Paused => {
-                return write!(
-                    f,
-                    "Stand by with --wait, or end the pause with `tenure resume {role}`."
-                );
+                let resume = command("resume", &[]);
+                return write!(f, "Stand by with --wait, or end the pause with {resume}.");
             }
             Cause::Attempts => {
+                let forget = command("forget", &[&word(self.key.as_deref().unwrap_or_default())]);
                 return write!(
                     f,
-                    "Allow more with --attempts, or start afresh with `tenure forget {role} KEY`."
+                    "Allow more with --attempts, or start afresh with {forget}."
                 );
             }
+        }
+        if self.life == Life::Beside {
+            return f.write_str(
+                "Both run inside one tenure of the role, where they take turns. Stand by for it with --wait.",
+            );
         }
         if self.life == Life::Encloses {
             return f.write_str(
@@ -135,12 +155,15 @@ impl Refusal {
             }
             f.write_str("\n")?;
         }
-        match self.holder.ttl {
-            Some(_) => write!(
+        match (self.holder.ttl, self.holder.epoch) {
+            (Some(_), Some(_)) => write!(
                 f,
-                "Stand by for it with --wait, or ask it to step down with `tenure stop {role}`."
+                "Stand by for it with --wait, or ask it to step down with {}.",
+                command("stop", &[])
             ),
-            None => f.write_str("Wait until it has finished, or end that process."),
+            // Only tenure writes epochs, and only tenure looks for requests to stop.
+            (Some(_), None) => f.write_str("Stand by for it with --wait, or end that program."),
+            (None, _) => f.write_str("Wait until it has finished, or end that process."),
         }
     }
 }
@@ -173,6 +196,14 @@ impl fmt::Display for Refusal {
         }
         if let Some(reason) = &holder.reason {
             line(f, "reason", reason)?;
+        }
+        if let Some(left) = &holder.leftovers {
+            let (processes, ago) = (&left.processes, self.ago(left.since));
+            line(
+                f,
+                "leftovers",
+                &format!("{processes}; the command exited {ago}"),
+            )?;
         }
         if let Some((label, text)) = &self.detail {
             line(f, label, text)?;

@@ -9,7 +9,7 @@ use crate::lease::state::LeaseState;
 use crate::lease::stop::Stop;
 use crate::record::ending::{Ending, Mark, Report};
 use crate::record::history::{Outcome, Tenure};
-use crate::record::once::Once;
+use crate::record::once::Key;
 use crate::record::role::Role;
 use crate::record::{Liveness, Record};
 use crate::store::interface::{HeldRecord, RecordHandle};
@@ -44,7 +44,9 @@ pub struct Lease {
     pub(crate) environment: Environment,
     /// The claim's.
     pub(crate) stop: Stop,
-    once: Option<Once>,
+    key: Option<Key>,
+    /// For a nested run's turn, the tenure that it is inside.
+    outer: Option<Fence>,
     has_succeeded: bool,
     put_off: Option<Box<dyn Any + Send>>,
     is_tidy: bool,
@@ -76,7 +78,8 @@ pub(crate) struct Terms {
     /// From when the first TTL counts.
     pub(crate) began: Duration,
     pub(crate) predecessor: Option<Record>,
-    pub(crate) once: Option<Once>,
+    pub(crate) key: Option<Key>,
+    pub(crate) outer: Option<Fence>,
     pub(crate) stop: Stop,
 }
 
@@ -88,7 +91,8 @@ impl Lease {
             parts,
             began,
             predecessor,
-            once,
+            key,
+            outer,
             stop,
         } = terms;
         let deadline = deadline_after(began, held.record().liveness);
@@ -100,7 +104,8 @@ impl Lease {
             predecessor: predecessor.map(Box::new),
             state,
             stop,
-            once,
+            key,
+            outer,
             has_succeeded: false,
             put_off: None,
             is_tidy: false,
@@ -226,7 +231,7 @@ impl Lease {
     /// # Errors
     /// [`Error::Lost`] if the tenure is over, and those of the store. The key may then run again.
     pub fn succeeded(&mut self) -> Result<(), Error> {
-        let Some(once) = self.once.clone().filter(|_| !self.has_succeeded) else {
+        let Some(key) = self.key.clone().filter(|_| !self.has_succeeded) else {
             self.has_succeeded = true;
             return self.state.not_ended();
         };
@@ -234,7 +239,10 @@ impl Lease {
         let limit = self.deadline();
         loop {
             let recorded = match self.pulse() {
-                Pulse::Held => self.fence.record_success(&once),
+                Pulse::Held => {
+                    let (fence, turn) = self.fences_of_keys();
+                    fence.record_success(turn, &key)
+                }
                 Pulse::Contended(why) | Pulse::Lost(why) => Err(why),
             };
             self.has_succeeded = recorded.is_ok();
@@ -248,6 +256,14 @@ impl Lease {
                 }
                 recorded => return recorded,
             }
+        }
+    }
+
+    /// The tenure whose role has the keys, and this one if that is another.
+    pub(crate) fn fences_of_keys(&self) -> (&Fence, Option<&Fence>) {
+        match &self.outer {
+            Some(outer) => (outer, Some(&self.fence)),
+            None => (&self.fence, None),
         }
     }
 
@@ -313,12 +329,19 @@ impl Lease {
     /// `tell` hears how the release went before the history is written, which may take long.
     pub(crate) fn give_up_and_tell<T>(
         &mut self,
-        report: Report,
+        mut report: Report,
         tell: impl FnOnce(Result<(), Error>) -> T,
     ) -> T {
         // A forked child has a copy of the lease, but the role is its parent's.
         if std::mem::replace(&mut self.released, true) || std::process::id() != self.pid {
             return tell(Ok(()));
+        }
+        // Its key will run again.
+        if report.mark == Some(Mark::Said(Ending::Succeeded))
+            && self.key.is_some()
+            && !self.has_succeeded
+        {
+            report.mark = Some(Mark::Said(Ending::Failed));
         }
         let (was_current, now) = (self.state.not_ended(), self.environment.clock.wall());
         self.state.release();
@@ -332,7 +355,7 @@ impl Lease {
         let tenure = Tenure::of(&record).and_then(|tenure| match released {
             Ok(()) => Some(tenure),
             // The list of keys says that it succeeded, whatever came after.
-            Err(Error::Lost { .. }) if self.has_succeeded && self.once.is_some() => Some(tenure),
+            Err(Error::Lost { .. }) if self.has_succeeded && self.key.is_some() => Some(tenure),
             Err(Error::Lost { .. }) => Some(Tenure {
                 outcome: Some(Outcome::Lost),
                 ..tenure

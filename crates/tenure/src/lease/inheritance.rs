@@ -1,11 +1,13 @@
 //! The environment through which a tenure passes to child processes.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 
 use crate::error::Error;
 use crate::lease::fence::Fence;
-use crate::record::key::Stem;
+use crate::record::Record;
+use crate::record::key::{Stem, split_token};
 use crate::record::role::Role;
 use crate::store::Store;
 use crate::sys::platform;
@@ -97,7 +99,7 @@ impl Store {
         for (_, token) in inherited().filter(|(outer, _)| *outer == Stem::of(role)) {
             match self.fence(role, &token) {
                 // An overdue holder may be gone, and a rival may claim at any moment.
-                Ok(fence) if !self.may_join(&fence) || fence.is_overdue()? => {}
+                Ok(fence) if !self.may_join(fence.record()) || fence.is_overdue()? => {}
                 Err(Error::Lost { .. }) => {}
                 // The token is another store's, so a claim may wait for this one.
                 Err(Error::Unverified { .. })
@@ -109,17 +111,16 @@ impl Store {
     }
 
     /// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
-    fn may_join(&self, tenure: &Fence) -> bool {
-        let record = tenure.record();
+    pub(crate) fn may_join(&self, record: &Record) -> bool {
         let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
             return true;
         };
-        if TreeMark::Left.is_inherited(tenure.token()) {
+        if TreeMark::Left.is_inherited(&record.token) {
             return false;
         }
         // The socket speaks for members that cannot see their ancestors.
         self.environment.processes.is_ancestor(record.pid, mark)
-            || tree_socket(tenure.token()).is_some_and(platform::has_socket)
+            || tree_socket(&record.token).is_some_and(platform::has_socket)
     }
 }
 
@@ -130,6 +131,13 @@ pub fn tree_variable(token: &str, inode: u64) -> (String, OsString) {
         TREES.into(),
         format!("{token}={inode} {outer}").trim_end().into(),
     )
+}
+
+/// The slots that the runs around this process hold, of whatever role.
+pub(crate) fn slots_of_trees() -> BTreeSet<u16> {
+    let trees = env::var(TREES).unwrap_or_default();
+    let tokens = trees.split(' ').filter_map(|word| word.split_once('='));
+    tokens.map(|it| split_token(it.0).0).chain([0]).collect()
 }
 
 fn tree_socket(token: &str) -> Option<u64> {

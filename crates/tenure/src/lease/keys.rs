@@ -8,25 +8,39 @@ use std::time::Duration;
 use super::fence::Fence;
 use crate::error::Error;
 use crate::record::key::Part;
-use crate::record::once::{KeyState, Once};
+use crate::record::key_list::KeyState;
+use crate::record::once::{Key, Once};
 
 pub(super) const RETRY_SUCCESS: Duration = Duration::from_millis(250);
 
 impl Fence {
-    /// Counts an attempt if the key is open, and says whether it was.
-    pub(crate) fn count_attempt(&self, once: &Once, attempt: &str) -> Result<KeyState, Error> {
+    /// The key that `once` stands for, when this process does the work.
+    pub(crate) fn key_of(&self, once: &Once) -> Result<Key, Error> {
+        let entrypoint = self.parts().environment.processes.identity().entrypoint;
+        self.parts().key_of(once, &entrypoint, true)
+    }
+
+    /// Counts an attempt if the key is open, and says whether it was. A nested run's `turn` must last too.
+    pub(crate) fn count_attempt(
+        &self,
+        turn: Option<&Self>,
+        key: &Key,
+        attempt: &str,
+    ) -> Result<KeyState, Error> {
         let (parts, mut state) = (self.parts(), KeyState::Open);
         parts.update(Part::Keys, |document| {
-            let mut keys = parts.keys_in(document)?;
-            state = keys.state_for(once, attempt);
-            if state == KeyState::Done {
+            let (mut keys, made);
+            keys = parts.keys_in(Part::Keys, document)?;
+            (state, made) = parts.state_of(key, &keys, Some(attempt))?;
+            if matches!(state, KeyState::Done(..)) {
                 return Ok(None);
             }
-            self.check()?;
+            turn.into_iter().chain([self]).try_for_each(Self::check)?;
             // Also when the attempts are used up, so that the last one cannot succeed after that was said.
             // And when it is counted already, since a write that failed may not be on the disk.
             if state == KeyState::Open && !keys.has_counted(attempt) {
-                keys.count(once, attempt);
+                parts.make_room(&mut keys, document)?;
+                keys.count(key, made.saturating_add(1), attempt);
             }
             Ok(Some(parts.encode(&keys)))
         })?;
@@ -43,7 +57,7 @@ impl Fence {
         let (clock, validity) = (self.clock(), self.record().liveness.pace().validity());
         let limit = clock.elapsed().saturating_add(validity);
         loop {
-            match self.record_success(once) {
+            match (self.key_of(once)).and_then(|key| self.record_success(None, &key)) {
                 Err(why) if why.may_pass_in_a_tenure() && clock.elapsed() < limit => {
                     clock.sleep(RETRY_SUCCESS);
                 }
@@ -52,16 +66,16 @@ impl Fence {
         }
     }
 
-    pub(super) fn record_success(&self, once: &Once) -> Result<(), Error> {
+    pub(super) fn record_success(&self, turn: Option<&Self>, key: &Key) -> Result<(), Error> {
         let parts = self.parts();
         parts.update(Part::Keys, |document| {
-            let mut keys = parts.keys_in(document)?;
-            self.check()?;
+            let mut keys = parts.keys_in(Part::Keys, document)?;
+            turn.into_iter().chain([self]).try_for_each(Self::check)?;
             // Also if it shows already, since a write that failed may not be on the disk.
-            keys.succeed(once);
+            keys.succeed(key);
             Ok(Some(parts.encode(&keys)))
         })?;
-        tracing::debug!(role = %self.role(), "recorded the success of '{}'", once.as_str());
+        tracing::debug!(role = %self.role(), "recorded the success of '{}'", key.text);
         Ok(())
     }
 }

@@ -1,8 +1,7 @@
 //! Lets a key run again.
 
 use crate::error::Error;
-use crate::record::key::Part;
-use crate::record::once::{KeyList, Once};
+use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::store::Store;
 
@@ -24,18 +23,8 @@ impl Store {
     /// # Errors
     /// If the store cannot be changed.
     pub fn forget(&self, role: &Role, key: Option<&Once>) -> Result<bool, Error> {
-        let (parts, mut was_known) = (self.parts(role), false);
-        parts.update(Part::Keys, |document| {
-            let keys = match (key, parts.keys_in(document)) {
-                (Some(key), keys) => {
-                    Some(keys?).and_then(|mut keys| keys.forget(key).then_some(keys))
-                }
-                (None, Ok(keys)) if keys.is_empty() => None,
-                (None, _) => Some(KeyList::default()),
-            };
-            was_known |= keys.is_some();
-            Ok(keys.map(|keys| parts.encode(&keys)))
-        })?;
-        Ok(was_known)
+        let parts = self.parts(role);
+        let key = key.map(|once| parts.key_of(once, "", false)).transpose()?;
+        parts.forget(key.as_ref().map(|key| &*key.text))
     }
 }

@@ -8,6 +8,5 @@ pub(crate) mod prune;
 pub(crate) mod repair;
 pub(crate) mod status;
 pub(crate) mod stop;
-mod survey;
-mod vacate;
+pub(crate) mod survey;
 pub(crate) mod watch;

@@ -27,7 +27,7 @@ pub struct PruneRequest {
 
 impl Store {
     /// Removes the roles that were released at least this long ago, with their histories. It spares
-    /// those that are held, stale, paused or waited for, and those that have keys.
+    /// those that are held, stale, damaged, paused or waited for, and those that have keys.
     ///
     /// It is safe beside live claims, and a removed role's epochs go on growing whatever the clock says.
     ///
@@ -70,8 +70,13 @@ impl PruneRequest {
     pub fn send(self) -> Result<Vec<Role>, Error> {
         let (mut unused, now) = (Vec::new(), self.store.environment.clock.wall());
         for survey in Survey::of_store(&self.store)? {
-            if survey.records.iter().all(|it| self.is_old(it, now)) && !self.is_in_use(&survey)? {
-                unused.push(survey);
+            if survey.records.iter().all(|it| self.is_old(it, now)) {
+                match self.is_in_use(&survey) {
+                    Ok(false) => unused.push(survey),
+                    // A role that cannot be read is spared, as a damaged one is.
+                    Ok(true) | Err(Error::Io { .. }) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         if !self.is_dry_run {
@@ -81,13 +86,21 @@ impl PruneRequest {
                 .map(|it| it.epoch.max(it.epoch_floor));
             floor::raise(&self.store, epochs.max().unwrap_or(0))?;
         }
-        let mut removed = Vec::new();
+        let (mut removed, mut failure) = (Vec::new(), None);
         for survey in unused {
-            if self.is_dry_run || self.remove(&survey)? {
-                removed.push(survey.parts.role);
+            match if self.is_dry_run {
+                Ok(true)
+            } else {
+                self.remove(&survey)
+            } {
+                Ok(true) if !survey.parts.role.is_nested() => removed.push(survey.parts.role),
+                Ok(_) => {}
+                // The trouble with one role's files must not keep all the others.
+                Err(error @ Error::Io { .. }) => failure = failure.or(Some(error)),
+                Err(error) => return Err(error),
             }
         }
-        Ok(removed)
+        failure.map_or(Ok(removed), Err)
     }
 
     fn is_old(&self, found: &SlotReading, now: Timestamp) -> bool {
@@ -103,22 +116,22 @@ impl PruneRequest {
     }
 
     fn is_in_use(&self, survey: &Survey) -> Result<bool, Error> {
-        let has_keys = || !survey.parts.keys().is_ok_and(|keys| keys.is_empty());
+        let has_keys = |part: &Part| {
+            matches!(part, Part::Keys | Part::OlderKeys(_))
+                && !survey.parts.keys(*part).is_ok_and(|keys| keys.is_empty())
+        };
         Ok((survey.has(Part::Pause) && survey.parts.pause()?.is_some())
-            || (survey.has(Part::Keys) && !self.forgets_keys && has_keys())
+            || (!self.forgets_keys && survey.listed.iter().any(has_keys))
             || !survey.standbys().is_empty())
     }
 
     /// Each part goes only if it is as it was while the role was still unused.
     fn remove(&self, survey: &Survey) -> Result<bool, Error> {
         let handle = &survey.parts.handle;
-        let mut documents = Vec::new();
-        for part in [Part::History, Part::Pause, Part::Keys]
-            .into_iter()
-            .filter(|it| survey.has(*it))
-        {
-            documents.extend(handle.get(part)?.map(|document| (part, document)));
-        }
+        let documents = match survey.documents() {
+            Err(Error::Io { .. }) => return Ok(false),
+            documents => documents?,
+        };
         // With no record to remove, nothing else would show a claim that has come since the survey.
         let has_record = |it: &SlotReading| it.slot == 0 && it.seen.content != Content::Absent;
         let is_claimed = !survey.records.iter().any(has_record)
@@ -126,26 +139,6 @@ impl PruneRequest {
         if is_claimed || self.is_in_use(survey)? {
             return Ok(false);
         }
-        for found in survey
-            .records
-            .iter()
-            .rev()
-            .filter(|it| it.seen.content != Content::Absent)
-        {
-            if !handle.remove_record(found.slot, &found.seen)? {
-                return Ok(false);
-            }
-        }
-        for (part, document) in documents {
-            handle.remove(part, &document)?;
-        }
-        if let Some(mut tickets) = handle.tickets().filter(|_| survey.has(Part::Queue)) {
-            // A standby that has come meanwhile writes its ticket again.
-            let _ = tickets
-                .names()
-                .and_then(|names| tickets.change(None, &names));
-            handle.remove_debris();
-        }
-        Ok(true)
+        survey.remove(&documents)
     }
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::status::Status;
 use super::survey::Survey;
-use super::vacate::vacate;
 use crate::claim::judge::{OnCorrupt, Verdict, Watch, judge};
 use crate::claim::slots::{Judged, look};
+use crate::claim::vacate::vacate;
 use crate::error::Error;
 use crate::record::role::Role;
 use crate::store::Store;
@@ -47,8 +47,10 @@ impl Store {
         ttl: Duration,
         on_watch: impl FnOnce(Duration),
     ) -> Result<Repair, Error> {
-        let claim = self.claim(role).ttl(ttl)?.on_corrupt(OnCorrupt::Reclaim);
+        let mut claim = self.claim(role).ttl(ttl)?.on_corrupt(OnCorrupt::Reclaim);
         let survey = Survey::of_role(self, role)?;
+        // The role may have been named by its stem.
+        claim.lock_file = Some(survey.parts.handle.clone());
         let damaged = survey
             .records
             .iter()
@@ -82,7 +84,7 @@ impl Store {
                         },
                     )?;
                 }
-                _ if !damage.replaceable => return Err(damage.refusing(&*handle)),
+                _ if !damage.replaceable => return Err(survey.parts.refusing(damage, &*handle)),
                 _ => {
                     return Err(Error::unverified(format!(
                         "something still holds {}, or writes to it: end that first",

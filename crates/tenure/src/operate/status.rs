@@ -99,16 +99,28 @@ impl Store {
     pub fn statuses(&self) -> Result<Vec<Status>, Error> {
         let mut statuses = Vec::new();
         for survey in Survey::of_store(self)? {
-            // One role that cannot be read must not hide the others.
-            let paused = survey.has(Part::Pause).then(|| survey.parts.pause());
-            let paused = paused.and_then(Result::ok).flatten();
-            if paused.is_some()
-                || survey
-                    .records
-                    .iter()
-                    .any(|it| it.seen.content != Content::Absent)
+            let has_record = survey
+                .records
+                .iter()
+                .any(|it| it.seen.content != Content::Absent);
+            match survey
+                .has(Part::Pause)
+                .then(|| survey.parts.pause())
+                .transpose()
             {
-                statuses.push(Status::of_survey(&survey, paused));
+                _ if survey.parts.role.is_nested() => {}
+                Ok(None | Some(None)) if !has_record => {}
+                Ok(paused) => statuses.push(Status::of_survey(&survey, paused.flatten())),
+                // One role that cannot be read must not hide the others. Nobody can claim it.
+                Err(why @ Error::Io { .. }) => {
+                    let mut status = Status::of_survey(&survey, None);
+                    if status.state != State::Held {
+                        (status.state, status.why) = (State::Unjudgeable, why.to_string());
+                        status.released_by = None;
+                    }
+                    statuses.push(status);
+                }
+                Err(error) => return Err(error),
             }
         }
         Ok(statuses)
@@ -144,12 +156,14 @@ impl Status {
 
     fn of_survey(survey: &Survey, paused: Option<Pause>) -> Self {
         let role = &survey.parts.role;
-        let slots = Vec::from_iter(
-            survey
-                .records
-                .iter()
-                .map(|it| Self::of(role.clone(), &it.seen, it.now)),
-        );
+        let slots = Vec::from_iter(survey.records.iter().map(|it| {
+            let mut status = Self::of(role.clone(), &it.seen, it.now);
+            let record = it.seen.record().filter(|_| survey.has(Part::Leftovers));
+            if let Some((holder, record)) = status.holder.as_mut().zip(record) {
+                holder.leftovers = survey.parts.leftovers(record);
+            }
+            status
+        }));
         let holders = slots
             .iter()
             .filter(|it| it.state == State::Held)

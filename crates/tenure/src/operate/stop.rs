@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::survey::Survey;
-use super::vacate::vacate;
 use crate::claim::builder::{Claim, Observer};
 use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::claim::slots::{Judged, ask_age, judge_with_store, look};
+use crate::claim::vacate::vacate;
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::ending::{Ending, Mark};
@@ -129,7 +129,9 @@ impl StopRequest {
                     asked.begin_watch(&seen, &*survey.parts.environment.clock);
                     tenures.push(asked);
                 }
-                Content::Unjudgeable(damage) => damaged = Some(damage.refusing(&*handle)),
+                Content::Unjudgeable(damage) => {
+                    damaged = Some(survey.parts.refusing(damage, &*handle))
+                }
                 Content::Absent if slot > last_listed => break,
                 Content::Record(_) | Content::Absent => {}
             }
@@ -195,8 +197,8 @@ fn move_to_front(survey: &Survey, owner: &str, slot: u16) -> Result<(), Error> {
         .or_else(|| named(|one, other| one.to_lowercase() == other.to_lowercase()));
     let (Some((place, ticket)), Some(mut tickets)) = (found, survey.parts.handle.tickets()) else {
         return Err(Error::invalid(format!(
-            "no standby has the owner '{owner}', so nobody was asked to stop: `tenure status {}` lists them",
-            survey.parts.role.quoted()
+            "no standby has the owner '{owner}', so nobody was asked to stop: {} lists them",
+            survey.parts.command("status", &[])
         )));
     };
     if place.slots <= slot {
@@ -286,7 +288,7 @@ impl Asked {
             let is_over = unseen >= self.tenure.liveness.pace().ttl();
             return match &seen.content {
                 Content::Unjudgeable(damage) if is_over || is_last_look => {
-                    Err(damage.refusing(&*self.handle))
+                    Err(parts.refusing(damage, &*self.handle))
                 }
                 _ => Ok(is_over.then_some(Stopped::Vanished)),
             };

@@ -1,4 +1,4 @@
-//! Reads all that a store has on a role. This writes nothing.
+//! Reads all that a store has on a role, and can remove just that.
 
 use std::collections::BTreeMap;
 
@@ -13,29 +13,44 @@ use crate::record::pause::PauseDocument;
 use crate::record::role::Role;
 use crate::record::ticket::{Place, Ticket};
 use crate::store::Store;
-use crate::store::backend::Listed;
+use crate::store::backend::{Document, Listed};
 use crate::store::interface::{Content, Evidence, Reading};
 use crate::store::parts::RoleParts;
 
-pub(super) struct Survey {
-    pub(super) parts: RoleParts,
+pub(crate) struct Survey {
+    pub(crate) stem: Stem,
+    pub(crate) parts: RoleParts,
     /// By slot, beginning with slot 0 whether or not it has a record.
-    pub(super) records: Vec<SlotReading>,
+    pub(crate) records: Vec<SlotReading>,
     /// The parts that the listing showed.
-    pub(super) listed: Vec<Part>,
+    pub(crate) listed: Vec<Part>,
 }
 
-pub(super) struct SlotReading {
-    pub(super) slot: u16,
-    pub(super) seen: Reading,
+pub(crate) struct SlotReading {
+    pub(crate) slot: u16,
+    pub(crate) seen: Reading,
     /// The time of day to judge it by.
-    pub(super) now: Timestamp,
+    pub(crate) now: Timestamp,
 }
 
 impl Survey {
-    pub(super) fn of_role(store: &Store, role: &Role) -> Result<Self, Error> {
-        let (parts, began) = (store.parts(role), store.environment.clock.wall());
-        let listed = match store.backend.list(Some(&Stem::of(role))) {
+    pub(crate) fn of_role(store: &Store, role: &Role) -> Result<Self, Error> {
+        let survey = Self::of_stem(store, &Stem::of(role), role)?;
+        // A role whose name was lost with its record is listed by its stem, and answers to that.
+        match Stem::parse(role.as_str()) {
+            Some(stem) if !stem.is_plain() && survey.listed.is_empty() => {
+                Self::of_stem(store, &stem, role)
+            }
+            _ => Ok(survey),
+        }
+    }
+
+    pub(crate) fn of_stem(store: &Store, stem: &Stem, role: &Role) -> Result<Self, Error> {
+        let (parts, began) = (
+            store.parts_at(stem, role.clone()),
+            store.environment.clock.wall(),
+        );
+        let listed = match store.backend.list(Some(stem)) {
             // A directory that may be entered but not listed still shows its first slot.
             Err(Error::Io { cause, .. })
                 if cause.kind() == std::io::ErrorKind::PermissionDenied =>
@@ -44,11 +59,11 @@ impl Survey {
             }
             listed => listed?,
         };
-        Self::complete(parts, listed, began, Err)
+        Self::complete((stem, parts), listed, began, Err)
     }
 
     /// In the order of their names.
-    pub(super) fn of_store(store: &Store) -> Result<Vec<Self>, Error> {
+    pub(crate) fn of_store(store: &Store) -> Result<Vec<Self>, Error> {
         let began = store.environment.clock.wall();
         let mut by_stem = BTreeMap::<Stem, Vec<Listed>>::new();
         for listed in store.backend.list(None)? {
@@ -65,7 +80,7 @@ impl Survey {
         let mut surveys = Vec::new();
         for (stem, listed) in by_stem {
             let mut survey = Self::complete(
-                store.parts_at(&stem, stem.role(None)),
+                (&stem, store.parts_at(&stem, stem.role(None))),
                 listed,
                 began,
                 unreadable,
@@ -80,7 +95,7 @@ impl Survey {
     }
 
     fn complete(
-        parts: RoleParts,
+        (stem, parts): (&Stem, RoleParts),
         listed: Vec<Listed>,
         began: Timestamp,
         unreadable: fn(Error) -> Result<Reading, Error>,
@@ -100,6 +115,7 @@ impl Survey {
             records.push(SlotReading { slot, seen, now });
         }
         Ok(Self {
+            stem: stem.clone(),
             parts,
             records,
             listed: names,
@@ -112,16 +128,48 @@ impl Survey {
         in_record.or_else(|| in_pause().map(|it| it.role))
     }
 
-    pub(super) fn tenures(&self) -> impl Iterator<Item = &Record> {
+    pub(crate) fn tenures(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter_map(|it| it.seen.record())
     }
 
-    pub(super) fn has(&self, part: Part) -> bool {
+    pub(crate) fn has(&self, part: Part) -> bool {
         self.listed.contains(&part)
     }
 
+    /// The parts that are neither a record nor the queue, as they are now.
+    pub(crate) fn documents(&self) -> Result<Vec<(Part, Document)>, Error> {
+        let is_document = |it: &Part| !matches!(it, Part::Record(_) | Part::Queue);
+        let mut documents = Vec::new();
+        for part in self.listed.iter().copied().filter(is_document) {
+            documents.extend(self.parts.handle.get(part)?.map(|it| (part, it)));
+        }
+        Ok(documents)
+    }
+
+    /// Removes the role, unless a record has changed. Each document goes only if it is as it was.
+    pub(crate) fn remove(&self, documents: &[(Part, Document)]) -> Result<bool, Error> {
+        let handle = &self.parts.handle;
+        let records = self.records.iter().rev();
+        for found in records.filter(|it| it.seen.content != Content::Absent) {
+            if !handle.remove_record(found.slot, &found.seen)? {
+                return Ok(false);
+            }
+        }
+        for (part, document) in documents {
+            handle.remove(*part, document)?;
+        }
+        if let Some(mut tickets) = handle.tickets().filter(|_| self.has(Part::Queue)) {
+            // A standby that has come meanwhile writes its ticket again.
+            let _ = tickets
+                .names()
+                .and_then(|names| tickets.change(None, &names));
+            handle.remove_debris();
+        }
+        Ok(true)
+    }
+
     /// The standbys that seem to live, in the order of service. The queue is advice, so it never fails.
-    pub(super) fn standbys(&self) -> Vec<(Place, Ticket)> {
+    pub(crate) fn standbys(&self) -> Vec<(Place, Ticket)> {
         let tickets = self
             .parts
             .handle

@@ -68,6 +68,7 @@ impl Fields {
             hint: self.optional("hint")?,
             reason: self.optional("reason")?,
             key: self.optional("key").unwrap_or_default(),
+            within: self.optional("within").unwrap_or_default(),
             epoch,
             epoch_floor: self.optional("epochFloor").unwrap_or_default().unwrap_or(0),
             beat: self.optional("beat")?.unwrap_or(0),

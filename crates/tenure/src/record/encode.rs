@@ -34,6 +34,8 @@ struct Tail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    within: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     epoch_floor: Option<u64>,
 }
 
@@ -60,6 +62,7 @@ impl Record {
             process: self.process.as_ref(),
             supervised: self.supervised,
             key: self.key.as_deref(),
+            within: self.within.as_deref(),
             epoch_floor: Some(self.epoch_floor).filter(|floor| *floor != 0),
         };
         let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");

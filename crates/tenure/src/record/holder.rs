@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::key::split_token;
+use super::leftovers::Leftovers;
 use super::{Liveness, ProcessMark, Record, json};
 use crate::sys::clock::system_time;
 use crate::sys::text::Printable;
@@ -42,6 +43,9 @@ pub struct Holder {
     /// Its [slot](crate::Claim::slots), from 0.
     #[serde(default)]
     pub slot: u16,
+    /// What alone keeps its role, once its command has exited.
+    #[serde(default)]
+    pub leftovers: Option<Leftovers>,
     #[serde(skip)]
     pub(crate) process: Option<ProcessMark>,
 }
@@ -63,6 +67,7 @@ impl Holder {
             reason: record.reason.clone(),
             hint: record.hint.clone(),
             slot: split_token(&record.token).0,
+            leftovers: None,
             process: record.process.clone(),
         }
     }
@@ -81,6 +86,7 @@ impl Holder {
             reason: None,
             hint: None,
             slot: 0,
+            leftovers: None,
             process: None,
         }
     }

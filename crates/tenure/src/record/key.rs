@@ -16,18 +16,26 @@ pub enum Part {
     Queue,
     /// Its pause.
     Pause,
-    /// The keys that it runs once.
+    /// The latest of the keys that it runs once.
     Keys,
+    /// Those of its older keys whose hash begins with this byte.
+    OlderKeys(u8),
+    /// The time zone of its periods.
+    Zone,
+    /// What its holders' commands have left running.
+    Leftovers,
     /// Its past tenures.
     History,
     /// The highest epoch that was pruned. Only [`Stem::of_store`] has this part.
     Floor,
 }
 
-const NAMED: [(Part, &str); 5] = [
+const NAMED: [(Part, &str); 7] = [
     (Part::Queue, "queue"),
     (Part::Pause, "pause"),
     (Part::Keys, "keys"),
+    (Part::Zone, "zone"),
+    (Part::Leftovers, "leftovers"),
     (Part::History, "history"),
     (Part::Floor, "floor"),
 ];
@@ -38,15 +46,17 @@ impl Part {
         match self {
             Self::Record(0) => None,
             Self::Record(slot) => Some(format!("slot-{slot}")),
+            Self::OlderKeys(shard) => Some(format!("keys-{shard:02x}")),
             _ => NAMED.iter().find(|it| it.0 == self).map(|it| it.1.into()),
         }
     }
 
     /// The reverse of [`Part::suffix`].
     pub fn of_suffix(suffix: &str) -> Option<Self> {
-        let part = match suffix.strip_prefix("slot-") {
-            Some(slot) => Self::Record(slot.parse().ok().filter(|slot| *slot < MAX_SLOTS)?),
-            None => NAMED.iter().find(|it| it.1 == suffix)?.0,
+        let part = match suffix.split_once('-') {
+            Some(("slot", slot)) => Self::Record(slot.parse().ok().filter(|it| *it < MAX_SLOTS)?),
+            Some(("keys", shard)) => Self::OlderKeys(u8::from_str_radix(shard, 16).ok()?),
+            _ => NAMED.iter().find(|it| it.1 == suffix)?.0,
         };
         (part.suffix()? == suffix).then_some(part)
     }

@@ -8,12 +8,15 @@ pub(crate) mod history;
 pub(crate) mod holder;
 pub(crate) mod json;
 pub(crate) mod key;
+pub(crate) mod key_list;
+pub(crate) mod leftovers;
 pub(crate) mod once;
 pub(crate) mod pause;
 pub(crate) mod period;
 pub(crate) mod role;
 pub(crate) mod ticket;
 pub(crate) mod timing;
+pub(crate) mod zone;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -53,6 +56,8 @@ pub struct Record {
     pub reason: Option<String>,
     /// The key that it runs once.
     pub key: Option<String>,
+    /// For a nested run's turn, the token of the tenure that it is inside.
+    pub within: Option<String>,
     /// The fencing number; 0 where there is none.
     pub epoch: u64,
     /// The epoch of an earlier tenure, where this one is another program's and has none.
@@ -123,6 +128,7 @@ impl Record {
             hint: None,
             reason: None,
             key: None,
+            within: None,
             epoch: 0,
             epoch_floor: 0,
             beat: 0,

@@ -1,14 +1,17 @@
-//! The keys that a role runs once. The public constructors of [`Once`] are in `error/checked.rs`.
+//! Work that runs once, and its key. The public constructors of [`Once`] are in `error/checked.rs`.
 
 use std::num::NonZeroU32;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::role::{digest, is_printable_name};
+use super::period::Period;
+use super::role::{Role, digest, is_printable_name};
+use super::zone::Zone;
 use crate::sys::text::Printable;
 
-/// So many keys that succeeded are kept, and as many again that have not.
-const KEPT: usize = 1000;
+/// So that a name and a period together are a key.
+const MAX_NAME_OF_PERIOD_BYTES: usize = 150;
 
 /// A piece of work that should succeed only once, named by a key.
 ///
@@ -27,7 +30,11 @@ const KEPT: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Once {
-    key: String,
+    /// Empty for a period that has none.
+    name: String,
+    /// With the time of the call.
+    period: Option<(Period, Timestamp)>,
+    zone: Option<Zone>,
     attempts: Option<NonZeroU32>,
 }
 
@@ -36,7 +43,9 @@ impl Once {
         let key = key.trim();
         match is_printable_name(key) {
             true => Ok(Self {
-                key: key.into(),
+                name: key.into(),
+                period: None,
+                zone: None,
                 attempts: None,
             }),
             false => Err(format!(
@@ -46,121 +55,158 @@ impl Once {
         }
     }
 
+    pub(crate) fn of_period(period: Period, at: Timestamp, zone: Option<Zone>) -> Self {
+        Self {
+            name: String::new(),
+            period: Some((period, at)),
+            zone,
+            attempts: None,
+        }
+    }
+
+    pub(crate) fn with_name(self, name: &str) -> Result<Self, String> {
+        let Self { name, .. } = Self::checked(name)?;
+        match self.period.is_some() && name.len() > MAX_NAME_OF_PERIOD_BYTES {
+            true => Err(format!(
+                "a name that goes with a period is at most {MAX_NAME_OF_PERIOD_BYTES} bytes long: shorten it"
+            )),
+            false => Ok(Self { name, ..self }),
+        }
+    }
+
     /// Allows only this many tries. Each is counted before its work starts, so 1 means at most once.
     pub fn attempts(mut self, limit: NonZeroU32) -> Self {
         self.attempts = Some(limit);
         self
     }
 
-    /// The key.
+    /// The name that it was given, which is empty for a period that has none.
     pub fn as_str(&self) -> &str {
-        &self.key
+        &self.name
     }
-}
 
-/// Where a key stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum KeyState {
-    Open,
-    Done,
-    /// This many attempts were made, and no more are allowed.
-    UsedUp(u32),
-}
+    pub(crate) fn has_period(&self) -> bool {
+        self.period.is_some()
+    }
 
-/// Keys are kept as hashes, the latest last. So the list has a known size, and no clock orders it.
-#[derive(Debug, Default, Deserialize, Serialize)]
-pub(crate) struct KeyList {
-    succeeded: Vec<String>,
-    /// Each with the number of its attempts.
-    tried: Vec<(String, u32)>,
-    /// Names the latest attempt, so that a write whose reply was lost does not count it again.
-    #[serde(default)]
-    latest: String,
-}
+    /// The zone that the caller has named.
+    pub(crate) fn zone(&self) -> Option<&Zone> {
+        self.zone.as_ref()
+    }
 
-impl KeyList {
-    pub(crate) fn state(&self, once: &Once) -> KeyState {
-        let hash = digest(&once.key);
-        let made = self
-            .tried
-            .iter()
-            .find(|it| it.0 == hash)
-            .map_or(0, |it| it.1);
-        match once.attempts {
-            _ if self.succeeded.contains(&hash) => KeyState::Done,
-            Some(limit) if made >= limit.get() => KeyState::UsedUp(made),
-            _ => KeyState::Open,
+    /// The key, for a role whose periods follow `zone`.
+    pub(crate) fn key_in(&self, zone: &Zone, role: &Role, entrypoint: &str) -> Result<Key, String> {
+        let mut key = Key {
+            text: self.name.clone(),
+            attempts: self.attempts,
+            note: Note {
+                spelling: role.spelling().map(str::to_owned),
+                ..Note::default()
+            },
+            once: self.clone(),
+        };
+        if let Some((period, at)) = self.period {
+            let bounds = period.around(at, zone)?;
+            key.text = self.text_from(bounds.start);
+            // A name says which job it is, whatever program does it.
+            key.note.entrypoint = self.name.is_empty().then(|| entrypoint.into());
+            key.note.period = Some(PeriodNote {
+                series: digest(&self.text_from(Timestamp::UNIX_EPOCH))[..8].into(),
+                start: bounds.start.as_second(),
+                began: at.as_second(),
+                end: bounds.end.as_second(),
+            });
         }
+        Ok(key)
     }
 
-    /// The state for one attempt, which does not use itself up.
-    pub(crate) fn state_for(&self, once: &Once, attempt: &str) -> KeyState {
-        match self.state(once) {
-            KeyState::UsedUp(_) if self.has_counted(attempt) => KeyState::Open,
-            state => state,
+    /// Such as `2031-05-06T03:00:00Z/1h`, after the name and an `@` if there is one.
+    fn text_from(&self, start: Timestamp) -> String {
+        let at = if self.name.is_empty() { "" } else { "@" };
+        let length = self.period.map(|it| it.0.length()).unwrap_or_default();
+        format!("{}{at}{start}/{length}", self.name)
+    }
+}
+
+/// A [`Once`] as one caller of one role means it.
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub(crate) text: String,
+    pub(crate) attempts: Option<NonZeroU32>,
+    pub(crate) note: Note,
+    once: Once,
+}
+
+/// What is kept with a key, to tell whether a later caller means the same work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) struct Note {
+    /// How the caller spelled the role, unless in lower case.
+    #[serde(rename = "role", skip_serializing_if = "Option::is_none")]
+    spelling: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entrypoint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) period: Option<PeriodNote>,
+}
+
+/// The times are in seconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) struct PeriodNote {
+    /// The same for all periods of one name and length, in any zone.
+    series: String,
+    start: i64,
+    began: i64,
+    pub(crate) end: i64,
+}
+
+impl Key {
+    pub(crate) fn includes(&self, time: Timestamp) -> bool {
+        let period = self.note.period.as_ref();
+        period.is_some_and(|it| (it.start..it.end).contains(&time.as_second()))
+    }
+
+    /// The key of that note, if its work was of this series and began within this period.
+    pub(crate) fn covers(&self, other: &Note) -> Option<String> {
+        let (ours, theirs) = self.note.period.as_ref().zip(other.period.as_ref())?;
+        let (start, began) = (theirs.start, Timestamp::from_second(theirs.began).ok()?);
+        let start = Timestamp::from_second(start).ok()?;
+        (ours.series == theirs.series && self.includes(began)).then(|| self.once.text_from(start))
+    }
+
+    /// The keys of the other periods in UTC that overlap this one, each with its start.
+    pub(crate) fn in_utc(&self) -> Vec<(String, Timestamp)> {
+        let Some(((period, _), note)) = self.once.period.zip(self.note.period.as_ref()) else {
+            return Vec::new();
+        };
+        let within = [note.start, note.began, note.end.saturating_sub(1)];
+        let starts = within.into_iter().filter_map(|second| {
+            let time = Timestamp::from_second(second).ok()?;
+            Some(period.around(time, &Zone::default()).ok()?.start)
+        });
+        let mut keys = Vec::from_iter(starts.map(|start| (self.once.text_from(start), start)));
+        keys.dedup();
+        keys.retain(|it| it.0 != self.text);
+        keys
+    }
+
+    /// Why the success `key` may have been that of other work than this.
+    pub(crate) fn doubt(&self, role: &Role, key: &str, theirs: &Note) -> Option<String> {
+        let spelled = |note: &Note| note.spelling.clone().unwrap_or_else(|| role.to_string());
+        let (our_role, their_role) = (spelled(&self.note), spelled(theirs));
+        if our_role != their_role {
+            return Some(format!(
+                "the key '{key}' has succeeded for the role '{their_role}', and '{our_role}' is the same role, \
+                 since letter case does not matter. If the work is the same, spell the role alike. \
+                 If not, put what tells them apart into the key"
+            ));
         }
-    }
-
-    pub(crate) fn has_counted(&self, attempt: &str) -> bool {
-        self.latest == attempt
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.succeeded.is_empty() && self.tried.is_empty()
-    }
-
-    /// Whether some holder may yet try to record a success.
-    pub(crate) fn has_open_attempts(&self) -> bool {
-        !self.tried.is_empty()
-    }
-
-    pub(crate) fn count(&mut self, once: &Once, attempt: &str) {
-        let hash = digest(&once.key);
-        let made = self.take_tried(&hash).unwrap_or(0);
-        push_bounded(&mut self.tried, (hash, made.saturating_add(1)));
-        self.latest = attempt.into();
-    }
-
-    pub(crate) fn succeed(&mut self, once: &Once) {
-        self.forget(once);
-        push_bounded(&mut self.succeeded, digest(&once.key));
-    }
-
-    /// Says whether the key was known.
-    pub(crate) fn forget(&mut self, once: &Once) -> bool {
-        let (hash, before) = (digest(&once.key), self.succeeded.len());
-        self.succeeded.retain(|known| *known != hash);
-        self.take_tried(&hash).is_some() || self.succeeded.len() < before
-    }
-
-    fn take_tried(&mut self, hash: &str) -> Option<u32> {
-        let index = self.tried.iter().position(|it| it.0 == hash)?;
-        Some(self.tried.remove(index).1)
-    }
-}
-
-fn push_bounded<T>(list: &mut Vec<T>, item: T) {
-    list.push(item);
-    list.drain(..list.len().saturating_sub(KEPT));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::record::json;
-
-    #[test]
-    fn failures_never_push_out_the_last_thousand_successes_and_all_fit_one_document() {
-        let key = |kind, number| Once::checked(&format!("{kind}{number:0>190}")).unwrap();
-        let mut list = KeyList::default();
-        (0..=KEPT).for_each(|number| list.succeed(&key("done", number)));
-        (0..2 * KEPT).for_each(|number| list.count(&key("failed", number), "attempt"));
-        let bytes = json::encode(&list, "nonce".into());
-        assert!(bytes.len() < json::MAX_DOCUMENT_BYTES / 2);
-        let list: KeyList = json::decode(&bytes).unwrap();
-        assert_eq!(list.state(&key("done", 0)), KeyState::Open);
-        assert_eq!(list.state(&key("done", 1)), KeyState::Done);
-        let at_most_once = key("failed", KEPT).attempts(NonZeroU32::MIN);
-        assert_eq!(list.state(&at_most_once), KeyState::UsedUp(1));
+        let (ours, theirs) = (self.note.entrypoint.as_ref()).zip(theirs.entrypoint.as_ref())?;
+        (ours != theirs).then(|| {
+            format!(
+                "'{theirs}' has succeeded in role '{role}' for the period {key}, and this is '{ours}'. \
+                 If they are two jobs, give each a name of its own with --once. \
+                 If they are one, give both the same --entrypoint"
+            )
+        })
     }
 }

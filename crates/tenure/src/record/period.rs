@@ -1,10 +1,12 @@
-//! Names the period of the calendar in which a moment lies. There is no clock here.
+//! Finds the period of the calendar in which a moment lies. There is no clock here.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::civil::{DateTime, date};
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+
+use super::zone::Zone;
 
 /// A Monday, so that periods of a week begin on one.
 const ORIGIN: DateTime = date(1970, 1, 5).at(0, 0, 0, 0);
@@ -35,48 +37,59 @@ impl From<Duration> for Period {
 }
 
 impl Period {
-    /// The start and the length, such as `2031-05-06T03:00:00Z/1h`.
-    pub(crate) fn key_at(self, now: Timestamp, zone: &TimeZone) -> Result<String, String> {
-        let named = match self {
+    /// As a key has it, such as `1h` or `3mo`.
+    pub(crate) fn length(self) -> String {
+        match self {
+            Self::Every(length) => {
+                format!("{:#}", SignedDuration::try_from(length).unwrap_or_default())
+            }
+            Self::Months(count) => format!("{count}mo"),
+        }
+    }
+
+    pub(crate) fn around(self, now: Timestamp, zone: &Zone) -> Result<Range<Timestamp>, String> {
+        let bounds = match self {
             Self::Every(length) if length.is_zero() || length.subsec_nanos() != 0 => {
                 return Err("a period is a whole number of seconds: choose 1s or more".into());
             }
             Self::Every(length) => SignedDuration::try_from(length)
                 .ok()
-                .and_then(|length| Some(format!("{}/{length:#}", start_of(length, now, zone)?))),
-            Self::Months(count) => {
-                start_of_months(count.into(), now, zone).map(|start| format!("{start}/{count}mo"))
-            }
+                .and_then(|length| of_length(length, now, zone)),
+            Self::Months(count) => of_months(count.into(), now, zone),
         };
-        named.ok_or_else(|| "that period does not fit the calendar: choose another length".into())
+        bounds.ok_or_else(|| "that period does not fit the calendar: choose another length".into())
     }
 }
 
-fn start_of(length: SignedDuration, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+fn of_length(length: SignedDuration, now: Timestamp, zone: &Zone) -> Option<Range<Timestamp>> {
     let now = Timestamp::from_second(now.as_second()).ok()?;
-    let on_clock = zone.to_datetime(now);
+    let on_clock = zone.on_clock(now);
     let into = on_clock
         .duration_since(ORIGIN)
         .as_secs()
         .rem_euclid(length.as_secs());
     let into = SignedDuration::from_secs(into);
     // When the clocks go back, an hour comes twice, and each has its short periods.
-    match length <= HOUR {
-        true => now.checked_sub(into).ok(),
-        false => zone.to_timestamp(on_clock.checked_sub(into).ok()?).ok(),
+    if length <= HOUR {
+        let start = now.checked_sub(into).ok()?;
+        return Some(start..start.checked_add(length).ok()?);
     }
+    let start = on_clock.checked_sub(into).ok()?;
+    Some(zone.moment_of(start)?..zone.moment_of(start.checked_add(length).ok()?)?)
 }
 
-fn start_of_months(count: i32, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
-    let today = zone.to_datetime(now);
+fn of_months(count: i32, now: Timestamp, zone: &Zone) -> Option<Range<Timestamp>> {
+    let start_of = |month: i32| {
+        let (year, month) = (
+            month.div_euclid(12).try_into().ok()?,
+            (month.rem_euclid(12) + 1).try_into().ok()?,
+        );
+        zone.moment_of(DateTime::new(year, month, 1, 0, 0, 0, 0).ok()?)
+    };
+    let today = zone.on_clock(now);
     let month = i32::from(today.year()) * 12 + i32::from(today.month()) - 1;
     let first = month - month.checked_rem_euclid(count)?;
-    let (year, month) = (
-        first.div_euclid(12).try_into().ok()?,
-        (first.rem_euclid(12) + 1).try_into().ok()?,
-    );
-    zone.to_timestamp(DateTime::new(year, month, 1, 0, 0, 0, 0).ok()?)
-        .ok()
+    Some(start_of(first)?..start_of(first + count)?)
 }
 
 #[cfg(test)]
@@ -85,8 +98,13 @@ mod tests {
 
     /// In Berlin, where the clocks go forward on 30 March 2031 and back on 26 October.
     fn key(period: impl Into<Period>, now: &str) -> String {
-        let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        period.into().key_at(now.parse().unwrap(), &berlin).unwrap()
+        let berlin = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let (period, now) = (period.into(), now.parse().unwrap());
+        let bounds = period.around(now, &Zone::of(&berlin)).unwrap();
+        assert!(bounds.contains(&now));
+        let next = period.around(bounds.end, &Zone::of(&berlin)).unwrap();
+        assert_eq!(next.start, bounds.end);
+        format!("{}/{}", bounds.start, period.length())
     }
 
     fn hours(count: u64) -> Duration {
@@ -145,7 +163,7 @@ mod tests {
         ] {
             assert!(
                 period
-                    .key_at(Timestamp::UNIX_EPOCH, &TimeZone::UTC)
+                    .around(Timestamp::UNIX_EPOCH, &Zone::default())
                     .is_err()
             );
         }

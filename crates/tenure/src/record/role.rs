@@ -1,6 +1,8 @@
 //! The names of roles. Their public constructors are in `error/checked.rs`.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
@@ -12,6 +14,7 @@ const MAX_NAME_BYTES: usize = 200;
 const MAX_HINT_CHARS: usize = 24;
 /// No plain name has it, so no other name can take a plain one's place.
 const BEFORE_HASH: char = '~';
+const NESTED: &str = "tenure-nested/";
 
 /// The name of a job that has one holder at a time, or one for each of its slots.
 ///
@@ -26,13 +29,39 @@ const BEFORE_HASH: char = '~';
 /// # Ok::<(), tenure::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Role(String);
+pub struct Role(String, Spelling);
+
+/// A name as it was typed, unless that was in lower case. All spellings are equal.
+#[derive(Clone, Debug, Default, Eq)]
+struct Spelling(Option<String>);
+
+impl PartialEq for Spelling {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Ord for Spelling {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl PartialOrd for Spelling {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Spelling {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
 
 impl Role {
     pub(crate) fn plain(name: &str) -> Result<Self, String> {
         let name = name.trim();
         match is_plain(name) {
-            true => Ok(Self(name.to_ascii_lowercase())),
+            true => Self::any(name),
             false => Err(format!(
                 "\"{}\" is not a role: use 1 to {MAX_PLAIN_BYTES} ASCII letters, digits, '_' or '-'",
                 Printable(name)
@@ -45,7 +74,10 @@ impl Role {
         let lower = name.trim().chars().flat_map(char::to_lowercase);
         let folded = String::from_iter(lower.map(|it| if it == 'ς' { 'σ' } else { it }).nfc());
         match is_printable_name(&folded) {
-            true => Ok(Self(folded)),
+            true => {
+                let typed = Some(name.trim().nfc().collect()).filter(|it| *it != folded);
+                Ok(Self(folded, Spelling(typed)))
+            }
             false => Err(format!(
                 "\"{}\" is not a role: use 1 to {MAX_NAME_BYTES} bytes of printable text",
                 Printable(name.trim())
@@ -58,7 +90,7 @@ impl Role {
     pub(crate) fn of_stem(stem: &str, name: Option<&str>) -> Self {
         let named = name.and_then(|name| Self::any(name).ok());
         let named = named.filter(|role| role.stem() == stem);
-        named.unwrap_or_else(|| Self(stem.into()))
+        named.unwrap_or_else(|| Self(stem.into(), Spelling::default()))
     }
 
     /// What its files and keys are named after: a plain name itself, and otherwise its first letters
@@ -78,9 +110,20 @@ impl Role {
         &self.0
     }
 
-    /// The name as one word of a shell command.
-    pub(crate) fn quoted(&self) -> String {
-        shlex::try_quote(&self.0).unwrap_or_default().into()
+    /// The name as it was typed, unless that was in lower case.
+    pub(crate) fn spelling(&self) -> Option<&str> {
+        self.1.0.as_deref()
+    }
+
+    /// The role for which the runs inside a tenure of this slot contend with each other.
+    pub(crate) fn nested(&self, slot: u16) -> Self {
+        let name = format!("{NESTED}{}/{slot}", self.stem());
+        Self(name, Spelling::default())
+    }
+
+    /// Whether it is such a role, which is not shown.
+    pub(crate) fn is_nested(&self) -> bool {
+        self.0.starts_with(NESTED)
     }
 }
 

@@ -243,17 +243,6 @@ impl From<Result<Record, Damage>> for Content {
     }
 }
 
-impl Damage {
-    /// The error that refuses a claim on `handle`.
-    pub fn refusing(&self, handle: &dyn RecordHandle) -> Error {
-        Error::Unjudgeable {
-            record: handle.describe(),
-            why: self.why.clone(),
-            replaceable: self.replaceable,
-        }
-    }
-}
-
 /// What a store knows of a holder beyond its record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence {

@@ -5,9 +5,11 @@ pub mod conditional;
 pub(crate) mod directory;
 pub(crate) mod floor;
 pub(crate) mod interface;
+mod keys;
+#[cfg(test)]
+mod keys_tests;
 pub(crate) mod parts;
 pub(crate) mod prefix;
-mod user_default;
 
 use std::ffi::OsStr;
 use std::path::Path;

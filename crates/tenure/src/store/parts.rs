@@ -6,11 +6,14 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::backend::{Backend, RoleHandle};
-use crate::error::Error;
+use super::interface::RecordHandle;
+use crate::error::{Error, suggestion};
+use crate::record::Record;
+use crate::record::damage::Damage;
 use crate::record::history::{self, TRIM_ABOVE_BYTES, Tenure};
 use crate::record::json;
 use crate::record::key::{Part, Stem};
-use crate::record::once::KeyList;
+use crate::record::leftovers::{Leftovers, LeftoversDocument};
 use crate::record::pause::Pause;
 use crate::record::role::Role;
 use crate::sys::environment::Environment;
@@ -60,7 +63,7 @@ impl RoleParts {
         json::encode(body, self.environment.tokens.draw())
     }
 
-    fn name(&self, part: Part) -> String {
+    pub(super) fn name(&self, part: Part) -> String {
         Stem::of(&self.role).key(part)
     }
 
@@ -70,36 +73,41 @@ impl RoleParts {
         Ok(document.and_then(|it| Pause::in_force(&it, self.environment.clock.wall())))
     }
 
-    /// A list that cannot be understood is an error: taking it for empty would run every key again.
-    pub(crate) fn keys_in(&self, document: Option<&[u8]>) -> Result<KeyList, Error> {
-        let decoded = document.map_or(Ok(KeyList::default()), json::decode);
-        decoded.map_err(|damage| Error::Unjudgeable {
-            record: self.name(Part::Keys),
-            why: format!(
-                "{}. `tenure forget {} --all` empties it",
-                damage.why,
-                self.role.quoted()
-            ),
-            replaceable: false,
-        })
+    /// What the tenure with this record has left running, if its command has exited.
+    pub(crate) fn leftovers(&self, record: &Record) -> Option<Leftovers> {
+        let is_possible = record.supervised && !record.released;
+        let document = is_possible.then(|| self.read(Part::Leftovers).ok())??;
+        LeftoversDocument::decode(document.as_deref()).of(&record.token)
     }
 
-    pub(crate) fn keys(&self) -> Result<KeyList, Error> {
-        self.keys_in(self.read(Part::Keys)?.as_deref())
+    /// A command on this role, for a message.
+    pub(crate) fn command(&self, verb: &str, more: &[&str]) -> String {
+        suggestion::command(verb, &self.role, more, self.backend.location())
     }
 
-    /// Rewrites the key list as it is, so that no write that was judged earlier can land.
-    pub(crate) fn shut_out_late_successes(&self) -> Result<(), Error> {
-        self.update(Part::Keys, |document| {
-            let keys = self.keys_in(document).ok();
-            Ok(keys
-                .filter(KeyList::has_open_attempts)
-                .map(|keys| self.encode(&keys)))
-        })
+    /// The error that refuses a claim on a damaged record.
+    pub(crate) fn refusing(&self, damage: &Damage, handle: &dyn RecordHandle) -> Error {
+        Error::Unjudgeable {
+            record: handle.describe(),
+            why: damage.why.clone(),
+            replaceable: damage.replaceable,
+            next_step: match damage.replaceable {
+                true => format!(
+                    "Nothing was changed; {} replaces it and keeps a copy",
+                    self.command("repair", &[])
+                ),
+                false => {
+                    "tenure never replaces it; once nobody holds the role, move it away".into()
+                }
+            },
+        }
     }
 
     /// The history is for people, so a failure to add to it ends nothing.
     pub(crate) fn add_to_history(&self, tenure: &Tenure) {
+        if self.role.is_nested() {
+            return;
+        }
         let line = tenure.line();
         // The holders of one slot take turns, and the other slots replace the whole part.
         let is_alone = tenure.holder.slot == 0;

@@ -3,6 +3,7 @@
 mod formats;
 mod keys;
 mod lost_replies;
+mod many_keys;
 mod operating;
 mod pruning;
 mod without_blocking;

@@ -168,10 +168,10 @@ fn a_refusal_names_both_sides_and_what_to_do() {
   since       2027-01-15T08:00:00Z (42s ago)
   last pulse  42s ago
   reason      reindexing
-  store       {}
+  store       {0}
   asked by    ops@laptop (pid {pid}, cli)
   hint        ask ops
-Stand by for it with --wait, or ask it to step down with `tenure stop job`.",
+Stand by for it with --wait, or ask it to step down with `tenure stop job --store {0}`.",
         store.display()
     );
     assert_eq!(refusal(asking.acquire()).to_string(), expected);

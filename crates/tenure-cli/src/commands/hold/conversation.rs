@@ -36,12 +36,13 @@ enum Told {
 }
 
 pub struct Conversation {
-    grace: Duration,
+    /// Without one, only the caller lets go.
+    grace: Option<Duration>,
     told: Told,
 }
 
 impl Conversation {
-    pub fn new(grace: Duration) -> Self {
+    pub fn new(grace: Option<Duration>) -> Self {
         Self {
             grace,
             told: Told::Work,
@@ -69,9 +70,10 @@ impl Conversation {
             (_, Some(Input::Done)) => return (None, Some(End::Release)),
             (told, Some(Input::Recorded(recorded))) => (told, Some(of_success(&recorded))),
             (Told::Stop(limit), _) => return (None, (now >= limit).then_some(End::Release)),
-            (_, Some(Input::AskedToStop(why))) => {
-                (Told::Stop(now + self.grace), event("lost", why))
-            }
+            (_, Some(Input::AskedToStop(why))) => (
+                Told::Stop(self.grace.map_or(Duration::MAX, |it| now + it)),
+                event("lost", why),
+            ),
             (Told::Work, Some(Input::Unverified(why, left))) => {
                 (Told::Pause(now + left), event("unverified", &why))
             }
@@ -110,7 +112,7 @@ mod tests {
 
     /// The events and ends, for inputs at these seconds, with a grace of 5.
     fn told(script: impl IntoIterator<Item = (u64, Option<Input>)>) -> Vec<String> {
-        let (mut conversation, mut told) = (Conversation::new(seconds(5)), Vec::new());
+        let (mut conversation, mut told) = (Conversation::new(Some(seconds(5))), Vec::new());
         for (now, input) in script {
             let (event, end) = conversation.respond(seconds(now), input);
             told.extend(event.map(|it| format!("{now} {}", it["event"].as_str().unwrap())));
@@ -144,5 +146,14 @@ mod tests {
         let asked = || Some(Input::AskedToStop(""));
         let script = [(1, asked()), (5, asked()), (6, None)];
         assert_eq!(told(script), ["1 lost", "6 release"]);
+    }
+
+    #[test]
+    fn without_a_grace_only_the_caller_lets_go() {
+        let mut conversation = Conversation::new(None);
+        conversation.respond(seconds(1), Some(Input::AskedToStop("")));
+        assert_eq!(conversation.respond(seconds(u32::MAX.into()), None).1, None);
+        let (_, end) = conversation.respond(seconds(u32::MAX.into()), Some(Input::Done));
+        assert_eq!(end, Some(End::Release));
     }
 }

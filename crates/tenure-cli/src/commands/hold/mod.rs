@@ -14,11 +14,11 @@ use tenure::daemon::PidFile;
 use tenure::{Claim, Ending, Error, Fence, PulsedLease, Role, Store};
 
 use crate::exit::{self, Failure, Outcome};
-use crate::json;
 use crate::options::announce::AnnounceOptions;
 use crate::options::claim::{ClaimOptions, announce_wait};
 use crate::options::duration;
 use crate::report::{Reporter, print};
+use crate::{json, passwords};
 use conversation::{Conversation, End, Input};
 use sources::Sources;
 
@@ -34,9 +34,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// When asked to step down, how long to keep the role for a caller that has not closed stdin
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::parse)]
-    grace: Duration,
+    /// When asked to step down, how long to keep the role for a caller that has not closed stdin [default: until it has]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    grace: Option<Duration>,
 
     /// Also print a refusal on stdout, as the event `refused`, and any other failure to claim as `failed`
     #[arg(long)]
@@ -56,7 +56,7 @@ pub struct Args {
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let (role, (sender, inputs)) = (&args.claim.role, mpsc::channel());
     let sources = Sources::new(sender);
-    let not_acquired = |failure: Failure| {
+    let refused = |failure: Failure, needs_attention| {
         let is_refusal = failure.code == exit::HELD;
         if args.refusal_event {
             let mut event = failure.fields();
@@ -64,11 +64,12 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
             emit(role, event)?;
         }
         if is_refusal {
-            args.claim.conflict(failure)
+            args.claim.conflict(failure, needs_attention)
         } else {
             Err(failure)
         }
     };
+    let not_acquired = |failure| refused(failure, false);
     let (store, claim) = match prepare(args, &sources, reporter) {
         Ok(prepared) => prepared,
         Err(failure) => return not_acquired(failure),
@@ -87,6 +88,9 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
                 "stdin was closed, or a signal came, while the role was still held by another";
             return not_acquired(Failure::new("held", exit::HELD, why));
         }
+        Err(ref error @ Error::Held(ref refusal)) => {
+            return refused(error.into(), refusal.needs_attention());
+        }
         Err(error) => return not_acquired(error.into()),
     };
     let pid_file = match args.announce.write(&lease) {
@@ -98,7 +102,7 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     sources.listen_to_lease(&lease, ttl)?;
     sources.listen_to_stdin();
     // If the caller cannot be told, it has not begun, and the lease is released on the way out.
-    emit(role, acquired(&store, &lease.fence()))?;
+    emit(role, acquired(args, &store, &lease.fence()))?;
     // From here on the caller may be at work, so unless it is done the TTL has to run out.
     let holding = ManuallyDrop::new(Holding {
         lease,
@@ -115,6 +119,7 @@ fn prepare(
     reporter: &mut Reporter,
 ) -> Result<(Store, Claim), Failure> {
     args.announce.validate()?;
+    sources::require_caller()?;
     let (store, claim) = args.claim.prepare(reporter)?;
     sources.listen_to_signals()?;
     if args.with_parent {
@@ -123,7 +128,7 @@ fn prepare(
     let (own, waiting) = (sources.clone(), reporter.clone());
     let claim = claim.on_wait(move |obstacle| {
         announce_wait(&waiting, obstacle);
-        // Only once there is something to end, so that `hold </dev/null` still gets its answer.
+        // Only once there is something to end, so that `true | tenure hold` still gets its answer.
         own.listen_to_stdin();
     });
     // The caller does the work, and outlives us.
@@ -136,10 +141,13 @@ fn prepare(
     ))
 }
 
-fn acquired(store: &Store, fence: &Fence) -> Value {
-    let mut variables = fence.variables(store);
+fn acquired(args: &Args, store: &Store, fence: &Fence) -> Value {
+    let mut variables = args.claim.store.variables(store, fence);
     // Events end up in logs.
-    variables.retain(|(name, _)| !name.contains("PASSWORD"));
+    variables.retain(|(name, value)| {
+        let may_hold_one = *name == tenure_stores::OTHER_STORES && passwords::any_in(value);
+        !name.contains("PASSWORD") && !may_hold_one
+    });
     let text = |(name, value): (&str, std::ffi::OsString)| {
         (name.to_owned(), value.to_string_lossy().into())
     };

@@ -7,6 +7,7 @@ use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use rustix::fs::{FileType, fstat};
 use rustix::process::getppid;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
@@ -18,6 +19,18 @@ use crate::exit::Failure;
 
 const PARENT_POLL: Duration = Duration::from_millis(50);
 const MAX_LINE_BYTES: u64 = 4096;
+
+/// A file or `/dev/null` ends at once, so the role would be gone as soon as it was announced.
+pub fn require_caller() -> Result<(), Failure> {
+    let kind = fstat(io::stdin()).map(|it| FileType::from_raw_mode(it.st_mode));
+    match io::stdin().is_terminal() || matches!(kind, Ok(FileType::Fifo | FileType::Socket)) {
+        true => Ok(()),
+        false => Err(Failure::usage(
+            "hold keeps the role until its stdin closes, so that must be a pipe, a socket or a terminal. \
+             A script's `&` gives it /dev/null: start it as a coprocess, or use `tenure run ROLE -- COMMAND`",
+        )),
+    }
+}
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Failure> {
     let spawned = thread::Builder::new().spawn(work);

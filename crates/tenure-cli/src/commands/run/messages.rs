@@ -71,11 +71,11 @@ pub fn of_notice(notice: &Notice) -> Option<Note> {
     })
 }
 
-pub fn not_recorded(why: &Error) -> String {
+fn not_recorded(why: &Error) -> String {
     format!("warning: the success was not recorded, so its key may run again ({why})")
 }
 
-fn list(Leftovers { named, others }: &Leftovers) -> String {
+pub fn list(Leftovers { named, others }: &Leftovers) -> String {
     let mut list = Vec::from_iter(named.iter().map(|(pid, name)| match name.as_str() {
         "" => format!("pid {pid}"),
         name => format!("{} (pid {pid})", Printable(name)),

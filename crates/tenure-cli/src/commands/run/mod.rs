@@ -1,18 +1,17 @@
 //! `tenure run`
 
 mod messages;
-mod nested;
 mod notify;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use tenure::{Claim, Fence, Store};
-use tenure_supervisor::{ClaimSetup, Environment, Notice, NoticePrinter, OneThread, Won};
+use tenure::{Claim, internals};
+use tenure_supervisor::{ClaimSetup, Notice, NoticePrinter, OneThread, Won, stop_signal_variable};
 
 use self::messages::Note;
 use self::notify::Notifier;
+use crate::entrypoint;
 use crate::exit::{Failure, Outcome};
 use crate::options::announce::AnnounceOptions;
 use crate::options::claim::{ClaimOptions, announce_wait};
@@ -90,6 +89,10 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         limits,
     } = *args;
     announce.validate()?;
+    let entrypoint = match (&script, command.first()) {
+        (Some(script), _) => Some(entrypoint::of_script(script)),
+        (None, program) => program.and_then(|it| entrypoint::of_program(it)),
+    };
     let command = script.map_or(command, |script| {
         vec!["/bin/sh".into(), "-c".into(), script]
     });
@@ -102,19 +105,6 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         }));
     }
     let job = limits.job(command);
-    if options.role.may_be_inherited() {
-        match enclosing_tenure(&one_thread, &options, reporter)? {
-            Ok(Some(environment)) => {
-                let _member = tenure_supervisor::join(&environment);
-                return match options.once.key() {
-                    Some(once) => nested::run_once((&job, environment), once, &options, reporter),
-                    None => messages::exit_code(&job, tenure_supervisor::exec(&job, environment)),
-                };
-            }
-            Ok(None) => {}
-            Err(code) => return Ok(code),
-        }
-    }
     let notifier = notify.then(Notifier::from_env).transpose();
     let notifier = notifier
         .map_err(|error| Failure::usage(format!("NOTIFY_SOCKET names no socket: {error}")))?;
@@ -124,13 +114,12 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         notifier: notifier.unwrap_or_default(),
     };
     let holding = format!("holding role '{}'", options.role);
-    let entrypoint = Path::new(job.program()).file_name().unwrap_or_default();
     let entrypoint = options
-        .entrypoint_or(&entrypoint.to_string_lossy())
+        .entrypoint_or(&entrypoint.unwrap_or_default())
         .to_owned();
 
     // The store is opened after the forks and off the main thread: it may start threads, or hang.
-    let (claims_outputs, stop_signal) = (outputs.clone(), nested::variable(&job));
+    let (claims_outputs, stop_signal) = (outputs.clone(), stop_signal_variable(job.stop_signal));
     let acquire = move |setup: &ClaimSetup| {
         let _standing_by = claims_outputs.notifier.keep_alive();
         let mut reporter = claims_outputs.at_first.clone();
@@ -139,22 +128,33 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         let claim = claims_outputs
             .clone()
             .tell_of_waits(claim.entrypoint(entrypoint));
-        let lease = setup
-            .apply(claim)
-            .acquire()
-            .map_err(|error| options.refused(error, claims_outputs.reporter()))?;
-        let pid_file = announce.write(&lease).map_err(|error| Err(error.into()))?;
-        let mut environment = environment(&store, &lease.fence());
-        environment.extend(stop_signal);
+        let refused = |error| options.refused(error, claims_outputs.reporter());
+        let claim = internals::nested(claim).map_err(refused)?;
+        let joined = internals::joined(&claim);
+        let member = joined
+            .as_ref()
+            .map(|it| tenure_supervisor::join(it.token()));
+        let lease = setup.apply(claim).acquire().map_err(refused)?;
+        // The files of a joined tenure are its holder's.
+        let pid_file = joined.is_none().then(|| announce.write(&lease)).transpose();
+        let pid_file = pid_file.map_err(|error| Err(error.into()))?;
+        let (own, role) = (lease.fence(), lease.role().clone());
+        let variables = (options.store).variables(&store, joined.as_ref().unwrap_or(&own));
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value));
         Ok(Won {
-            environment,
+            environment: variables.chain(stop_signal).collect(),
             lease,
             has_successor: Box::new(move || {
-                let status = store.status(&options.role);
-                status.is_ok_and(|status| status.holder.is_some())
+                store
+                    .status(&role)
+                    .is_ok_and(|status| status.holder.is_some())
             }),
-            drop_before_release: Box::new(pid_file),
-            note_leftovers: Box::new(|_| ()),
+            drop_before_release: Box::new((pid_file, member)),
+            note_leftovers: Box::new(move |left| {
+                internals::note_leftovers(&own, &messages::list(left));
+            }),
         })
     };
     let observers_outputs = outputs.clone();
@@ -178,32 +178,6 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
             })
         });
     code.map_err(|error| messages::not_started(&error))
-}
-
-/// The environment of the tenure that this run joins, if there is one. Or the exit code of a
-/// failure that has been reported.
-///
-/// A child asks the store, which may start threads: if there is nothing to join, we must still fork.
-fn enclosing_tenure(
-    one_thread: &OneThread,
-    options: &ClaimOptions,
-    reporter: &mut Reporter,
-) -> Result<Result<Option<Environment>, u8>, Failure> {
-    let answer = tenure_supervisor::in_child_process(one_thread, || {
-        let joined = options.prepare(reporter).and_then(|(store, _)| {
-            let tenure = store.inherited_fence(&options.role)?;
-            Ok(tenure.map(|tenure| environment(&store, &tenure)))
-        });
-        joined.map_err(|failure| reporter.fail(&failure))
-    });
-    answer.map_err(|error| messages::not_started(&error))
-}
-
-fn environment(store: &Store, tenure: &Fence) -> Environment {
-    let variables = tenure.variables(store).into_iter();
-    variables
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect()
 }
 
 /// Where the threads of a run send what they have to say.

@@ -37,7 +37,7 @@ pub struct Args {
     or_standby: bool,
 
     /// Exit with 0 if a tenure has succeeded this recently, and else with 3, whoever holds the role now
-    #[arg(long, value_name = "DURATION", requires = "role", conflicts_with = "here", value_parser = duration::positive)]
+    #[arg(long, value_name = "DURATION", requires = "role", conflicts_with = "here", value_parser = duration::long_and_positive)]
     succeeded_within: Option<Duration>,
 
     /// Print metrics in the text format of Prometheus, and exit with 0

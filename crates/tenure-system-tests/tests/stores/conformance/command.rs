@@ -96,7 +96,7 @@ pub fn doctor_hold_and_the_announcements_work<F: Fixture>() {
     let fixture = F::new();
     let arena = fixture.arena();
     assert_eq!(json(&arena.expect(0, "doctor --json").stdout)["fit"], true);
-    let acquired = json(&arena.expect(0, "hold job --receipt receipt").stdout);
+    let acquired = json(&arena.hold_briefly(0, "--receipt receipt").stdout);
     assert_eq!(acquired["epoch"], json(&arena.read("receipt"))["epoch"]);
     arena.expect(0, r#"run job --pidfile pid -- test -s pid"#);
     arena.expect(0, r#"run job -- "$TENURE" status job --here"#);

@@ -58,7 +58,7 @@ fn a_password_in_the_url_is_shown_nowhere_and_works_inside_the_run() {
         );
         let ran = arena.expect(0, &format!("run job -v --store '{url}' -- ./inside"));
         let stored = SERVER.sql(url.rsplit('/').next().unwrap(), "TABLE tenure_entries");
-        let events = arena.expect(0, &format!("hold job --store '{url}'")).stdout;
+        let events = arena.hold_briefly(0, &format!("--store '{url}'")).stdout;
         assert!(
             events.contains("acquired") && !events.contains("PASSWORD"),
             "{events}"

@@ -25,6 +25,7 @@ impl Claimant {
     }
 
     pub(super) fn take(&mut self, free: &Judged) -> Result<Step, Error> {
+        self.settle_key(true)?;
         let removes_ticket = self.leaves_queue_to_the_claim(free.slot);
         let conditions = Conditions {
             store_checks_pause: self.require_pause(free.slot),
@@ -34,6 +35,7 @@ impl Claimant {
             claim: &self.claim,
             parts: &self.parts,
             draft: &self.draft,
+            key: self.key.as_ref(),
         };
         let taken = takeover.take(self.slots.get(free.slot), free, &conditions);
         if removes_ticket && matches!(taken, Ok(Taken::Won(_))) {

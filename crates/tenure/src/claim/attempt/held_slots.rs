@@ -31,7 +31,7 @@ impl Claimant {
         };
         let encloses = !self.has_waited && taken.len() == 1 && self.is_started_by(nearest);
         let handle = self.slots.get(nearest.slot).handle.clone();
-        let refusal = self
+        let mut refusal = self
             .request()
             .held(nearest, &*handle, self.claim.slots, encloses);
         let wait_left = self.wait_left();
@@ -41,6 +41,10 @@ impl Claimant {
         // A watch ends by itself, so no wait limit cuts it short. But each new holder would begin it again.
         let is_watching = is_watched(nearest) && !self.has_changed_hands(taken);
         if wait_left.is_zero() && !is_watching {
+            if let Error::Held(refusal) = &mut refusal {
+                let record = nearest.seen.record();
+                refusal.holder.leftovers = record.and_then(|it| self.parts.leftovers(it));
+            }
             // The holder is a good enough answer where the pause cannot be read.
             let pause = self.parts.pause().ok().flatten();
             return Err(pause.map_or(refusal, |pause| self.request().paused(&pause, nearest.now)));
@@ -113,6 +117,7 @@ impl Claimant {
                 claim: &self.claim,
                 parts: &self.parts,
                 draft: &self.draft,
+                key: self.key.as_ref(),
             };
             let record = (waits && taken.len() == 1).then(|| takeover.successor_of(judged, 0));
             let standby = Standby {

@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::record::Record;
 use crate::record::key::token_in;
+use crate::record::once::Key;
 use crate::store::parts::RoleParts;
 use crate::sys::wakeup::Wakeup;
 
@@ -46,6 +47,8 @@ pub(crate) struct Claimant {
     claim: Claim,
     parts: RoleParts,
     draft: Record,
+    /// Known once the role's time zone is.
+    key: Option<Key>,
     /// Names this claim's attempt at its key, which is counted once however often the role is given back.
     attempt: String,
     /// The version of the role's pause when that was last read and not in force.
@@ -100,6 +103,7 @@ impl Claimant {
             has_waited: false,
             races: None,
             announced: None,
+            key: None,
             attempt: draft.token.clone(),
             ended_pause: None,
             claim,
@@ -158,7 +162,7 @@ impl Claimant {
     fn outlasts(&self, error: &Error) -> bool {
         let is_answer = matches!(
             error,
-            Error::Held(_) | Error::AlreadyDone { .. } | Error::Invalid { .. }
+            Error::Held(_) | Error::AlreadyDone { .. } | Error::Invalid { .. } | Error::Lost { .. }
         );
         !is_answer && !self.wait_left().is_zero() && (self.has_waited || error.is_passing())
     }
@@ -220,7 +224,7 @@ impl Claimant {
 
     fn request(&self) -> Request<'_> {
         Request {
-            parts: &self.parts,
+            parts: self.claim.asked_for(&self.parts),
             draft: &self.draft,
         }
     }

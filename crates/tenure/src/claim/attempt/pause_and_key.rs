@@ -7,7 +7,8 @@ use crate::claim::order::Vacancy;
 use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::key::Part;
-use crate::record::once::KeyState;
+use crate::record::key_list::KeyState;
+use crate::record::once::Key;
 use crate::record::pause::Pause;
 
 impl Claimant {
@@ -33,23 +34,36 @@ impl Claimant {
         attempt.require_pause(self.ended_pause.as_deref())
     }
 
+    /// Finds the key. It stays open to change until the claim `may_write`, which a refused one may not.
+    pub(super) fn settle_key(&mut self, may_write: bool) -> Result<Option<Key>, Error> {
+        let (Some(once), None) = (&self.claim.once, &self.key) else {
+            return Ok(self.key.clone());
+        };
+        let entrypoint = self.draft.entrypoint.as_deref().unwrap_or_default();
+        let key = (self.claim.asked_for(&self.parts)).key_of(once, entrypoint, may_write)?;
+        if may_write {
+            (self.draft.key, self.key) = (Some(key.text.clone()), Some(key.clone()));
+        }
+        Ok(Some(key))
+    }
+
     /// Skips work that is done. Attempts are only used up once the last has ended, and so the role is `free`.
     pub(super) fn heed_key(&mut self, free: Option<&Judged>) -> Result<Option<Step>, Error> {
-        let Some(once) = &self.claim.once else {
+        let Some(key) = self.settle_key(free.is_some() || !self.wait_left().is_zero())? else {
             return Ok(None);
         };
-        match (self.parts.keys()?.state_for(once, &self.attempt), free) {
-            (KeyState::Done, _) => Err(Error::already_done(&self.claim.role, once)),
-            (KeyState::UsedUp(made), Some(free)) => {
-                // The last attempt may have begun since the record was read.
-                if self.slots.get(free.slot).handle.read()?.version != free.seen.version {
-                    return Ok(Some(Step::Wait(Duration::ZERO)));
-                }
-                let request = self.request();
-                Err(request.used_up(once, made, free.seen.record(), free.now))
+        let parts = self.claim.asked_for(&self.parts);
+        let (state, _) = parts.state_of(&key, &parts.keys(Part::Keys)?, Some(&self.attempt))?;
+        if matches!(state, KeyState::UsedUp(..)) {
+            let Some(free) = free else { return Ok(None) };
+            // The last attempt may have begun since the record was read.
+            if self.slots.get(free.slot).handle.read()?.version != free.seen.version {
+                return Ok(Some(Step::Wait(Duration::ZERO)));
             }
-            _ => Ok(None),
         }
+        let last = free.and_then(|it| it.seen.record());
+        let now = free.map(|it| it.now).unwrap_or_default();
+        self.request().heed(&key, state, last, now).map(|()| None)
     }
 
     pub(super) fn heed_pause(&mut self) -> Result<Option<Step>, Error> {

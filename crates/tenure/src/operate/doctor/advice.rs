@@ -11,15 +11,8 @@ use crate::store::directory::Sharing;
 use crate::sys::fs::{FileSystem, RealFileSystem};
 use crate::sys::text::Printable;
 
-/// Whether this process shows the usual signs of running in a container, where the default store
-/// keeps out nothing outside it.
-///
-/// ```
-/// if tenure::doctor::is_in_container() {
-///     eprintln!("name a store on a volume that all contenders share");
-/// }
-/// ```
-pub fn is_in_container() -> bool {
+/// Whether this process shows the usual signs of running in a container.
+fn is_in_container() -> bool {
     let is_set = |name| std::env::var_os(name).is_some();
     let exists = |path| Path::new(path).exists();
     ["container", "KUBERNETES_SERVICE_HOST"]

@@ -13,7 +13,6 @@ use crate::error::Error;
 use crate::operate::status::{State, Status};
 use crate::store::Store;
 use crate::sys::text::Printable;
-pub use advice::is_in_container;
 pub use finding::{Finding, Level};
 
 /// What [`Store::doctor`] found. It serializes as `tenure doctor --json` prints it.

@@ -42,7 +42,8 @@ use crate::store::backend::{Backend, Listed, Pace, RoleHandle};
 use crate::sys::environment::Environment;
 use mount::Mount;
 pub(crate) use mount::Sharing;
-use paths::{ROLE_PREFIX, RecordPaths};
+pub(crate) use paths::ROLE_PREFIX;
+use paths::RecordPaths;
 use role_files::{LockFile, RecordFile, RoleFiles};
 
 #[derive(Debug)]

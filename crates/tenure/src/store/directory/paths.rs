@@ -9,7 +9,7 @@ use crate::error::{Context, Error};
 use crate::record::role::Role;
 use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 
-pub(super) const ROLE_PREFIX: &str = ".authority-lease-";
+pub(crate) const ROLE_PREFIX: &str = ".authority-lease-";
 
 const STICKY: u32 = 0o1000;
 

@@ -9,7 +9,7 @@ use crate::record::ending::Report;
 use crate::record::key::token_in;
 
 /// Replaces what was judged free with a released record, and says whether it was still there.
-pub(super) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
+pub(crate) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
     let (parts, mut draft) = (claim.parts(), claim.draft()?);
     // Should we die before the release, the role must come free as soon as after any holder.
     if let Some(liveness @ Liveness::Pulse(_)) = free.seen.record().map(|it| it.liveness) {
@@ -19,6 +19,7 @@ pub(super) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
         claim,
         parts: &parts,
         draft: &draft,
+        key: None,
     };
     let mut slots = Slots::new(&parts, free.slot + 1, true);
     let mut lease = takeover.replace(slots.get(free.slot), free)?;

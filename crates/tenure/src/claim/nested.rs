@@ -1,0 +1,74 @@
+//! A claim inside a tenure of its own role.
+//!
+//! It joins that tenure, and contends only with the claims beside it. For that it claims a hidden role
+//! that is named after the slot around it, so queueing, slots and supervision need nothing new.
+
+use super::builder::Claim;
+use super::judge::{Reason, Verdict};
+use super::slots::Judged;
+use super::vacate::vacate;
+use crate::error::Error;
+use crate::lease::fence::Fence;
+use crate::lease::inheritance::slots_of_trees;
+use crate::record::Record;
+use crate::record::role::Role;
+
+impl Claim {
+    /// The claim as it is, unless this process is inside a tenure of its role.
+    pub(crate) fn nested(mut self) -> Result<Self, Error> {
+        let Some(outer) = self.store.inherited_fence(&self.role)? else {
+            return Ok(self);
+        };
+        let mut keys = vec![outer.record().key.clone()];
+        self.role = self.role.nested(outer.slot());
+        while let Some((slot, record)) = self.enclosing_run(&self.role, &outer)? {
+            self.role = self.role.nested(slot);
+            keys.push(record.key);
+        }
+        if let Some(once) = &self.once {
+            outer.admit_keys()?;
+            // The run around this one records that success.
+            if outer.is_working_on(&outer.key_of(once)?, keys.iter().map(Option::as_deref))? {
+                self.once = None;
+            }
+        }
+        self.outer = Some(outer.clone());
+        self.end_turns_of_earlier_tenures(&outer)?;
+        Ok(self)
+    }
+
+    /// The holder of `role` whose tree this process is in.
+    fn enclosing_run(&self, role: &Role, outer: &Fence) -> Result<Option<(u16, Record)>, Error> {
+        for slot in slots_of_trees() {
+            let seen = self.store.parts(role).handle.record(slot).read()?;
+            let found = seen.record().filter(|it| !it.released);
+            if let Some(record) = found.filter(|it| it.within.as_deref() == Some(outer.token()))
+                && self.store.may_join(record)
+            {
+                return Ok(Some((slot, record.clone())));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A run that crashed with its tenure must not keep out those of the next one for a TTL.
+    fn end_turns_of_earlier_tenures(&self, outer: &Fence) -> Result<(), Error> {
+        for slot in 0..self.slots {
+            let seen = self.parts().handle.record(slot).read()?;
+            let Some(record) = seen.record() else { break };
+            if !record.released && record.within.as_deref() != Some(outer.token()) {
+                // After the reading, so that it cannot be of a later tenure.
+                outer.check()?;
+                let (verdict, now) = (Verdict::Claim(Reason::Dead), outer.clock().wall());
+                let over = Judged {
+                    slot,
+                    seen,
+                    verdict,
+                    now,
+                };
+                vacate(self, &over)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Moves a role from an earlier default store into the present one.
+//!
+//! It first adds all that the role has there, which can be repeated, and then removes that. The
+//! removal of the record fails if somebody has claimed it meanwhile.
+
+use std::time::Duration;
+
+use crate::claim::judge::{Policy, Verdict, Watch, judge};
+use crate::error::Error;
+use crate::operate::survey::{SlotReading, Survey};
+use crate::record::Record;
+use crate::record::ending::Report;
+use crate::record::history::{self, Tenure};
+use crate::record::key::Part;
+use crate::record::pause::Pause;
+use crate::store::interface::Content;
+use crate::store::parts::RoleParts;
+use crate::store::{Store, floor};
+use crate::sys::clock::system_time;
+
+/// Says whether nothing of the role is left in the earlier store. It stays while it may be held
+/// there, or is waited for.
+pub(super) fn bring_in(survey: &Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
+    if survey.listed.is_empty() && survey.tenures().next().is_none() {
+        return Ok(true);
+    }
+    if !survey.records.iter().all(is_over) || !survey.standbys().is_empty() {
+        return Ok(false);
+    }
+    let parts = home.parts_at(&survey.stem, survey.parts.role.clone());
+    let documents = survey.documents()?;
+    for (part, document) in &documents {
+        add(&parts, *part, &survey.parts, &document.bytes)?;
+    }
+    let epochs = survey.tenures().map(|it| it.epoch.max(it.epoch_floor));
+    floor::raise(home, epochs.fold(floor::read(earlier)?, u64::max))?;
+    for found in &survey.records {
+        if let Some(record) = found.seen.record() {
+            carry_over(&parts, found.slot, record)?;
+        }
+    }
+    survey.remove(&documents)
+}
+
+fn is_over(found: &SlotReading) -> bool {
+    let verdict = judge(
+        &found.seen,
+        &Watch::default(),
+        Policy::default(),
+        None,
+        found.now,
+    );
+    matches!(verdict, Verdict::Claim(_))
+}
+
+fn add(home: &RoleParts, part: Part, earlier: &RoleParts, bytes: &[u8]) -> Result<(), Error> {
+    let now = home.environment.clock.wall();
+    match part {
+        Part::Keys | Part::OlderKeys(_) => {
+            let keys = earlier.keys_in(part, Some(bytes))?.forget(None);
+            home.add_keys(part, &keys, || Ok(true))
+        }
+        Part::History => home.update(part, |own| {
+            let tenures = history::merged(&[own.unwrap_or_default(), b"\n", bytes].concat(), []);
+            Ok(Some(tenures.iter().rev().flat_map(Tenure::line).collect()))
+        }),
+        Part::Pause => home.update(part, |own| {
+            // The one that lasts longer stays.
+            let lasts = |document: &[u8]| {
+                let until = Pause::in_force(document, now)?.until;
+                let left = until.map(|it| it.duration_since(system_time(now)).unwrap_or_default());
+                Some(left.unwrap_or(Duration::MAX))
+            };
+            Ok((lasts(bytes) > own.and_then(lasts)).then(|| bytes.into()))
+        }),
+        _ => home.update(part, |own| Ok(own.is_none().then(|| bytes.into()))),
+    }
+}
+
+/// The later of two records that are over stays, so that epochs go on from it whatever the clock says.
+fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error> {
+    Tenure::ended(record).inspect(|tenure| home.add_to_history(tenure));
+    let (handle, now) = (home.handle.record(slot), home.environment.clock.wall());
+    let seen = handle.read()?;
+    let found = SlotReading { slot, seen, now };
+    let own = found.seen.record();
+    let is_earlier = own.is_some_and(|it| it.epoch < record.epoch && is_over(&found));
+    if is_earlier || found.seen.content == Content::Absent {
+        own.and_then(Tenure::ended)
+            .inspect(|tenure| home.add_to_history(tenure));
+        let mut copy = record.clone();
+        (copy.released, copy.witness) = (true, None);
+        if !record.released {
+            copy.report = Report::UNUSED;
+        }
+        if let Some(mut held) = handle.attempt(false).replace(&found.seen, &copy)? {
+            let _ = held.release(copy.last_pulse, copy.report);
+        }
+    }
+    Ok(())
+}
