@@ -70,8 +70,8 @@ fn refuse_a_second_store(
     match exists(client, Style::Bound, &probe, deadline)? {
         true => Err(Error::invalid(format!(
             "the endpoint {server} names the bucket already, so roles that were claimed through it \
-             are in the folder {bucket}/{}. Either delete that folder while nobody uses it, or have \
-             all contenders use --store {}",
+             are in the folder {bucket}/{}. Delete that folder while nobody uses it, or reach \
+             them with --store {}",
             address.prefix,
             store_in(bucket)
         ))),

@@ -192,6 +192,23 @@ fn a_reply_that_never_ends_is_given_up() {
 }
 
 #[test]
+fn the_age_of_a_pulse_is_by_the_servers_clock() {
+    const YEAR: Duration = Duration::from_secs(365 * 86_400);
+    let near = Prefix::new();
+    let (later, _proxy) = near.behind(|it| pass(it).with("date", "Fri, 01 Jan 2100 00:00:00 GMT"));
+    let mut lease = near.open().claim(&job()).acquire().unwrap();
+    let [now, later] = [near, later].map(|it| tenure::internals::handle(&it.open(), &job()));
+    let seen = now.read().unwrap();
+    assert!(now.age(&seen).unwrap().unwrap() < YEAR);
+    assert_eq!(later.read().unwrap(), seen);
+    assert!(later.age(&seen).unwrap().unwrap() > YEAR);
+
+    assert_eq!(later.read().unwrap(), seen);
+    await_held(&mut lease);
+    assert_eq!(later.age(&seen).unwrap(), None);
+}
+
+#[test]
 fn a_wrong_clock_does_not_spoil_the_signature() {
     tenure_system_tests::need_program("faketime");
     let arena = Prefix::new().arena();
