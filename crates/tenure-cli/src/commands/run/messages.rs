@@ -48,14 +48,14 @@ pub fn of_notice(notice: &Notice) -> Option<Note> {
         Notice::EndsWithContainer(daemons) => (
             "leftovers",
             format!(
-                "tenure is the container's first process, so these end when it exits: {}. Keep a daemon in the foreground, or raise --grace",
+                "these end with the container, whose first process is this run: {}. Keep a daemon in the foreground, or raise --grace",
                 list(daemons)
             ),
         ),
         Notice::Refused(signal, processes) => (
             "signal-refused",
             format!(
-                "tenure is not allowed to send {} to {}, which goes on. Run tenure as the same user, as in `sudo tenure run`",
+                "not allowed to send {} to {}, which goes on. Run tenure as the same user, as in `sudo tenure run`",
                 signal_name(*signal),
                 list(processes)
             ),
