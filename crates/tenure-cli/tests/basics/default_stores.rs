@@ -107,6 +107,7 @@ fn a_holder_in_an_earlier_store_counts_and_so_does_its_success() {
     arena.touch("go");
     holder.assert_exit(0);
     standbys.iter_mut().for_each(|it| it.assert_exit(0));
+    run(0, CRON, "run job --once v1 -- false");
     assert_eq!(arena.log(), ["A", "finished", "B"]);
 }
 
@@ -162,4 +163,30 @@ fn without_a_usable_home_the_advice_is_to_name_a_store() {
         let stderr = expect(code, &mut tenure(&arena, home, "run job -- true")).stderr;
         assert!(stderr.contains("--store or TENURE_STORE"), "{stderr}");
     }
+}
+
+#[test]
+fn callers_that_bring_a_store_in_at_once_lose_nothing() {
+    let arena = with_earlier_store();
+    let words = |role| format!("run role-{role} --wait --once v1 --");
+    for role in 0..6 {
+        expect(
+            0,
+            &mut tenure(&arena, EARLIER, &format!("{} true", words(role))),
+        );
+    }
+    for _ in 0..2 {
+        let call = |role| {
+            Run::spawn(&mut tenure(
+                &arena,
+                LOGIN,
+                &format!("{} false", words(role)),
+            ))
+        };
+        for mut run in Vec::from_iter((0..6).chain(0..6).map(call)) {
+            run.assert_exit(0);
+        }
+    }
+    expect(0, &mut tenure(&arena, CRON, "status"));
+    assert!(arena.path("state/tenure").is_symlink());
 }

@@ -14,7 +14,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(project("docs")).unwrap();
     let paths = docs
         .map(|it| it.unwrap().path())
-        .chain([project("README.md"), project("CONTRIBUTING.md")]);
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(project));
     paths
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()

@@ -4,6 +4,7 @@
 //! it is free it is brought in. No work ever begins in the earlier store.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use crate::store::interface::{
 pub(super) struct Both {
     pub(super) home: Store,
     pub(super) earlier: Store,
+    pub(super) _pin: Arc<File>,
 }
 
 impl Backend for Both {
@@ -76,9 +78,9 @@ impl Moving {
 
     fn come_home(&self) -> Result<bool, Error> {
         if !self.is_home.load(SeqCst) {
-            let Both { home, earlier } = &self.stores;
+            let Both { home, earlier, .. } = &self.stores;
             let survey = Survey::of_stem(earlier, &self.stem, &self.role)?;
-            (self.is_home).fetch_or(bring_in(&survey, earlier, home)?, SeqCst);
+            (self.is_home).fetch_or(bring_in(survey, earlier, home)?, SeqCst);
         }
         Ok(self.is_home.load(SeqCst))
     }
@@ -134,7 +136,7 @@ impl MovingRecord {
 
 impl RecordHandle for MovingRecord {
     fn describe(&self) -> String {
-        let Both { home, earlier } = &self.0.stores;
+        let Both { home, earlier, .. } = &self.0.stores;
         let store = if self.0.is_home.load(SeqCst) {
             home
         } else {

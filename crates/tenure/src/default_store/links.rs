@@ -1,6 +1,6 @@
 //! The links by which the default store and the earlier ones find each other.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -67,9 +67,24 @@ pub(super) fn forward(earlier: &Path, home: &Path) {
     let _ = symlink(home, earlier.join(TO_DEFAULT));
 }
 
+/// Keeps an earlier store from being [retired](retire), unless it has been already. Its path would
+/// then lead to the default store, whose roles would be removed as if they had been brought in.
+pub(super) fn pin(earlier: &Path) -> Option<File> {
+    let directory = File::open(earlier).ok()?;
+    // Where nothing can be locked, nothing is retired either.
+    let _ = directory.lock_shared();
+    let is_there = earlier.symlink_metadata().is_ok_and(|it| it.is_dir());
+    is_there.then_some(directory)
+}
+
 /// Makes an earlier store without roles a link to the default one, which every release then follows.
 /// Files that jobs have written there move with it. If any stays, so does the directory.
 pub(super) fn retire(earlier: &Path, home: &Path) {
+    let locked = pin(earlier).filter(|it| it.try_lock().is_ok());
+    // A lock that changes its kind is free for an instant.
+    let Some(_alone) = locked.filter(|_| !earlier.is_symlink()) else {
+        return;
+    };
     let mut is_empty = true;
     for entry in fs::read_dir(earlier).into_iter().flatten().flatten() {
         let (path, moved) = (entry.path(), home.join(entry.file_name()));

@@ -62,25 +62,34 @@ impl Store {
         let home = links::successor(own).map_or(Ok(self), Self::directory)?;
         let (path, mut store) = (PathBuf::from(home.location()), home.clone());
         for place in links::earlier(&path) {
-            let earlier = Self::directory(&place)?;
-            links::forward(&place, &path);
-            let mut is_empty = floor::raise(&home, floor::read(&earlier)?).is_ok();
-            for survey in Survey::of_store(&earlier)? {
-                // An error comes again for whoever asks for that role.
-                is_empty &= moving::bring_in(&survey, &earlier, &home).unwrap_or(false);
-            }
-            if is_empty {
+            if bring_in_all(&place, &home)? {
                 links::retire(&place, &path);
             }
-            if !place.is_symlink() {
+            if let Some(pin) = links::pin(&place) {
                 store.backend = Arc::new(both::Both {
                     home: store.clone(),
-                    earlier,
+                    earlier: Self::directory(&place)?,
+                    _pin: Arc::new(pin),
                 });
             }
         }
         Ok(store)
     }
+}
+
+/// Says whether no role is left at that place.
+fn bring_in_all(place: &Path, home: &Store) -> Result<bool, Error> {
+    let Some(_pin) = links::pin(place) else {
+        return Ok(false);
+    };
+    let earlier = Store::directory(place)?;
+    links::forward(place, home.location().as_ref());
+    let mut is_empty = floor::raise(home, floor::read(&earlier)?).is_ok();
+    for survey in Survey::of_store(&earlier)? {
+        // An error comes again for whoever asks for that role.
+        is_empty &= moving::bring_in(survey, &earlier, home).unwrap_or(false);
+    }
+    Ok(is_empty)
 }
 
 /// Under the home directory, and under `XDG_STATE_HOME`.

@@ -13,20 +13,30 @@ use crate::record::ending::Report;
 use crate::record::history::{self, Tenure};
 use crate::record::key::Part;
 use crate::record::pause::Pause;
-use crate::store::interface::Content;
 use crate::store::parts::RoleParts;
 use crate::store::{Store, floor};
 use crate::sys::clock::system_time;
 
+const MAX_RACES: u32 = 4;
+
 /// Says whether nothing of the role is left in the earlier store. It stays while it may be held
 /// there, or is waited for.
-pub(super) fn bring_in(survey: &Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
-    if survey.listed.is_empty() && survey.tenures().next().is_none() {
-        return Ok(true);
+pub(super) fn bring_in(mut survey: Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
+    // Others may be bringing it in too.
+    for _ in 0..MAX_RACES {
+        if !survey.records.iter().all(is_over) || !survey.standbys().is_empty() {
+            break;
+        }
+        let is_gone = survey.listed.is_empty() && survey.tenures().next().is_none();
+        if is_gone || copy_and_remove(&survey, earlier, home)? {
+            return Ok(true);
+        }
+        survey = Survey::of_stem(earlier, &survey.stem, &survey.parts.role)?;
     }
-    if !survey.records.iter().all(is_over) || !survey.standbys().is_empty() {
-        return Ok(false);
-    }
+    Ok(false)
+}
+
+fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
     let parts = home.parts_at(&survey.stem, survey.parts.role.clone());
     let documents = survey.documents()?;
     for (part, document) in &documents {
@@ -80,21 +90,24 @@ fn add(home: &RoleParts, part: Part, earlier: &RoleParts, bytes: &[u8]) -> Resul
 /// The later of two records that are over stays, so that epochs go on from it whatever the clock says.
 fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error> {
     Tenure::ended(record).inspect(|tenure| home.add_to_history(tenure));
-    let (handle, now) = (home.handle.record(slot), home.environment.clock.wall());
-    let seen = handle.read()?;
-    let found = SlotReading { slot, seen, now };
-    let own = found.seen.record();
-    let is_earlier = own.is_some_and(|it| it.epoch < record.epoch && is_over(&found));
-    if is_earlier || found.seen.content == Content::Absent {
-        own.and_then(Tenure::ended)
-            .inspect(|tenure| home.add_to_history(tenure));
-        let mut copy = record.clone();
-        (copy.released, copy.witness) = (true, None);
-        if !record.released {
-            copy.report = Report::UNUSED;
+    let mut copy = record.clone();
+    (copy.released, copy.witness) = (true, None);
+    if !record.released {
+        copy.report = Report::UNUSED;
+    }
+    let handle = home.handle.record(slot);
+    let mut attempt = handle.clone().attempt(false);
+    for _ in 0..MAX_RACES {
+        let (seen, now) = (handle.read()?, home.environment.clock.wall());
+        let found = SlotReading { slot, seen, now };
+        let own = found.seen.record();
+        if !is_over(&found) || own.is_some_and(|it| it.epoch >= record.epoch) {
+            break;
         }
-        if let Some(mut held) = handle.attempt(false).replace(&found.seen, &copy)? {
+        (own.and_then(Tenure::ended)).inspect(|tenure| home.add_to_history(tenure));
+        if let Some(mut held) = attempt.replace(&found.seen, &copy)? {
             let _ = held.release(copy.last_pulse, copy.report);
+            break;
         }
     }
     Ok(())
