@@ -95,3 +95,37 @@ fn a_crash_is_taken_over_at_once_on_each_local_file_system() {
         );
     }
 }
+
+#[test]
+fn an_operator_is_not_locked_out_of_a_full_store() {
+    for mount in [
+        "mount -t tmpfs -o size=256k none store",
+        "mount -t tmpfs -o size=256k,nr_inodes=64 none store",
+        "truncate -s 2M image; mkfs.ext4 -q -m 0 -N 128 image; mount -o loop image store",
+    ] {
+        let script = format!(
+            r#"{mount}
+            fill() {{
+                for size in 4k 1k 1; do ! dd if=/dev/zero bs=$size >> store/fill; sync -f store; done
+                touch $(seq -f store/fill%g 200) || true
+            }} 2> /dev/null
+            for role in 1 2 3 4 5 6; do "$TENURE" run old-$role -- true; done
+            for key in a b c; do "$TENURE" run keyed --once $key -- true; done
+            "$TENURE" pause paused
+            "$TENURE" run job --ttl 10m -- sh -c 'touch started; exec sleep 300' & await started
+            fill; "$TENURE" stop job -w 50; wait
+            fill; "$TENURE" resume paused
+            fill; "$TENURE" forget keyed b
+            fill; "$TENURE" prune --older-than 0s
+            rm store/fill*; test -z "$(ls -A store | grep 'old-\|stop')"
+            "$TENURE" run paused -- true
+            for key in a b c; do "$TENURE" run keyed --once $key -- echo ran $key; done
+            fill; "$TENURE" forget keyed --all; rm store/fill*
+            "$TENURE" run keyed --once a -- echo ran again"#
+        );
+        let said = with_mounts(0, &script).stdout;
+        let ran = Vec::from_iter(said.lines().filter(|it| it.starts_with("ran")));
+        assert_eq!(ran, ["ran b", "ran again"], "{mount}");
+        assert_eq!(said.matches("removed old-").count(), 6, "{said}");
+    }
+}

@@ -81,3 +81,15 @@ fn a_fenced_write_into_a_setgid_directory_takes_its_group() {
         "4242\n"
     );
 }
+
+#[test]
+fn another_users_old_request_in_a_sticky_directory_keeps_nobody_from_stopping() {
+    let arena = open_arena(&format!(
+        "chmod 1777 store; {OTHER} sh -c 'echo old > {RECORD}.stop'"
+    ));
+    let script = format!(
+        "{NOBODY} ./tenure run job -- sleep 300 & until ./tenure status job; do sleep 0.02; done
+        {NOBODY} ./tenure stop job -w 50 && wait $!"
+    );
+    arena.expect_of(143, &script);
+}

@@ -112,6 +112,10 @@ impl RoleHandle for Moving {
         self.now()?.remove(part, seen)
     }
 
+    fn erase(&self, part: Part, byte: Option<usize>) -> Result<(), Error> {
+        self.now()?.erase(part, byte)
+    }
+
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {
         self.now()?.remove_record(slot, seen)
     }

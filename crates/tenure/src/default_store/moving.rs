@@ -90,11 +90,13 @@ fn add(home: &RoleParts, part: Part, earlier: &RoleParts, bytes: &[u8]) -> Resul
 /// The later of two records that are over stays, so that epochs go on from it whatever the clock says.
 fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error> {
     Tenure::ended(record).inspect(|tenure| home.add_to_history(tenure));
-    let mut copy = record.clone();
-    (copy.released, copy.witness) = (true, None);
-    if !record.released {
-        copy.report = Report::UNUSED;
-    }
+    let copy = Record {
+        released: true,
+        // The history has the tenure already, and the store may give the copy another epoch.
+        report: Report::UNUSED,
+        witness: None,
+        ..record.clone()
+    };
     let handle = home.handle.record(slot);
     let mut attempt = handle.clone().attempt(false);
     for _ in 0..MAX_RACES {

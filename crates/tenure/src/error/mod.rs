@@ -211,6 +211,13 @@ impl Error {
         self.is_passing() || matches!(self, Self::Denied { .. })
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        matches!(
+            self.io_kind(),
+            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+        )
+    }
+
     pub(crate) fn io_kind(&self) -> Option<ErrorKind> {
         match self {
             Self::Io { cause, .. } => Some(cause.kind()),

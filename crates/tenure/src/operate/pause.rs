@@ -51,12 +51,16 @@ impl Store {
             role: role.to_string(),
             paused: None,
         };
-        parts.update(Part::Pause, |document| {
+        let written = parts.update(Part::Pause, |document| {
             let now = self.environment.clock.wall();
             ended = ended.take().or_else(|| Pause::in_force(document?, now));
             // Also one that has run out by our clock, since another's may be behind.
             Ok(document.map(|_| parts.encode(&resumed)))
-        })?;
+        });
+        match written {
+            Err(error) if error.is_full_disk() => parts.handle.erase(Part::Pause, None)?,
+            written => written?,
+        }
         Ok(ended)
     }
 }

@@ -79,28 +79,47 @@ impl PruneRequest {
                 }
             }
         }
+        match self.remove_all(&unused) {
+            // Their histories are about to go anyway, and make room for the rest.
+            Err((error, mut removed)) if error.is_full_disk() => {
+                unused.retain(|it| removed.binary_search(&it.parts.role).is_err());
+                for survey in &unused {
+                    let _ = survey.parts.handle.erase(Part::History, None);
+                }
+                removed.extend(self.remove_all(&unused).map_err(|it| it.0)?);
+                Ok(removed)
+            }
+            removed => removed.map_err(|it| it.0),
+        }
+    }
+
+    /// An error comes with the roles that were removed all the same.
+    fn remove_all(&self, unused: &[Survey]) -> Result<Vec<Role>, (Error, Vec<Role>)> {
         if !self.is_dry_run {
             let epochs = unused
                 .iter()
                 .flat_map(Survey::tenures)
                 .map(|it| it.epoch.max(it.epoch_floor));
-            floor::raise(&self.store, epochs.max().unwrap_or(0))?;
+            floor::raise(&self.store, epochs.max().unwrap_or(0)).map_err(|it| (it, Vec::new()))?;
         }
         let (mut removed, mut failure) = (Vec::new(), None);
         for survey in unused {
-            match if self.is_dry_run {
-                Ok(true)
-            } else {
-                self.remove(&survey)
-            } {
-                Ok(true) if !survey.parts.role.is_nested() => removed.push(survey.parts.role),
+            let role = &survey.parts.role;
+            match (!self.is_dry_run)
+                .then(|| self.remove(survey))
+                .unwrap_or(Ok(true))
+            {
+                Ok(true) if !role.is_nested() => removed.push(role.clone()),
                 Ok(_) => {}
                 // The trouble with one role's files must not keep all the others.
                 Err(error @ Error::Io { .. }) => failure = failure.or(Some(error)),
-                Err(error) => return Err(error),
+                Err(error) => return Err((error, removed)),
             }
         }
-        failure.map_or(Ok(removed), Err)
+        match failure {
+            None => Ok(removed),
+            Some(error) => Err((error, removed)),
+        }
     }
 
     fn is_old(&self, found: &SlotReading, now: Timestamp) -> bool {

@@ -10,6 +10,9 @@ const FORMAT_VERSION: u64 = 1;
 /// A longer part cannot be understood. Kubernetes holds no more than 256 KiB.
 pub const MAX_DOCUMENT_BYTES: usize = 240 * 1024;
 
+/// What a store writes over a byte that it erases.
+pub(crate) const ERASED: u8 = b'-';
+
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Versioned<T> {

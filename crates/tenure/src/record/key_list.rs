@@ -6,6 +6,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::json::ERASED;
 use super::once::{Key, Note};
 use super::role::digest;
 
@@ -54,6 +55,14 @@ impl Entry {
 /// The further list in which a key may be.
 pub(crate) fn shard_of(key: &str) -> u8 {
     shard_of_hash(&digest(key))
+}
+
+/// The byte of a stored list whose erasure takes the key out of it.
+pub(crate) fn place_of(key: &str, document: &[u8]) -> Option<usize> {
+    let hash = digest(key);
+    document
+        .windows(hash.len())
+        .position(|it| it == hash.as_bytes())
 }
 
 fn shard_of_hash(hash: &str) -> u8 {
@@ -224,8 +233,9 @@ impl From<Stored> for KeyList {
             attempts,
             note: notes.next().flatten(),
         });
+        let is_kept = |it: &Entry| !it.hash.starts_with(char::from(ERASED));
         Self {
-            entries: entries.collect(),
+            entries: entries.filter(is_kept).collect(),
             latest: stored.latest,
         }
     }

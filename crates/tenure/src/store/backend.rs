@@ -106,6 +106,11 @@ pub trait RoleHandle: Debug + Send + Sync {
     /// Removes a part if it is still as it was `seen`, and says whether it was.
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error>;
 
+    /// For a store that is full: removes a part whatever it holds, or writes a `-` over one byte of it.
+    fn erase(&self, _part: Part, _byte: Option<usize>) -> Result<(), Error> {
+        Err(Error::unsupported("this store cannot make room"))
+    }
+
     /// Removes a slot's record if it is still as it was `seen`, and says whether it was. However late
     /// this comes, it must not remove another.
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error>;

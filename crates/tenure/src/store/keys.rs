@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::record::history::{self, Outcome, Tenure};
 use crate::record::json::{self, MAX_DOCUMENT_BYTES};
 use crate::record::key::{Part, Stem};
-use crate::record::key_list::{Entry, KeyList, KeyState, shard_of};
+use crate::record::key_list::{Entry, KeyList, KeyState, place_of, shard_of};
 use crate::record::once::{Key, Once};
 use crate::record::zone::Zone;
 
@@ -188,7 +188,7 @@ impl RoleParts {
         key: Option<&str>,
         mut writes: impl FnMut(&KeyList, Option<&[Entry]>) -> bool,
     ) -> Result<(), Error> {
-        self.update(part, |document| {
+        let written = self.update(part, |document| {
             let before = match self.keys_in(part, document) {
                 Err(_) if key.is_none() => None,
                 list => Some(list?),
@@ -197,6 +197,14 @@ impl RoleParts {
             let forgotten = before.is_some().then(|| after.forget(key));
             let writes = writes(&before.unwrap_or_default(), forgotten.as_deref());
             Ok(writes.then(|| self.encode(&after)))
-        })
+        });
+        match (written, key) {
+            (Err(error), None) if error.is_full_disk() => self.handle.erase(part, None),
+            (Err(error), Some(key)) if error.is_full_disk() => {
+                let place = self.read(part)?.and_then(|it| place_of(key, &it));
+                place.map_or(Ok(()), |byte| self.handle.erase(part, Some(byte)))
+            }
+            (written, _) => written,
+        }
     }
 }

@@ -15,9 +15,9 @@ use super::staged_file::Entry;
 use super::staged_record::READABLE_BY_ALL;
 use super::{read, removal};
 use crate::error::{Context, Error};
-use crate::record::json::MAX_DOCUMENT_BYTES;
+use crate::record::json::{ERASED, MAX_DOCUMENT_BYTES};
 use crate::store::backend::Document;
-use crate::sys::fs::{read_beyond, set_mode_if_able};
+use crate::sys::fs::{Open, read_beyond, set_mode_if_able};
 
 fn next_of(paths: &RecordPaths) -> PathBuf {
     let mut next = paths.record.clone().into_os_string();
@@ -135,4 +135,26 @@ pub(super) fn append(paths: &RecordPaths, bytes: &[u8], is_alone: bool) -> Optio
 
 pub(super) fn remove(paths: &Arc<RecordPaths>, seen: &Document) -> Result<bool, Error> {
     removal::remove_if(paths, 0, || settle(paths, Some(seen)))
+}
+
+/// There is no guard around this, since that would need space.
+pub(super) fn erase(paths: &RecordPaths, byte: Option<usize>) -> Result<(), Error> {
+    if let Some(byte) = byte {
+        let Some((_, path)) = find(paths)? else {
+            return Ok(());
+        };
+        let written = paths.open(&path, Open::Rewrite).and_then(|file| {
+            file.write_at(&[ERASED], byte as u64)?;
+            file.sync()
+        });
+        return written.context("write", &path);
+    }
+    // The older content first, so that it never shows again.
+    for path in [&paths.record, &next_of(paths)] {
+        match paths.fs().remove_file(path) {
+            Err(error) if RecordPaths::is_gone(&error) => {}
+            removed => removed.context("remove", path)?,
+        }
+    }
+    paths.mount.sync_directory(&paths.mount.path)
 }

@@ -14,7 +14,7 @@ use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::presence::Presence;
 use super::staged_record::{StagedRecord, content};
-use super::{epoch_notes, read, smb, sweep, write};
+use super::{epoch_notes, read, smb, stop_request, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
@@ -45,6 +45,7 @@ pub(super) struct HeldFile {
     lock: Option<Box<dyn File>>,
     presence: Option<Presence>,
     guard: GuardMonitor,
+    was_asked_to_stop: bool,
     held_pulses: u64,
     /// Once it was tried, what listens for requests to stop.
     listener: Option<Option<Box<dyn std::fmt::Debug + Send>>>,
@@ -66,6 +67,7 @@ impl HeldFile {
             metadata: published.metadata,
             lock: published.lock,
             presence: None,
+            was_asked_to_stop: false,
             held_pulses: 0,
             listener: None,
             leftovers: Some(leftovers),
@@ -190,16 +192,6 @@ impl HeldFile {
             "its record was replaced by a copy",
         ))
     }
-
-    /// If there is a request to stop, whether it names this tenure.
-    fn stop_request(&self) -> Option<bool> {
-        if self.paths.is_surely_absent(&self.paths.stop) {
-            return None;
-        }
-        let token = self.record.token.as_bytes();
-        let request = read::open(&self.paths, &self.paths.stop).ok()?;
-        Some(read_beyond(&*request, token.len()).ok()?.trim_ascii() == token)
-    }
 }
 
 impl HeldRecord for HeldFile {
@@ -218,7 +210,8 @@ impl HeldRecord for HeldFile {
                 _ => return Err(doubt),
             },
         }
-        let request = self.stop_request();
+        let request = stop_request::find(&self.paths, &self.record);
+        self.was_asked_to_stop |= request == Some(true);
         let first_sweep = match self.paths.mount.sharing.has_file_server() {
             true => FIRST_SWEEP_ON_FILE_SERVER,
             false => 0,
@@ -277,6 +270,9 @@ impl HeldRecord for HeldFile {
         // NFS keeps a replaced file under a hidden name while it is open.
         self.file = None;
         self.listener = None;
+        if self.was_asked_to_stop {
+            stop_request::clear(&self.paths, &self.record);
+        }
         if was_current {
             if has_file_server {
                 sweep::sweep_names(&self.paths, false);
@@ -304,7 +300,7 @@ impl HeldRecord for HeldFile {
             && self.verify_path().is_ok()
         {
             self.listener = Some(paths.fs().listen(&paths.wake, wakeup).ok());
-            if self.stop_request() == Some(true) {
+            if stop_request::find(&self.paths, &self.record) == Some(true) {
                 wakeup.wake();
             }
         }

@@ -26,6 +26,7 @@ mod set_aside;
 mod smb;
 mod staged_file;
 mod staged_record;
+mod stop_request;
 mod sweep;
 mod tickets;
 mod write;

@@ -10,7 +10,7 @@ use super::guard::GuardMonitor;
 use super::mount::Mount;
 use super::paths::{ROLE_PREFIX, RecordPaths};
 use super::tickets::TicketFiles;
-use super::{copy, documents, file_age, presence, read, removal, write};
+use super::{copy, documents, file_age, presence, read, removal, stop_request, write};
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::key::{Part, Stem};
@@ -55,6 +55,10 @@ impl RoleHandle for RoleFiles {
 
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
         documents::remove(&self.paths(part), seen)
+    }
+
+    fn erase(&self, part: Part, byte: Option<usize>) -> Result<(), Error> {
+        documents::erase(&self.paths(part), byte)
     }
 
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {
@@ -135,11 +139,7 @@ impl RecordHandle for RecordFile {
     }
 
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
-        write::stop_request(&self.0, tenure)?;
-        if self.0.mount.local {
-            self.0.fs().wake(&self.0.wake);
-        }
-        Ok(())
+        stop_request::leave(&self.0, tenure)
     }
 
     fn keep_copy(&self, _: &Reading) -> Result<String, Error> {
