@@ -11,7 +11,7 @@ use tenure::internals::{
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{Entry, LeaseId, Revision, as_read, delete, none_newer, put, unchanged};
+use crate::gateway::{Entry, Kept, Revision, as_read, delete, none_newer, put, unchanged};
 use crate::held::HeldKeys;
 use crate::keys::Version;
 use crate::lock::locked;
@@ -20,7 +20,7 @@ use crate::record::EtcdRecord;
 pub(crate) struct EtcdAttempt {
     handle: Arc<EtcdRecord>,
     /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
-    lease: Option<(LeaseId, Duration)>,
+    lease: Option<(Kept, Duration)>,
     /// The revision that the pause must have, where 0 is none.
     required_pause: Option<Revision>,
     /// The key of the ticket that must be the first.
@@ -43,14 +43,15 @@ impl EtcdAttempt {
     }
 
     /// A lease that was granted or kept alive within the last `max_age`.
-    fn lease(&mut self, timing: Timing, max_age: Duration) -> Result<(LeaseId, Duration), Failure> {
+    fn lease(&mut self, timing: Timing, max_age: Duration) -> Result<(Kept, Duration), Failure> {
         let (gateway, now) = (&self.handle.gateway, SystemClock.elapsed());
-        let lease = match self.lease {
-            Some((lease, since)) if now < since + max_age => return Ok((lease, since)),
-            Some((lease, _)) if gateway.keep_alive(lease)?.is_some() => lease,
-            _ => gateway.grant(timing.ttl())?,
+        let kept = match self.lease {
+            Some((kept, since)) if now < since + max_age => return Ok((kept, since)),
+            Some((kept, _)) => gateway.keep_alive(kept.lease)?,
+            None => None,
         };
-        Ok(*self.lease.insert((lease, now)))
+        let kept = kept.map_or_else(|| gateway.grant(timing.ttl()), Ok)?;
+        Ok(*self.lease.insert((kept, now)))
     }
 }
 
@@ -66,12 +67,17 @@ impl ClaimAttempt for EtcdAttempt {
                 "etcd has gone back to an earlier state, and the holder that it forgot gets its TTL to stop",
             ));
         }
+        if locked(&self.handle.early_end).bars_claim(SystemClock.elapsed()) {
+            return Err(Error::unverified(
+                "etcd has ended the holder's lease early, and that holder gets its TTL to stop",
+            ));
+        }
         let record = &Record {
             epoch: record.epoch.max(rollback.next_epoch()),
             ..record.clone()
         };
         let timing = record.liveness.pace();
-        let lease = self.lease(timing, timing.pulse())?;
+        let (kept, since) = self.lease(timing, timing.pulse())?;
         let (keys, version) = (&self.handle.keys, Version::of(seen));
         let term = self.handle.gateway.term().to_string();
         let mut conditions = as_read(&keys.record, version.record.as_ref());
@@ -80,8 +86,8 @@ impl ClaimAttempt for EtcdAttempt {
         conditions.extend(pause.map(|it| unchanged(&self.handle.pause_key, it)));
         let mut steps = vec![
             put(&keys.record, record.encode_compactly().as_bytes(), 0),
-            put(&keys.live, record.token.as_bytes(), lease.0),
-            put(&keys.term, term.as_bytes(), lease.0),
+            put(&keys.live, record.token.as_bytes(), kept.lease),
+            put(&keys.term, term.as_bytes(), kept.lease),
             delete(&keys.stop),
         ];
         if let Some(ticket) = &self.required_first {
@@ -91,9 +97,15 @@ impl ClaimAttempt for EtcdAttempt {
         }
         let claimed = self.handle.gateway.transact(&conditions, &steps);
         match claimed {
-            Ok(Some(revision)) => {
+            // The next read shows our own token, and the claim is made again.
+            Ok(Some(header)) if !kept.is_confirmed_by(header) => {
+                self.lease(timing, Duration::ZERO)?;
+                Ok(None)
+            }
+            Ok(Some(header)) => {
                 self.lease = None;
-                let held = HeldKeys::new(&self.handle, record, lease, revision);
+                let held =
+                    HeldKeys::new(&self.handle, record, (kept.lease, since), header.revision);
                 Ok(Some(Box::new(held)))
             }
             // If it landed unanswered, the next read shows our own token.
@@ -128,7 +140,12 @@ impl ClaimAttempt for EtcdAttempt {
         };
         // A failure shows again, and is reported, when the claim is made.
         let _ = self.lease(timing, Duration::ZERO);
-        Wake::Within(timing.pulse())
+        // Only who has lately seen how long the holder's lease has left can tell that it ends early.
+        let theirs = standby
+            .seen
+            .record()
+            .map_or(timing, |it| it.liveness.pace());
+        Wake::Within(timing.pulse().min(theirs.ttl() / 3))
     }
 
     /// A release writes the record, and deletes the other keys.
@@ -141,8 +158,11 @@ impl ClaimAttempt for EtcdAttempt {
 /// This also takes back a claim that landed without our learning of it.
 impl Drop for EtcdAttempt {
     fn drop(&mut self) {
-        if let Some((lease, _)) = self.lease {
-            self.handle.gateway.within(Duration::ZERO).revoke(lease);
+        if let Some((kept, _)) = self.lease {
+            self.handle
+                .gateway
+                .within(Duration::ZERO)
+                .revoke(kept.lease);
         }
     }
 }

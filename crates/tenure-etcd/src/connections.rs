@@ -1,29 +1,30 @@
 //! The pool of connections, made anew when it may be dead or the certificates have been replaced.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use rustls::ClientConfig;
 use tenure::Error;
+use tenure_network::tls::Tls;
 use ureq::Agent;
-use ureq::tls::TlsConfig;
-use ureq::unversioned::transport::DefaultConnector;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 
-use crate::credentials::{Credentials, TlsFiles};
+use crate::credentials::Credentials;
 use crate::lock::locked;
-use crate::resolver::CachingResolver;
+use crate::transport::{Names, TlsConnector};
 
 #[derive(Debug)]
 pub(crate) struct Connections {
     /// `None` without TLS.
     credentials: Option<Credentials>,
-    resolver: CachingResolver,
+    names: Names,
     pool: Mutex<Pool>,
 }
 
 #[derive(Debug, Default)]
 struct Pool {
     /// The last files that were usable.
-    files: TlsFiles,
-    tls: TlsConfig,
+    files: Tls,
+    tls: Option<Arc<ClientConfig>>,
     agent: Option<Agent>,
 }
 
@@ -32,11 +33,11 @@ impl Connections {
         let mut pool = Pool::default();
         if let Some(credentials) = &credentials {
             pool.files = credentials.read_tls_files()?;
-            pool.tls = pool.files.config()?;
+            pool.tls = Some(pool.files.config().map_err(Error::denied)?.into());
         }
         Ok(Self {
             credentials,
-            resolver: CachingResolver::default(),
+            names: Names::default(),
             pool: Mutex::new(pool),
         })
     }
@@ -49,10 +50,11 @@ impl Connections {
             && files != pool.files
             && let Ok(tls) = files.config()
         {
-            (pool.files, pool.tls, pool.agent) = (files, tls, None);
+            (pool.files, pool.tls, pool.agent) = (files, Some(tls.into()), None);
         }
         let Pool { tls, agent, .. } = &mut *pool;
-        agent.get_or_insert_with(|| self.new_agent(tls)).clone()
+        let make = || self.new_agent(tls.clone());
+        agent.get_or_insert_with(make).clone()
     }
 
     /// Makes the next request use a new connection.
@@ -60,16 +62,19 @@ impl Connections {
         locked(&self.pool).agent = None;
     }
 
-    fn new_agent(&self, tls: &TlsConfig) -> Agent {
+    fn new_agent(&self, tls: Option<Arc<ClientConfig>>) -> Agent {
         // Credentials go to the endpoints that were named, and nowhere else.
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
-            .tls_config(tls.clone())
             .input_buffer_size(16 << 10)
             .output_buffer_size(16 << 10)
-            .http_status_as_error(false);
-        let (connector, resolver) = (DefaultConnector::default(), self.resolver.clone());
-        Agent::with_parts(config.build(), connector, resolver)
+            .http_status_as_error(false)
+            .build();
+        let (plain, names) = (().chain(TcpConnector::default()), self.names.clone());
+        match tls {
+            Some(tls) => Agent::with_parts(config, plain.chain(TlsConnector(tls)), names),
+            None => Agent::with_parts(config, plain, names),
+        }
     }
 }

@@ -1,12 +1,9 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{env, fmt, fs};
+use std::{env, fmt};
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
 use tenure::Error;
-use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use tenure_network::limits::read_file;
+use tenure_network::tls::{Authorities, Pem, Tls};
 
 /// Whom to trust, and who to be. The default trusts the system's authorities, and is nobody.
 ///
@@ -25,25 +22,6 @@ pub struct Credentials {
     certificate: Option<(PathBuf, PathBuf)>,
     user: Option<(String, Secret)>,
     password_file: Option<PathBuf>,
-}
-
-/// What the files for TLS held at one moment.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct TlsFiles {
-    authority: Option<PemFile>,
-    certificate: Option<(PemFile, PemFile)>,
-}
-
-#[derive(PartialEq)]
-struct PemFile {
-    path: PathBuf,
-    content: Vec<u8>,
-}
-
-impl fmt::Debug for PemFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.fmt(f)
-    }
 }
 
 /// Text that never shows in a message.
@@ -135,14 +113,18 @@ impl Credentials {
         Some((name, current.map_or_else(|| first.clone(), Secret)))
     }
 
-    pub(crate) fn read_tls_files(&self) -> Result<TlsFiles, Error> {
+    /// What the files for TLS hold now.
+    pub(crate) fn read_tls_files(&self) -> Result<Tls, Error> {
         let load = |path: &PathBuf| {
-            let path = path.clone();
-            read(&path).map(|content| PemFile { path, content })
+            let name = path.display().to_string();
+            read(path).map(|content| Pem { name, content })
         };
-        Ok(TlsFiles {
-            authority: self.authority.as_ref().map(load).transpose()?,
-            certificate: match &self.certificate {
+        Ok(Tls {
+            authorities: match &self.authority {
+                Some(file) => Authorities::Only(load(file)?),
+                None => Authorities::System,
+            },
+            identity: match &self.certificate {
                 Some((file, key_file)) => Some((load(file)?, load(key_file)?)),
                 None => None,
             },
@@ -150,55 +132,12 @@ impl Credentials {
     }
 }
 
-impl TlsFiles {
-    pub(crate) fn config(&self) -> Result<TlsConfig, Error> {
-        #[allow(
-            deprecated,
-            reason = "the other provider needs more than a C compiler on some targets"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let roots = match &self.authority {
-            Some(file) => RootCerts::new_with_certs(&for_ureq(&certificates(file)?)),
-            None => RootCerts::PlatformVerifier,
-        };
-        let identity = self.certificate.as_ref().map(|(file, key_file)| {
-            let (chain, key) = (certificates(file)?, &key_file.content);
-            // ureq would panic over a key that does not fit.
-            let fits = |key| CertifiedKey::from_der(chain.clone(), key, &provider).is_ok();
-            match PrivateKey::from_pem(key) {
-                Ok(usable) if PrivateKeyDer::from_pem_slice(key).is_ok_and(fits) => {
-                    Ok(ClientCert::new_with_certs(&for_ureq(&chain), usable))
-                }
-                _ => Err(Error::denied(format!(
-                    "{} is not the unencrypted PEM key of the certificate {}",
-                    key_file.path.display(),
-                    file.path.display()
-                ))),
-            }
-        });
-        let tls = TlsConfig::builder().client_cert(identity.transpose()?);
-        let tls = tls.unversioned_rustls_crypto_provider(provider);
-        Ok(tls.root_certs(roots).build())
-    }
-}
-
 fn read(file: &Path) -> Result<Vec<u8>, Error> {
-    fs::read(file).map_err(|cause| Error::io("read", file, cause))
+    read_file(file).map_err(|cause| Error::io("read", file, cause))
 }
 
 fn first_line(file: &Path) -> Result<String, Error> {
     let text = String::from_utf8_lossy(&read(file)?).into_owned();
     let line = text.trim_start_matches('\u{feff}').lines().next();
     Ok(line.unwrap_or_default().into())
-}
-
-fn certificates(file: &PemFile) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&file.content).collect();
-    let why = || Error::denied(format!("{} holds no PEM certificate", file.path.display()));
-    found.ok().filter(|all| !all.is_empty()).ok_or_else(why)
-}
-
-fn for_ureq(certificates: &[CertificateDer<'_>]) -> Vec<Certificate<'static>> {
-    let convert = |der: &CertificateDer<'_>| Certificate::from_der(der).to_owned();
-    certificates.iter().map(convert).collect()
 }

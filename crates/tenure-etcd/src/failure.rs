@@ -1,8 +1,12 @@
 //! What a request that failed means. No I/O.
 
+use std::io::ErrorKind;
+
 use rustls::{AlertDescription, CertificateError};
 use serde_json::Value;
 use tenure::Error;
+use tenure_network::limits::{MAX_ANSWER_BYTES, excerpt};
+use tenure_network::tls::unusable_server_key;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -15,11 +19,15 @@ pub(crate) enum Failure {
     LeaseGone,
     /// The database is out of space. The write that raised the alarm may have landed.
     Full,
+    /// The revision that was asked for is no longer kept.
+    Compacted,
+    /// The answer of this endpoint went past the limit.
+    TooLarge(String),
     /// Only a person can mend it.
     Final(Error),
 }
 
-fn denied(why: String) -> Failure {
+pub(crate) fn denied(why: String) -> Failure {
     Failure::Final(Error::denied(why))
 }
 
@@ -54,10 +62,15 @@ impl Failure {
         use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
         let tls = match error {
             ureq::Error::Protocol(_) => return not_etcd(endpoint),
-            ureq::Error::Rustls(tls) => Some(tls),
+            ureq::Error::Io(io) if io.kind() == ErrorKind::FileTooLarge => {
+                return Self::TooLarge(endpoint.into());
+            }
             ureq::Error::Io(io) => io.get_ref().and_then(|inner| inner.downcast_ref()),
             _ => None,
         };
+        if let Some(why) = tls.and_then(unusable_server_key) {
+            return denied(format!("{endpoint} {why}"));
+        }
         match tls {
             Some(InvalidCertificate(why)) => {
                 denied(format!("the certificate of {endpoint} {}", distrust(why)))
@@ -93,10 +106,6 @@ impl Failure {
                  that has a common name: use one without, and ETCDCTL_USER"
             )),
             None if status >= 500 => Self::Away(format!("{endpoint}: HTTP status {status}")),
-            None if status == 404 => denied(format!(
-                "{endpoint} has its v3 JSON gateway off, or is not etcd's client port: \
-                 start etcd with --enable-grpc-gateway=true, which a configuration file must state"
-            )),
             None => not_etcd(endpoint),
             _ if says("invalid auth token") || says("auth store is old") => Self::TokenRefused,
             _ if says("user name is empty") => Self::TokenRefused,
@@ -110,9 +119,37 @@ impl Failure {
                 "{endpoint} denied permission: the user needs readwrite on the prefix {prefix}/"
             )),
             _ if says("database space exceeded") => Self::Full,
-            Some(message) => Self::Away(format!("{endpoint}: {message}")),
+            _ if says("has been compacted") => Self::Compacted,
+            Some(message) => Self::Away(format!("{endpoint}: {}", excerpt(message))),
         }
     }
+}
+
+/// For an endpoint that knows none of the gateway's paths. Of etcd's programs, only a member tells its version.
+pub(crate) fn no_gateway(endpoint: &str, tells_version: bool) -> Failure {
+    denied(match tells_version {
+        true => format!(
+            "{endpoint} has its v3 JSON gateway off, or is etcd's port for peers: name the port for \
+             clients, and start etcd with --enable-grpc-gateway=true, which a configuration file must state"
+        ),
+        false => format!(
+            "{endpoint} is not a member of etcd. If it is etcd's gRPC proxy, that has no JSON \
+             gateway: name the members themselves, or a TCP proxy such as `etcd gateway`"
+        ),
+    })
+}
+
+/// Whether a reply says that the gateway, which is a client of its own member, cannot reach it.
+pub(crate) fn is_gateway_cut_off(status: u16, body: &str) -> bool {
+    status == 503 && body.contains("\"code\"") && !body.contains("etcdserver:")
+}
+
+pub(crate) fn gateway_shut_out(endpoint: &str) -> Failure {
+    denied(format!(
+        "{endpoint} is healthy, but turns its own JSON gateway away. That gateway presents etcd's \
+         --cert-file as a client certificate: reissue it with the usage clientAuth as well as \
+         serverAuth, from an authority in --trusted-ca-file"
+    ))
 }
 
 impl From<Failure> for Error {
@@ -123,6 +160,11 @@ impl From<Failure> for Error {
                 "etcd is out of space: compact and defragment it, and run `etcdctl alarm disarm`",
             ),
             Failure::LeaseGone => Self::unverified("etcd's lease ran out before it was used"),
+            Failure::Compacted => Self::unverified("etcd keeps compacting what is being read"),
+            Failure::TooLarge(endpoint) => Self::denied(format!(
+                "{endpoint} sent an answer of more than {} MiB: check that it is etcd",
+                MAX_ANSWER_BYTES >> 20
+            )),
             Failure::TokenRefused | Failure::NoLoginNeeded => {
                 Self::denied("etcd wants a login: check ETCDCTL_USER and ETCDCTL_PASSWORD")
             }

@@ -10,13 +10,12 @@ use serde_json::{Value, json};
 use serde_with::base64::Base64;
 use serde_with::{DisplayFromStr, serde_as};
 use tenure::internals::MAX_RECORD_BYTES;
+use tenure_network::limits::Paging;
 
 use crate::address::Address;
 use crate::failover::{Cluster, Patience};
-use crate::failure::{Failure, not_etcd};
+use crate::failure::{Failure, denied, not_etcd};
 use crate::layout::under;
-
-const PAGE: u32 = 500;
 
 pub(crate) type Revision = i64;
 pub(crate) type LeaseId = i64;
@@ -39,14 +38,33 @@ pub(crate) struct Entry {
     pub(crate) lease: LeaseId,
 }
 
+/// Where the member that answered stood.
 #[serde_as]
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default)]
-struct Header {
+pub(crate) struct Header {
     #[serde_as(as = "DisplayFromStr")]
-    revision: Revision,
+    pub(crate) revision: Revision,
     #[serde_as(as = "DisplayFromStr")]
+    pub(crate) raft_term: u64,
+}
+
+/// A member's answer to a keep-alive or a grant.
+///
+/// A leader that has been deposed, and does not know it yet, answers a keep-alive all the same. So
+/// that counts only once a request that needs a quorum, and was sent no earlier, has found the same
+/// term. Any later leader is then elected after both were sent, and gives every lease its whole TTL.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Kept {
+    pub(crate) lease: LeaseId,
     raft_term: u64,
+}
+
+impl Kept {
+    /// `quorum` is from a read or a transaction.
+    pub(crate) fn is_confirmed_by(self, quorum: Header) -> bool {
+        self.raft_term >= quorum.raft_term
+    }
 }
 
 /// The fields of all the replies that are used.
@@ -151,7 +169,7 @@ impl Gateway {
     }
 
     /// The endpoint that answered last.
-    pub(crate) fn endpoint(&self) -> usize {
+    fn endpoint(&self) -> usize {
         self.cluster.favourite()
     }
 
@@ -167,8 +185,8 @@ impl Gateway {
         Ok(reply)
     }
 
-    /// All the keys under a prefix as they were at one revision, and that revision.
-    pub(crate) fn range(&self, prefix: &str) -> Result<(Vec<Entry>, Revision), Failure> {
+    /// All the keys under a prefix as they were at one revision. This needs a quorum.
+    pub(crate) fn range(&self, prefix: &str) -> Result<(Vec<Entry>, Header), Failure> {
         self.range_of(&under(prefix), true)
     }
 
@@ -177,32 +195,65 @@ impl Gateway {
         &self,
         range: &Range<Vec<u8>>,
         with_values: bool,
-    ) -> Result<(Vec<Entry>, Revision), Failure> {
-        let mut request = keys_in(range);
-        request["keys_only"] = (!with_values).into();
-        request["limit"] = PAGE.into();
-        let (mut entries, mut first) = (Vec::new(), None);
+    ) -> Result<(Vec<Entry>, Header), Failure> {
+        let mut paging = Paging::default();
         loop {
-            let page = self.call("kv/range", &request)?;
-            let revision = *first.get_or_insert(page.header.revision);
-            let next = page.kvs.last().map(|last| [&last.key[..], b"\0"].concat());
-            entries.extend(page.kvs);
-            let Some(next) = next.filter(|_| page.more) else {
-                return Ok((entries, revision));
-            };
-            request["key"] = json!(Bytes(&next));
-            request["revision"] = revision.to_string().into();
+            match self.pages_of(range, with_values, &mut paging) {
+                Err(Failure::Compacted) if paging.restart() => {}
+                listed => return listed,
+            }
         }
     }
 
-    /// The revision that the steps made, or `None` if a condition did not hold.
+    fn pages_of(
+        &self,
+        range: &Range<Vec<u8>>,
+        with_values: bool,
+        paging: &mut Paging,
+    ) -> Result<(Vec<Entry>, Header), Failure> {
+        let mut request = keys_in(range);
+        request["keys_only"] = (!with_values).into();
+        let (mut entries, mut first) = (Vec::<Entry>::new(), None);
+        loop {
+            request["limit"] = paging.size().into();
+            let page = match self.call("kv/range", &request) {
+                Err(Failure::TooLarge(_)) if paging.shrink() => continue,
+                page => page?,
+            };
+            let header = *first.get_or_insert(page.header);
+            let size = |it: &Entry| size_of::<Entry>() + it.key.len() + it.value.len();
+            paging
+                .count(page.kvs.iter().map(size).sum())
+                .map_err(|why| {
+                    denied(format!(
+                        "etcd {why}: name one role, or spread the roles over several prefixes"
+                    ))
+                })?;
+            let next = page.kvs.last().map(|last| [&last.key[..], b"\0"].concat());
+            if entries
+                .last()
+                .zip(page.kvs.last())
+                .is_some_and(|(old, new)| new.key <= old.key)
+            {
+                return Err(not_etcd(&self.address().endpoints[self.endpoint()]));
+            }
+            entries.extend(page.kvs);
+            let Some(next) = next.filter(|_| page.more) else {
+                return Ok((entries, header));
+            };
+            request["key"] = json!(Bytes(&next));
+            request["revision"] = header.revision.to_string().into();
+        }
+    }
+
+    /// `None` if a condition did not hold. This needs a quorum.
     pub(crate) fn transact(
         &self,
         conditions: &[Value],
         steps: &[Value],
-    ) -> Result<Option<Revision>, Failure> {
+    ) -> Result<Option<Header>, Failure> {
         let reply = self.call("kv/txn", &json!({"compare": conditions, "success": steps}))?;
-        Ok(reply.succeeded.then_some(reply.header.revision))
+        Ok(reply.succeeded.then_some(reply.header))
     }
 
     /// Writes a key, and says how many the range then has.
@@ -226,15 +277,18 @@ impl Gateway {
     }
 
     /// A lease that lasts at least `ttl`. etcd counts in whole seconds.
-    pub(crate) fn grant(&self, ttl: Duration) -> Result<LeaseId, Failure> {
+    pub(crate) fn grant(&self, ttl: Duration) -> Result<Kept, Failure> {
         let seconds = ttl.as_millis().div_ceil(1000).to_string();
-        Ok(self.call("lease/grant", &json!({"TTL": seconds}))?.id)
+        let reply = self.call("lease/grant", &json!({"TTL": seconds}))?;
+        let (lease, raft_term) = (reply.id, reply.header.raft_term);
+        Ok(Kept { lease, raft_term })
     }
 
-    /// Gives the lease its whole TTL again, and says at which revision the cluster is. `None` if it ran out.
-    pub(crate) fn keep_alive(&self, lease: LeaseId) -> Result<Option<Revision>, Failure> {
+    /// Asks that the lease get its whole TTL again. `None` if it ran out.
+    pub(crate) fn keep_alive(&self, lease: LeaseId) -> Result<Option<Kept>, Failure> {
         let reply = self.call("lease/keepalive", &json!({"ID": lease.to_string()}))?;
-        Ok((reply.ttl > 0).then_some(reply.header.revision))
+        let raft_term = reply.header.raft_term;
+        Ok((reply.ttl > 0).then_some(Kept { lease, raft_term }))
     }
 
     /// `None` if the lease has run out.
@@ -250,18 +304,24 @@ impl Gateway {
         let _ = self.call("lease/revoke", &json!({"ID": lease.to_string()}));
     }
 
-    /// Calls `tell` once the watch stands, and then for each change under `prefix`, until it answers `false`.
-    pub(crate) fn follow(&self, prefix: &str, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+    /// Calls `tell` once the watch stands, and then for each change to a key under `prefix` that
+    /// `is_wanted`, until it answers `false`.
+    pub(crate) fn follow(
+        &self,
+        (prefix, is_wanted): (&str, impl Fn(&[u8]) -> bool),
+        limit: Duration,
+        tell: &mut dyn FnMut() -> bool,
+    ) {
         let request = json!({"create_request": keys_in(&under(prefix))});
-        let messages = self
-            .cluster
-            .client
-            .stream(self.endpoint(), "watch", &request, limit);
-        messages
-            .into_iter()
-            .flatten()
-            .take_while(is_open)
-            .all(|_| tell());
+        let client = &self.cluster.client;
+        let messages = client.stream(self.endpoint(), "watch", &request, limit);
+        let is_news = |message: &Value| {
+            let entry = |event: &Value| Entry::deserialize(&event["kv"]).unwrap_or_default();
+            let events = message["result"]["events"].as_array();
+            events.is_none_or(|all| all.iter().any(|it| is_wanted(&entry(it).key)))
+        };
+        let messages = messages.into_iter().flatten().take_while(is_open);
+        messages.filter(is_news).all(|_| tell());
     }
 
     /// Blocks until keys under `prefix` change after `revision`, and gives what was written to them.

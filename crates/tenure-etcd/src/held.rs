@@ -1,6 +1,6 @@
-//! A holder's side. A pulse is one keep-alive: no rival can claim while the lease lives.
+//! A holder's side. No rival can claim while its lease lives.
 //!
-//! The keys are read as well only when they may have changed, as by `tenure stop` or a deletion.
+//! A pulse is a keep-alive and a read of the keys, which [confirms](crate::gateway::Kept) it.
 //! Every write is conditional on the record's bytes, which hold the token, and not on a revision:
 //! a cluster that was restored from a snapshot uses revisions again.
 
@@ -10,13 +10,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenure::Error;
-use tenure::internals::{
-    Clock, HeldRecord, Record, Renewal, Report, SystemClock, Wakeup, WatchThread,
-};
+use tenure::internals::{HeldRecord, Record, Renewal, Report, Wakeup, WatchThread};
 
 use crate::failover::in_background;
 use crate::failure::Failure;
-use crate::gateway::{Gateway, LeaseId, Revision, delete, holds, put};
+use crate::gateway::{Gateway, Header, Kept, LeaseId, Revision, delete, holds, put};
 use crate::keys::Found;
 use crate::record::EtcdRecord;
 
@@ -34,19 +32,9 @@ pub(crate) struct HeldKeys {
     counted_since: Duration,
     /// The revision at which the keys were last known to be ours.
     revision: Revision,
-    /// `None` if there is cause to read the keys.
-    verified: Option<Verified>,
     watch_thread: WatchThread,
-    /// What the watch triggers.
-    wakeup: Wakeup,
-}
-
-/// The circumstances of the last read, since which a watch has run.
-#[derive(Clone, Copy, Debug)]
-struct Verified {
-    at: Duration,
-    endpoint: usize,
-    term: u64,
+    /// What the watch triggers, once somebody waits for it.
+    wakeup: Option<Wakeup>,
 }
 
 impl HeldKeys {
@@ -64,9 +52,8 @@ impl HeldKeys {
             lease,
             counted_since,
             revision,
-            verified: None,
             watch_thread: WatchThread::default(),
-            wakeup: Wakeup::default(),
+            wakeup: None,
         }
     }
 
@@ -74,30 +61,21 @@ impl HeldKeys {
         self.record.liveness.pace().ttl()
     }
 
-    fn is_same_server(&self, then: Verified) -> bool {
-        (then.endpoint, then.term) == (self.gateway.endpoint(), self.gateway.term())
-    }
-
-    /// A connection can die in silence, so a watch is believed for only half a TTL at a time.
-    fn watch_is_quiet(&self, since: Verified) -> bool {
-        self.watch_thread.is_running()
-            && self.is_same_server(since)
-            && SystemClock.elapsed() < since.at + self.ttl() / 2
-    }
-
     fn watch(&self) {
-        let watch = self.handle.watch_after(self.revision);
-        self.watch_thread.post(&self.wakeup, || watch().is_some());
+        if let Some(wakeup) = &self.wakeup {
+            let watch = self.handle.watch_after(self.revision);
+            self.watch_thread.post(wakeup, || watch().is_some());
+        }
     }
 
     /// Keeps the lease alive and reads the keys. Both at once, or a slow server would cost twice its delay.
-    fn keep_alive_and_find(&self) -> Result<(bool, (Found, Revision)), Error> {
+    fn keep_alive_and_find(&self) -> Result<(Option<Kept>, (Found, Header)), Error> {
         let find = || self.handle.find(&self.gateway);
         thread::scope(|scope| {
             let finding = thread::Builder::new().spawn_scoped(scope, find);
-            let lease_lives = self.gateway.keep_alive(self.lease)?.is_some();
+            let kept = self.gateway.keep_alive(self.lease)?;
             let found = finding.ok().and_then(|thread| thread.join().ok());
-            Ok((lease_lives, found.unwrap_or_else(find)?))
+            Ok((kept, found.unwrap_or_else(find)?))
         })
     }
 
@@ -107,7 +85,7 @@ impl HeldKeys {
         found.reading().current(&self.handle.role, token)?;
         self.stored = found.stored().into();
         if !lease_lives {
-            self.lease = self.gateway.grant(self.ttl())?;
+            self.lease = self.gateway.grant(self.ttl())?.lease;
         }
         let (is_ours, term) = ([holds(&keys.record, &self.stored)], self.gateway.term());
         let note_term = put(&keys.term, term.to_string().as_bytes(), self.lease);
@@ -139,31 +117,20 @@ impl HeldRecord for HeldKeys {
         Some(self.counted_since)
     }
 
-    fn pulse(&mut self, _now: Timestamp, after_gap: bool) -> Result<Renewal, Error> {
-        let verified = self.verified.take().filter(|_| !after_gap);
-        let (lease_lives, (found, revision)) = match verified {
-            Some(since) if self.watch_is_quiet(since) => {
-                let revision = self.gateway.keep_alive(self.lease)?;
-                if revision.is_some_and(|it| it >= self.revision) && self.watch_is_quiet(since) {
-                    self.verified = verified;
-                    return Ok(Renewal {
-                        asked_to_stop: false,
-                    });
-                }
-                (revision.is_some(), self.handle.find(&self.gateway)?)
-            }
-            _ => self.keep_alive_and_find()?,
-        };
-        self.verify(lease_lives, &found)?;
-        if revision < self.revision || !verified.is_some_and(|then| self.is_same_server(then)) {
-            self.watch_thread = WatchThread::default();
+    fn pulse(&mut self, _now: Timestamp, _after_gap: bool) -> Result<Renewal, Error> {
+        let (mut kept, (found, quorum)) = self.keep_alive_and_find()?;
+        let is_in_doubt = |kept: Option<Kept>| kept.is_some_and(|it| !it.is_confirmed_by(quorum));
+        if is_in_doubt(kept) {
+            // This goes first to the member that has answered the read.
+            kept = self.gateway.keep_alive(self.lease)?;
         }
-        self.revision = revision;
-        self.verified = Some(Verified {
-            at: SystemClock.elapsed(),
-            endpoint: self.gateway.endpoint(),
-            term: self.gateway.term(),
-        });
+        self.verify(kept.is_some(), &found)?;
+        if is_in_doubt(kept) {
+            return Err(Error::unverified(
+                "only a deposed leader of etcd has answered",
+            ));
+        }
+        self.revision = quorum.revision;
         self.watch();
         let token = self.record.token.as_bytes();
         Ok(Renewal {
@@ -172,9 +139,8 @@ impl HeldRecord for HeldKeys {
     }
 
     fn wake_on_stop(&mut self, wakeup: &Wakeup) {
-        if self.wakeup != *wakeup {
-            (self.wakeup, self.watch_thread) = (wakeup.clone(), WatchThread::default());
-            self.verified = None;
+        if self.wakeup.as_ref() != Some(wakeup) {
+            (self.wakeup, self.watch_thread) = (Some(wakeup.clone()), WatchThread::default());
             self.watch();
         }
     }

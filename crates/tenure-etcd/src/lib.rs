@@ -16,6 +16,7 @@ mod attempt;
 mod client;
 mod connections;
 mod credentials;
+mod early_end;
 mod failover;
 mod failure;
 mod gateway;
@@ -26,11 +27,11 @@ mod keys;
 mod layout;
 mod lock;
 mod record;
-mod resolver;
 mod role;
 mod rollback;
 mod store;
 mod tickets;
+mod transport;
 
 use std::sync::Arc;
 

@@ -2,11 +2,13 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
 
 use tenure::internals::{Clock, Content, Liveness, Reading, Record, SystemClock, WatchThread};
 use tenure::{Error, Role, Timing};
 
-use crate::gateway::{Entry, Gateway, Revision};
+use crate::early_end::EarlyEnd;
+use crate::gateway::{Entry, Gateway, Header, Revision};
 use crate::keys::{Found, Keys};
 use crate::lock::locked;
 use crate::rollback::RollbackGuard;
@@ -21,22 +23,33 @@ pub(crate) struct EtcdRecord {
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,
     pub(crate) rollback: Mutex<RollbackGuard>,
+    pub(crate) early_end: Mutex<EarlyEnd>,
 }
 
 impl EtcdRecord {
-    pub(crate) fn find(&self, gateway: &Gateway) -> Result<(Found, Revision), Error> {
-        let (entries, revision) = gateway.range(&self.keys.stem)?;
-        Ok((self.keys.pick(&entries), revision))
+    pub(crate) fn find(&self, gateway: &Gateway) -> Result<(Found, Header), Error> {
+        let (entries, header) = gateway.range(&self.keys.stem)?;
+        Ok((self.keys.pick(&entries), header))
     }
 
     pub(crate) fn look(&self) -> Result<Reading, Error> {
-        let (found, revision) = self.find(&self.gateway)?;
+        let (found, Header { revision, .. }) = self.find(&self.gateway)?;
         let is_repeated = self.read_at.swap(revision, Relaxed) != 0;
         let mut reading = found.reading();
         // The server counts in whole seconds, so of a new tenure it could tell a standby nothing more.
         let is_new = |it: &Record| it.last_pulse.duration_until(SystemClock.wall()).as_secs() == 0;
-        if !(is_repeated && reading.record().is_some_and(is_new)) {
-            reading = self.dated(&found)?;
+        match reading.record() {
+            record if found.live.is_none() => {
+                locked(&self.early_end).saw_none(record, SystemClock.elapsed());
+            }
+            Some(record) if is_repeated && is_new(record) => {
+                // A standby may have kept its lease alive a pulse before it claimed.
+                let timing = record.liveness.pace();
+                let spent = timing.pulse() + Duration::from_secs(1);
+                let due = SystemClock.elapsed() + timing.ttl().saturating_sub(spent);
+                locked(&self.early_end).saw_lease(record, due);
+            }
+            _ => reading = self.dated(&found)?,
         }
         locked(&self.rollback).observe(reading.record(), revision, SystemClock.awake());
         Ok(reading)
@@ -58,9 +71,11 @@ impl EtcdRecord {
         let (Content::Record(record), Some(live)) = (&mut reading.content, &found.live) else {
             return Ok(reading);
         };
+        let now = SystemClock.elapsed();
         let Some(time) = self.gateway.time_of(live.lease)? else {
             return Ok(reading);
         };
+        locked(&self.early_end).saw_lease(record, now + time.left.min(time.granted));
         if let Ok(timing) = Timing::new(time.granted, record.liveness.pace().pulse()) {
             record.liveness = Liveness::Pulse(timing);
         }

@@ -43,6 +43,7 @@ impl RoleKeys {
             queue_prefix: self.queue_prefix(),
             read_at: AtomicI64::new(0),
             rollback: Default::default(),
+            early_end: Default::default(),
         }
     }
 

@@ -68,8 +68,13 @@ impl Backend for Etcd {
         Ok(listed)
     }
 
-    fn watch(&self, _: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+    /// No one range has all the keys of a role and none of a role whose name begins alike.
+    fn watch(&self, wanted: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+        let prefix = &self.0.address().prefix;
+        let mut ranges = layout::record_ranges(prefix, wanted);
+        ranges.push(layout::parts_range(prefix, wanted));
+        let is_wanted = |key: &[u8]| ranges.iter().any(|it| it.contains(&key.to_vec()));
         self.0
-            .follow(&format!("{}/", self.0.address().prefix), limit, tell);
+            .follow((&format!("{prefix}/"), is_wanted), limit, tell);
     }
 }

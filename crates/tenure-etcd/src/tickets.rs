@@ -28,10 +28,10 @@ impl TicketKeys {
     }
 
     fn list(&mut self, with_values: bool) -> Result<Vec<StoredTicket>, Error> {
-        let (entries, revision) = self
+        let (entries, header) = self
             .gateway
             .range_of(&layout::under(&self.prefix), with_values)?;
-        self.listed_at = revision;
+        self.listed_at = header.revision;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let tickets = entries.iter().filter_map(|entry| {
             let name = text(entry.key.strip_prefix(self.prefix.as_bytes())?);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
@@ -12,16 +13,22 @@ use kube::api::{
 use serde_json::Value;
 use tenure::Error;
 use tenure::internals::Span;
+use tenure_network::limits::Paging;
 
 use crate::connection::{Connection, Session};
-use crate::failure;
-use crate::worker::Worker;
+use crate::failure::{self, Peer};
+use crate::transport::Throttled;
+use crate::worker::{self, Worker};
 
 /// How long a call gets, where no TTL asks for less.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 /// A file system that does not answer must not hold up a pulse.
 const PATIENCE_WITH_FILES: Duration = Duration::from_millis(200);
-const PAGE: u32 = 500;
+/// After a 429 that names no time. It doubles with each.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+
+/// What a Lease in a listing counts for, beside its record.
+const LISTED_BYTES: usize = 300;
 
 /// What a watch reports.
 pub(crate) enum Change {
@@ -42,10 +49,55 @@ impl Client {
         let worker = Worker::start()?;
         let connection = Connection::new(namespace, file, worker.handle.clone())?;
         Ok(Self {
-            url: format!("k8s://{}", connection.namespace),
+            url: format!("k8s://{}", connection.namespace()),
             connection: Arc::new(connection),
             worker,
         })
+    }
+
+    /// The server's answer, whatever that is, and who gave it.
+    fn ask<T: Send + 'static, F: Future<Output = kube::Result<T>> + Send + 'static>(
+        &self,
+        patience: Duration,
+        request: impl Fn(Api<Lease>) -> F,
+    ) -> Result<(kube::Result<T>, Peer), Error> {
+        let connection = self.connection.clone();
+        worker::attend(PATIENCE_WITH_FILES, move || _ = connection.reload());
+        let mut session = self.connection.session(patience)?;
+        let (mut deadline, mut pause) = (Instant::now() + patience, FIRST_PAUSE);
+        let mut may_log_in_again = true;
+        loop {
+            let left = || deadline.saturating_duration_since(Instant::now());
+            let Some(answer) = self.worker.finish(left(), request(session.leases.clone())) else {
+                self.connection.discard();
+                let (peer, patience) = (&session.peer, Span(patience));
+                let why = format!("{peer} did not answer within {patience}");
+                return Err(Error::unverified(why));
+            };
+            let error = answer.as_ref().err();
+            if let Some(throttled) = error.and_then(failure::cause::<Throttled>) {
+                let wait = throttled.retry_after.unwrap_or_default().max(pause);
+                // Giving up early would only bring the caller's next request sooner.
+                thread::sleep(wait.min(left()));
+                pause = (pause * 2).min(Duration::from_secs(1));
+                if !left().is_zero() {
+                    continue;
+                }
+            } else if error.is_some_and(failure::is_unauthorized)
+                && session.forget_credential()
+                && std::mem::take(&mut may_log_in_again)
+            {
+                session = self.connection.session(patience)?;
+                deadline = Instant::now() + patience;
+                continue;
+            }
+            return Ok((answer, session.peer));
+        }
+    }
+
+    fn failed(&self, error: &kube::Error, peer: &Peer) -> Error {
+        self.connection.discard();
+        peer.explain(error)
     }
 
     /// `None` if the Lease is not as the request assumed.
@@ -54,31 +106,10 @@ impl Client {
         patience: Duration,
         request: impl Fn(Api<Lease>) -> F,
     ) -> Result<Option<T>, Error> {
-        let connection = self.connection.clone();
-        let reload = async { tokio::task::spawn_blocking(move || connection.reload()).await };
-        self.worker.finish(PATIENCE_WITH_FILES, reload);
-        let mut may_log_in_again = true;
-        loop {
-            let session = self.connection.session(patience)?;
-            let error = match self
-                .worker
-                .finish(patience, request(session.leases.clone()))
-            {
-                Some(Ok(reply)) => return Ok(Some(reply)),
-                Some(Err(error)) if failure::is_conflict(&error) => return Ok(None),
-                Some(Err(error)) => error,
-                None => {
-                    self.connection.discard();
-                    let (peer, patience) = (&session.peer, Span(patience));
-                    let why = format!("{peer} did not answer within {patience}");
-                    return Err(Error::unverified(why));
-                }
-            };
-            let has_another = failure::is_unauthorized(&error) && session.forget_credential();
-            if !(has_another && std::mem::take(&mut may_log_in_again)) {
-                self.connection.discard();
-                return Err(session.peer.explain(&error));
-            }
+        match self.ask(patience, request)? {
+            (Ok(reply), _) => Ok(Some(reply)),
+            (Err(error), _) if failure::is_conflict(&error) => Ok(None),
+            (Err(error), peer) => Err(self.failed(&error, &peer)),
         }
     }
 
@@ -96,6 +127,10 @@ impl Client {
         patience: Duration,
     ) -> Result<Option<Lease>, Error> {
         lease["metadata"]["name"] = name.into();
+        // In a patch, null takes an annotation away.
+        if let Some(annotations) = lease["metadata"]["annotations"].as_object_mut() {
+            annotations.retain(|_, value| !value.is_null());
+        }
         self.call(patience, |leases| {
             let lease = serde_json::from_value(lease.clone()).map_err(kube::Error::SerdeError);
             async move { leases.create(&Default::default(), &lease?).await }
@@ -142,24 +177,51 @@ impl Client {
         Ok(deleted?.is_some())
     }
 
-    pub(crate) fn list(&self, labels: Option<&str>) -> Result<Vec<Lease>, Error> {
-        let (mut all, mut next) = (Vec::new(), ListParams::default().limit(PAGE));
+    /// What `keep` makes of each Lease. It also says how many bytes that has.
+    pub(crate) fn list<T>(
+        &self,
+        labels: Option<&str>,
+        keep: impl Fn(&Lease) -> Option<(T, usize)>,
+    ) -> Result<Vec<T>, Error> {
+        let (mut all, mut next, mut paging) =
+            (Vec::new(), ListParams::default(), Paging::default());
         next.label_selector = labels.map(Into::into);
         loop {
-            let page = self.call(PATIENCE, |leases| {
+            next.limit = Some(paging.size());
+            let (answer, peer) = self.ask(PATIENCE, |leases| {
                 let page = next.clone();
                 async move { leases.list(&page).await }
             })?;
-            let page = page.ok_or_else(|| Error::unverified("the Leases could not be listed"))?;
-            all.extend(page.items);
-            next.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if next.continue_token.is_none() {
-                return Ok(all);
+            let page = match answer {
+                Ok(page) => page,
+                Err(error) if failure::is_too_large(&error) && paging.shrink() => continue,
+                Err(error) if failure::is_gone(&error) && paging.restart() => {
+                    (all, next.continue_token) = (Vec::new(), None);
+                    continue;
+                }
+                Err(error) => return Err(self.failed(&error, &peer)),
+            };
+            let (kept, sizes): (Vec<T>, Vec<usize>) = page.items.iter().filter_map(&keep).unzip();
+            let bytes = sizes.iter().sum::<usize>() + page.items.len() * LISTED_BYTES;
+            paging.count(bytes).map_err(|why| {
+                Error::denied(format!(
+                    "{peer} {why}: name one role, or spread the roles over several namespaces"
+                ))
+            })?;
+            all.extend(kept);
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                None => return Ok(all),
+                token if token == next.continue_token => {
+                    let why =
+                        format!("{peer} lists one page for ever: check that it is Kubernetes");
+                    return Err(Error::denied(why));
+                }
+                token => next.continue_token = token,
             }
         }
     }
 
-    /// Tells of one Lease, or of all, first as they are and then as they change. It ends after
+    /// Tells of the changes of all Leases, or of one as it is and then as it changes. It ends after
     /// `limit`, when `tell` answers `false`, or when the watch breaks.
     pub(crate) fn watch(
         &self,
@@ -179,13 +241,18 @@ impl Client {
             // Over an older etcd, the server refuses a watch that does not begin at a version.
             let selection = ListParams {
                 field_selector: only.field_selector.clone(),
+                limit: only.field_selector.is_none().then_some(1),
                 ..ListParams::default()
             };
             let listed = leases.list(&selection).await.ok()?;
             let since = listed.metadata.resource_version?;
             let mut events = Box::pin(leases.watch(&only, &since).await.ok()?);
             sender.send(Change::Listening).ok()?;
-            for lease in listed.items {
+            for lease in listed
+                .items
+                .into_iter()
+                .filter(|_| only.field_selector.is_some())
+            {
                 sender.send(Change::Written(lease)).ok()?;
             }
             loop {

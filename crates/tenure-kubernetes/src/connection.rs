@@ -1,28 +1,37 @@
 //! A client for the Leases of one namespace, made anew when its credentials have been replaced.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{fmt, fs};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Api, Config};
+use kube::Api;
 use secrecy::ExposeSecret;
 use tenure::Error;
+use tenure_network::limits::read_file;
+use tenure_network::resolver::Resolver;
+use tenure_network::tls::Pem;
 use tokio::runtime::Handle;
 
 use crate::failure::{Peer, Presented};
-use crate::kubeconfig::{Settings, Source};
 use crate::plugin::{Credential, Plugin};
+use crate::settings::{Settings, Source};
+use crate::{names, transport};
 
 pub(crate) struct Connection {
-    pub(crate) namespace: String,
-    server: Uri,
-    runtime: Handle,
+    target: Target,
     on_disk: Mutex<OnDisk>,
     current: Mutex<Session>,
+}
+
+/// What all sessions have in common.
+struct Target {
+    namespace: String,
+    server: Uri,
+    runtime: Handle,
+    resolver: Resolver,
 }
 
 struct OnDisk {
@@ -36,14 +45,19 @@ struct OnDisk {
 pub(crate) struct Session {
     pub(crate) leases: Api<Lease>,
     pub(crate) peer: Peer,
-    config: Arc<Config>,
+    settings: Arc<Settings>,
     plugin: Option<Arc<Plugin>>,
     credential: Option<Arc<Credential>>,
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} at {:?}", self.namespace, self.server.host())
+        write!(
+            f,
+            "{:?} at {:?}",
+            self.namespace(),
+            self.target.server.host()
+        )
     }
 }
 
@@ -54,26 +68,31 @@ impl Connection {
         runtime: Handle,
     ) -> Result<Self, Error> {
         let mut source = Source::choose(kubeconfig);
-        let Settings {
-            config,
-            plugin,
-            files,
-        } = source.read()?;
-        let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-        let (server, contents) = (config.cluster_url.clone(), contents_of(&files));
-        let login = (plugin.map(Plugin::new), None);
-        let session = Session::new(Arc::new(config), login, &namespace, &runtime)?;
-        Ok(Self {
-            namespace,
-            server,
+        let settings = source.read()?;
+        let target = Target {
+            namespace: namespace
+                .map_or_else(|| names::by_default(&settings.config.default_namespace), Ok)?,
+            server: settings.config.cluster_url.clone(),
             runtime,
+            resolver: Resolver::default(),
+        };
+        let (files, login) = (
+            settings.files.clone(),
+            (settings.plugin.clone().map(Plugin::new), None),
+        );
+        Ok(Self {
+            current: Mutex::new(Session::new(Arc::new(settings), login, &target)?),
             on_disk: Mutex::new(OnDisk {
                 source,
+                contents: contents_of(&files),
                 files,
-                contents,
             }),
-            current: Mutex::new(session),
+            target,
         })
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.target.namespace
     }
 
     /// Takes up files that have changed. If they are unusable, as halfway through their replacement,
@@ -87,14 +106,17 @@ impl Connection {
         }
         on_disk.contents = contents;
         let settings = on_disk.source.read().ok()?;
-        on_disk.files = settings.files;
-        let config = Some(settings.config).filter(|it| it.cluster_url == self.server)?;
-        let mut current = self.current();
-        let login = match (&current.plugin, settings.plugin) {
+        on_disk.files.clone_from(&settings.files);
+        if settings.config.cluster_url != self.target.server {
+            return None;
+        }
+        let current = self.current().clone();
+        let login = match (&current.plugin, settings.plugin.clone()) {
             (Some(old), Some(new)) if old.is_configured_as(&new) => current.login(),
             (_, new) => (new.map(Plugin::new), None),
         };
-        *current = Session::new(Arc::new(config), login, &self.namespace, &self.runtime).ok()?;
+        let renewed = Session::new(Arc::new(settings), login, &self.target).ok()?;
+        *self.current() = renewed;
         Some(())
     }
 
@@ -115,10 +137,13 @@ impl Connection {
         if credential == session.credential {
             return Ok(session);
         }
-        let (config, login) = (session.config.clone(), (Some(plugin.clone()), credential));
-        let renewed = Session::new(config, login, &self.namespace, &self.runtime)?;
+        let renewed = Session::new(
+            session.settings.clone(),
+            (Some(plugin.clone()), credential),
+            &self.target,
+        )?;
         let mut current = self.current();
-        if Arc::ptr_eq(&current.config, &renewed.config) {
+        if Arc::ptr_eq(&current.settings, &renewed.settings) {
             *current = renewed.clone();
         }
         Ok(renewed)
@@ -133,18 +158,23 @@ type Login = (Option<Arc<Plugin>>, Option<Arc<Credential>>);
 
 impl Session {
     fn new(
-        config: Arc<Config>,
+        settings: Arc<Settings>,
         (plugin, credential): Login,
-        namespace: &str,
-        runtime: &Handle,
+        target: &Target,
     ) -> Result<Self, Error> {
-        let mut complete = Config::clone(&config);
-        let user = &mut complete.auth_info;
+        let (mut config, mut tls) = (settings.config.clone(), settings.tls.clone());
+        let user = &mut config.auth_info;
         if let Some(credential) = &credential {
-            let encode = |pem: &Option<String>| pem.as_ref().map(|it| BASE64_STANDARD.encode(it));
+            let pem = |what, text: &Option<String>| {
+                let name = format!("the credential plugin's {what}");
+                text.clone().map(|it| Pem {
+                    name,
+                    content: it.into(),
+                })
+            };
+            let certificate = pem("certificate", &credential.client_certificate_data);
+            tls.identity = certificate.zip(pem("key", &credential.client_key_data));
             user.token = credential.token.as_deref().map(|it| it.trim().into());
-            user.client_certificate_data = encode(&credential.client_certificate_data);
-            user.client_key_data = encode(&credential.client_key_data).map(Into::into);
         }
         // kube would panic over a token that cannot be put in a header.
         let token = user.token.as_ref().map_or("", |it| it.expose_secret());
@@ -153,15 +183,15 @@ impl Session {
             return Err(Error::denied(why));
         }
         let peer = Peer {
-            host: config.cluster_url.host().unwrap_or_default().into(),
-            presented: Presented::by(user),
+            host: target.server.host().unwrap_or_default().into(),
+            presented: Presented::by(user, &tls),
         };
-        let _context = runtime.enter();
-        let client = complete.try_into().map_err(|why| peer.explain(&why))?;
+        let (tls, _context) = (tls.config().map_err(Error::denied)?, target.runtime.enter());
+        let client = transport::client(&config, tls, &target.resolver);
         Ok(Self {
-            leases: Api::namespaced(client, namespace),
+            leases: Api::namespaced(client.map_err(|why| peer.explain(&why))?, &target.namespace),
             peer,
-            config,
+            settings,
             plugin,
             credential,
         })
@@ -179,5 +209,5 @@ impl Session {
 }
 
 fn contents_of(files: &[PathBuf]) -> Vec<Option<Vec<u8>>> {
-    files.iter().map(|file| fs::read(file).ok()).collect()
+    files.iter().map(|file| read_file(file).ok()).collect()
 }

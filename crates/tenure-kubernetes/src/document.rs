@@ -5,17 +5,20 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenure::conditional::Entry;
 
-use crate::object::Version;
+use crate::version::Version;
 
 const VALUE: &str = "tenure.value";
+/// All that tenure writes in such a Lease.
+pub(crate) const ANNOTATIONS: &[&str] = &[VALUE];
 
-pub(crate) fn is_in(lease: &Lease) -> bool {
-    lease.annotations().contains_key(VALUE)
-}
-
-pub(crate) fn entry(lease: &Lease) -> Entry {
-    let value = lease.annotations().get(VALUE).cloned();
-    Version::at(lease).entry(value.unwrap_or_default())
+/// `None` for another program's Lease that happens to have the name.
+pub(crate) fn entry(lease: &Lease) -> Option<Entry> {
+    let is_unused = lease
+        .spec
+        .as_ref()
+        .is_none_or(|it| *it == Default::default());
+    let value = lease.annotations().get(VALUE)?;
+    Some(Version::at(lease, is_unused).entry(value.as_str()))
 }
 
 pub(crate) fn writing(value: &[u8]) -> Value {

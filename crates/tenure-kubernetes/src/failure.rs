@@ -3,9 +3,17 @@
 use std::error::Error as StdError;
 use std::{fmt, io, iter};
 
+use http_body_util::LengthLimitError;
 use kube::config::AuthInfo;
 use rustls::CertificateError;
 use tenure::Error;
+use tenure_network::limits::{MAX_ANSWER_BYTES, excerpt};
+use tenure_network::tls::{Tls, unusable_server_key};
+
+use crate::transport::Throttled;
+
+/// What an error says of an account that lacks a permission.
+pub(crate) const FORBIDDEN: &str = "denied permission";
 
 /// Whether the Lease is not as the request assumed: changed, deleted, or made meanwhile.
 pub(crate) fn is_conflict(error: &kube::Error) -> bool {
@@ -23,6 +31,24 @@ pub(crate) fn is_unauthorized(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 401)
 }
 
+/// Whether the server has forgotten the state that is being listed.
+pub(crate) fn is_gone(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 410)
+}
+
+pub(crate) fn is_too_large(error: &kube::Error) -> bool {
+    cause::<LengthLimitError>(error).is_some()
+}
+
+/// The first in the chain of causes that is of this type.
+pub(crate) fn cause<T: StdError + 'static>(error: &kube::Error) -> Option<&T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    iter::successors(Some(error as &dyn StdError), cause_of)
+}
+
 /// The server that was asked, and how we named ourselves to it.
 #[derive(Clone)]
 pub(crate) struct Peer {
@@ -38,10 +64,10 @@ pub(crate) enum Presented {
 }
 
 impl Presented {
-    pub(crate) fn by(user: &AuthInfo) -> Self {
+    pub(crate) fn by(user: &AuthInfo, tls: &Tls) -> Self {
         if user.token.is_some() || user.auth_provider.is_some() || user.username.is_some() {
             Self::Token
-        } else if user.client_certificate.is_some() || user.client_certificate_data.is_some() {
+        } else if tls.identity.is_some() {
             Self::Certificate
         } else {
             Self::Nothing
@@ -72,14 +98,16 @@ impl fmt::Display for Peer {
 
 impl Peer {
     pub(crate) fn explain(&self, error: &kube::Error) -> Error {
-        let causes = || iter::successors(Some(error as &dyn StdError), cause_of);
+        if let Some(throttled) = cause::<Throttled>(error) {
+            return Error::unverified(format!("{self}: {throttled}"));
+        }
         let why = match error {
-            kube::Error::Api(status) => match (status.code, &status.message) {
-                (408 | 429 | 500.., why) => return Error::unverified(format!("{self}: {why}")),
+            kube::Error::Api(status) => match (status.code, excerpt(&status.message)) {
+                (408 | 410 | 500.., why) => return Error::unverified(format!("{self}: {why}")),
                 (401, _) => self.presented.refusal().into(),
                 (403, why) if why.contains("system:anonymous") => self.presented.refusal().into(),
                 (403, why) => format!(
-                    "denied permission ({why}): grant get, list, watch, create and patch on leases, \
+                    "{FORBIDDEN} ({why}): grant get, list, watch, create and patch on leases, \
                      and for pruning also delete"
                 ),
                 (_, why) => {
@@ -87,25 +115,31 @@ impl Peer {
                 }
             },
             // An auth-provider's output may hold a secret.
-            _ if causes().any(|cause| cause.is::<kube::client::AuthError>()) => {
+            _ if cause::<kube::client::AuthError>(error).is_some() => {
                 "cannot be logged in to: check the kubeconfig's user".into()
             }
             // So may a proxy's URL.
-            kube::Error::ProxyProtocolUnsupported { .. }
-            | kube::Error::ProxyProtocolDisabled { .. } => {
+            kube::Error::ProxyProtocolUnsupported { .. } => {
                 "cannot be reached through that kind of proxy: check HTTPS_PROXY and the kubeconfig"
                     .into()
             }
-            kube::Error::SerdeError(_) => "does not answer as Kubernetes: check the server".into(),
-            kube::Error::RustlsTls(why) => format!("cannot be used with these certificates: {why}"),
-            kube::Error::InferKubeconfig(why) => {
+            kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {
+                "does not answer as Kubernetes: check the server".into()
+            }
+            kube::Error::HttpError(why) => {
                 format!("cannot be logged in to ({why}): check the kubeconfig's user")
             }
-            _ => match causes().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
-                Some(rustls::Error::InvalidCertificate(why)) => distrust(why),
-                Some(why) => format!("failed TLS ({why}): check its address and our certificate"),
+            _ if is_too_large(error) => format!(
+                "sent an answer of more than {} MiB: check that it is Kubernetes",
+                MAX_ANSWER_BYTES >> 20
+            ),
+            _ => match cause::<rustls::Error>(error) {
+                Some(why) => unusable_server_key(why).unwrap_or_else(|| match why {
+                    rustls::Error::InvalidCertificate(why) => distrust(why),
+                    _ => format!("failed TLS ({why}): check its address and our certificate"),
+                }),
                 None => {
-                    let why = causes().last().unwrap_or(error);
+                    let why = causes(error).last().unwrap_or(error);
                     return Error::unverified(format!("{self} does not answer ({why})"));
                 }
             },

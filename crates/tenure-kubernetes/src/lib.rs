@@ -23,7 +23,12 @@ mod names;
 mod object;
 mod plugin;
 mod proxy;
+mod settings;
+mod transport;
+mod twin;
+mod version;
 mod worker;
+mod yaml;
 
 use std::path::Path;
 
@@ -56,5 +61,5 @@ pub fn open_with_kubeconfig(url: &str, kubeconfig: impl AsRef<Path>) -> Result<S
 
 fn open_in(url: &str, kubeconfig: Option<&Path>) -> Result<Store, Error> {
     let client = client::Client::connect(names::namespace_in(url)?, kubeconfig)?;
-    Ok(Store::conditional(leases::Leases(client)))
+    Ok(Store::conditional(leases::Leases::new(client)))
 }

@@ -1,11 +1,37 @@
 //! The names of namespaces and Leases.
 
-use tenure::Error;
-use tenure::internals::{Part, Stem};
+use tenure::internals::{Part, Printable, Stem};
+use tenure::{Error, Role};
+
+/// Whether it can stand between the dots of a Lease's name.
+fn is_word(name: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !name.is_empty() && name.bytes().all(allowed) && name.trim_matches('-') == name
+}
 
 fn is_label(name: &str) -> bool {
-    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    (1..=63).contains(&name.len()) && name.bytes().all(allowed) && name.trim_matches('-') == name
+    is_word(name) && name.len() <= 63
+}
+
+/// Whether a Lease may have this name, although no key's stem is that name. See [`crate::twin`].
+pub(crate) fn is_of_twin(name: &str) -> bool {
+    name.split('.').all(is_word) && !is_label(name)
+}
+
+/// The key of the record that a role's twin stands beside.
+pub(crate) fn twinned_key(role: &Role) -> Option<String> {
+    is_of_twin(role.as_str()).then(|| Stem::of(role).to_string())
+}
+
+/// The namespace of a context or a pod.
+pub(crate) fn by_default(namespace: &str) -> Result<String, Error> {
+    match is_label(namespace.trim()) {
+        true => Ok(namespace.trim().into()),
+        false => Err(Error::denied(format!(
+            "\"{}\" is no namespace: correct the kubeconfig's context, or write k8s://NAMESPACE",
+            Printable(&tenure_network::limits::excerpt(namespace))
+        ))),
+    }
 }
 
 /// The namespace that a store's URL names, if any.
@@ -24,7 +50,7 @@ pub(crate) fn namespace_in(url: &str) -> Result<Option<String>, Error> {
     }
 }
 
-/// The name of a key's Lease. A role's own name is kept where Kubernetes allows that, so that
+/// The name of a key's Lease. A stem is kept where Kubernetes allows that, so that
 /// client-go can share the Lease. Any other becomes something like it, a dot, which no stem has, and
 /// the stem in hexadecimal. The part follows after a dot, and is never hexadecimal.
 pub(crate) fn of_key(key: &str) -> String {
@@ -83,6 +109,20 @@ mod tests {
         assert_eq!(namespace_in("k8s://").unwrap(), None);
         for wrong in ["k8s://host:6443", "k8s://a/b", "k8s://../x", "etcd://a"] {
             assert!(namespace_in(wrong).is_err(), "{wrong}");
+        }
+        for stray in [
+            " # prod",
+            "\"",
+            "'",
+            ";",
+            ",",
+            "/.",
+            "\u{200b}",
+            "?verbatim",
+        ] {
+            for url in [format!("k8s://prod{stray}"), format!("k8s://{stray}")] {
+                assert!(namespace_in(&url).is_err(), "{url}");
+            }
         }
     }
 }

@@ -9,66 +9,57 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tenure::conditional::Entry;
 use tenure::internals::{Liveness, Record, asks_to_stop, encode_value};
 use tenure::{Error, Timing};
+
+use crate::version::Version;
 
 pub(crate) const RECORD: &str = "tenure.record";
 /// Holds the token of a tenure that should step down.
 const STOP: &str = "tenure.stop";
 /// Holds the last damaged record that was replaced.
 const DAMAGED: &str = "tenure.damaged";
+/// All that tenure writes beside the spec.
+pub(crate) const ANNOTATIONS: &[&str] = &[RECORD, STOP, DAMAGED];
 
-/// An entry's version, with what a claim carries over from the Lease.
-#[derive(Default, Deserialize, Serialize)]
-pub(crate) struct Version {
-    pub(crate) resource: String,
-    transitions: i32,
-    /// The record of tenure's last holder, if another program has held the Lease since.
-    superseded: Option<String>,
-}
-
-impl Version {
-    pub(crate) fn at(lease: &Lease) -> Self {
-        let transitions = lease.spec.as_ref().and_then(|it| it.lease_transitions);
-        Self {
-            resource: lease.resource_version().unwrap_or_default(),
-            transitions: transitions.unwrap_or(0),
-            superseded: None,
-        }
-    }
-
-    pub(crate) fn of(entry: &Entry) -> Self {
-        serde_json::from_str(&entry.version).unwrap_or_default()
-    }
-
-    pub(crate) fn entry(&self, value: String) -> Entry {
-        Entry::new(value, json!(self).to_string())
-    }
-}
+const FOREIGN_HINT: &str = "this is another program's leader election, which tenure cannot ask to \
+     step down: end that program, or wait for it";
 
 /// Labels and other annotations are no part of the value, so editing them is no pulse.
 pub(crate) fn entry(lease: &Lease) -> Entry {
-    let (mut version, text) = (Version::at(lease), lease.annotations().get(RECORD));
-    let value = match text.map(|text| (text, Record::decode(text.as_bytes()))) {
-        Some((damaged, Err(_))) => damaged.clone(),
-        Some((_, Ok(record))) if identity(&record) == holder(lease) => encode_value(
-            &record,
-            lease.annotations().get(STOP) == Some(&record.token),
-        ),
-        _ => {
-            version.superseded = text.cloned();
-            encode_value(&foreign(&lease.spec.clone().unwrap_or_default()), false)
+    let (spec, text) = (
+        lease.spec.clone().unwrap_or_default(),
+        lease.annotations().get(RECORD),
+    );
+    let (value, is_all_ours) = match text.map(|text| (text, Record::decode(text.as_bytes()))) {
+        Some((damaged, Err(_))) => (damaged.clone(), true),
+        Some((_, Ok(record))) if identity(&record) == holder(lease) => {
+            let is_asked = lease.annotations().get(STOP) == Some(&record.token);
+            // Another program may have taken it and given it up since tenure did.
+            let renewed = time(&spec.renew_time).map(Timestamp::as_millisecond);
+            let is_untouched = renewed == Some(record.last_pulse.as_millisecond());
+            (encode_value(&record, is_asked), is_untouched)
+        }
+        last => {
+            let last = last.and_then(|(_, record)| record.ok());
+            (encode_value(&foreign(&spec, last.as_ref()), false), false)
         }
     };
-    version.entry(value)
+    Version::at(lease, is_all_ours).entry(value)
 }
 
-/// Whether the Lease is as tenure's last write left it, and no other program has held it since.
-pub(crate) fn is_ours(lease: &Lease) -> bool {
-    lease.annotations().contains_key(RECORD) && Version::of(&entry(lease)).superseded.is_none()
+/// Whether it is another program's Lease that nobody holds, with no record of tenure's in it.
+pub(crate) fn is_idle(lease: &Lease) -> bool {
+    holder(lease).is_empty() && !lease.annotations().contains_key(RECORD)
+}
+
+/// Whether the Lease's holder is the one of its record, and not another program.
+pub(crate) fn is_as_recorded(lease: &Lease) -> bool {
+    let text = lease.annotations().get(RECORD);
+    let record = text.and_then(|text| Record::decode(text.as_bytes()).ok());
+    record.is_some_and(|it| identity(&it) == holder(lease))
 }
 
 /// What stays the same from one pulse to the next, and changes with anything that a watcher awaits.
@@ -78,7 +69,7 @@ pub(crate) fn gist(lease: &Lease) -> String {
     json!([holder(lease), lease.annotations().get(STOP), epoch]).to_string()
 }
 
-fn holder(lease: &Lease) -> &str {
+pub(crate) fn holder(lease: &Lease) -> &str {
     let identity = lease.spec.as_ref().map(|it| it.holder_identity.as_deref());
     identity.flatten().unwrap_or_default()
 }
@@ -91,11 +82,13 @@ fn identity(record: &Record) -> String {
     }
 }
 
-/// Another program's tenure. How often it renews is unknown, so the longest possible is assumed.
-fn foreign(spec: &LeaseSpec) -> Record {
-    let time = |time: &Option<MicroTime>| {
-        Timestamp::from_microsecond(time.as_ref()?.0.as_microsecond()).ok()
-    };
+pub(crate) fn time(time: &Option<MicroTime>) -> Option<Timestamp> {
+    Timestamp::from_microsecond(time.as_ref()?.0.as_microsecond()).ok()
+}
+
+/// Another program's tenure, after tenure's `last`. How often it renews is unknown, so the longest
+/// possible is assumed.
+pub(crate) fn foreign(spec: &LeaseSpec, last: Option<&Record>) -> Record {
     let renewed = time(&spec.renew_time).unwrap_or_default();
     let holder = spec.holder_identity.clone().unwrap_or_default();
     let seconds = spec.lease_duration_seconds.map(i32::unsigned_abs);
@@ -104,6 +97,8 @@ fn foreign(spec: &LeaseSpec) -> Record {
     Record {
         released: holder.is_empty(),
         owner: holder.clone(),
+        hint: Some(FOREIGN_HINT.into()),
+        epoch_floor: last.map_or(0, |it| it.epoch.max(it.epoch_floor)),
         started_at: time(&spec.acquire_time).unwrap_or(renewed),
         // A TTL that is too long for a record is waited out by nobody.
         liveness: timing.map_or(Liveness::Process, Liveness::Pulse),
@@ -111,30 +106,15 @@ fn foreign(spec: &LeaseSpec) -> Record {
     }
 }
 
-/// The changes that give a record's Lease this value, and `true`.
-///
-/// A claim cannot see the epoch from before another program's tenure. If its own is not above that,
-/// the changes only bring that record back, as released, and `false` has the claimant read again.
-pub(crate) fn writing(value: &[u8], replaces: Option<&Entry>) -> Result<(Value, bool), Error> {
+/// The changes that give a record's Lease this value. A request to stop leaves the spec alone.
+pub(crate) fn writing(value: &[u8], replaces: Option<&Entry>) -> Result<Value, Error> {
     let record = Record::decode(value).map_err(|damage| Error::invalid(damage.why))?;
     let Some(replaced) = replaces else {
-        return Ok((stating(&record), true));
+        return Ok(stating(&record));
     };
     let (before, version) = (Record::decode(&replaced.value), Version::of(replaced));
     if asks_to_stop(value) && before.as_ref() == Ok(&record) {
-        return Ok((
-            json!({"metadata": {"annotations": {STOP: record.token}}}),
-            true,
-        ));
-    }
-    let superseded = version
-        .superseded
-        .map(|text| Record::decode(text.as_bytes()));
-    if let Some(Ok(mut last)) = superseded
-        && last.epoch >= record.epoch
-    {
-        last.released = true;
-        return Ok((stating(&last), false));
+        return Ok(json!({"metadata": {"annotations": {STOP: record.token}}}));
     }
     let mut changes = stating(&record);
     let is_same = |it: &Record| (&it.token, it.epoch) == (&record.token, record.epoch);
@@ -146,7 +126,7 @@ pub(crate) fn writing(value: &[u8], replaces: Option<&Entry>) -> Result<(Value, 
         let damaged = String::from_utf8_lossy(&replaced.value);
         changes["metadata"]["annotations"][DAMAGED] = damaged.into();
     }
-    Ok((changes, true))
+    Ok(changes)
 }
 
 /// The changes that make a Lease say what the record does. A release is written as client-go's is.

@@ -1,4 +1,6 @@
 //! Chooses a proxy from `HTTPS_PROXY` and `NO_PROXY` by Go's rules, and so as `kubectl` does.
+//!
+//! As for curl, spaces also separate the entries of `NO_PROXY`.
 
 use std::env;
 use std::net::IpAddr;
@@ -24,7 +26,7 @@ pub(crate) fn from_env(server: &Uri) -> Option<String> {
 
 fn is_direct(host: &str, port: u16, exceptions: &str) -> bool {
     let (host, exceptions) = (host.to_ascii_lowercase(), exceptions.to_ascii_lowercase());
-    let mut entries = exceptions.split(',').map(str::trim);
+    let mut entries = exceptions.split(|it: char| it == ',' || it.is_whitespace());
     host == "localhost"
         || address(&host).is_some_and(|it| it.is_loopback())
         || entries.any(|entry| covers(entry, &host, port))
@@ -60,6 +62,7 @@ mod tests {
         for (host, exceptions, expected) in [
             ("api.corp.test", "corp.test", true),
             ("API.corp.test", " x,, Corp.Test ,", true),
+            ("api.corp.test", "localhost corp.test\t.local", true),
             ("api.corp.test", "*.corp.test", true),
             ("corp.test", ".corp.test", false),
             ("notcorp.test", "corp.test", false),

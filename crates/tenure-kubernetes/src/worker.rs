@@ -1,26 +1,38 @@
 //! A runtime of our own, so that the caller may have another or none.
+//!
+//! tokio panics when it cannot start a thread. So it starts none, and nothing here may use `spawn_blocking`.
 
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use tenure::Error;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
 
 #[derive(Debug)]
 pub(crate) struct Worker {
     pub(crate) handle: Handle,
-    runtime: Option<Runtime>,
+    /// Dropping it ends the runtime.
+    _alive: oneshot::Sender<()>,
 }
 
 impl Worker {
     pub(crate) fn start() -> Result<Self, Error> {
-        let mut builder = Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|why| Error::unverified(format!("no runtime: {why}")))?;
-        Ok(Self {
-            handle: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
+        let ((_alive, ended), (sender, started)) = (oneshot::channel(), mpsc::channel());
+        let run = move || match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                let _ = sender.send(Ok(runtime.handle().clone()));
+                let _ = runtime.block_on(ended);
+            }
+            Err(why) => drop(sender.send(Err(why))),
+        };
+        let thread = thread::Builder::new().name("tenure-request".into());
+        let handle = thread
+            .spawn(run)
+            .and_then(|_| started.recv().map_err(std::io::Error::other)?)
+            .map_err(|why| Error::unverified(format!("no thread for requests: {why}")))?;
+        Ok(Self { handle, _alive })
     }
 
     /// Blocks until the work is done, or abandons it after `patience`.
@@ -39,11 +51,15 @@ impl Worker {
     }
 }
 
-/// Dropping a runtime plainly panics inside another.
-impl Drop for Worker {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
+/// Waits for work that may block for `patience` at most. A process that has run out of threads does it at once.
+pub(crate) fn attend(patience: Duration, work: impl FnOnce() + Clone + Send + 'static) {
+    let ((running, ended), apart) = (mpsc::channel::<()>(), work.clone());
+    let run = move || {
+        apart();
+        drop(running);
+    };
+    match thread::Builder::new().spawn(run) {
+        Ok(_) => drop(ended.recv_timeout(patience)),
+        Err(_) => work(),
     }
 }

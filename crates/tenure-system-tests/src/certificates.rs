@@ -52,14 +52,42 @@ impl Certificates {
         self.issue(name, "faketime -f -1y");
     }
 
+    /// Replaces `client` with a certificate of X.509 version 1, as `openssl x509 -req` has long made.
+    pub fn downgrade_client(&self) {
+        self.run(&format!(
+            "openssl req -new -key client.key -subj {} | openssl x509 -req -CA ca.pem -CAkey ca.key \
+             -days 2 -out client.pem && openssl x509 -in client.pem -text | grep -q 'Version: 1'",
+            self.client_subject
+        ));
+    }
+
+    /// Makes `NAME.pem` for the server, which calls itself an authority and is its own unless `options`
+    /// name another. `before` may shift the clock.
+    pub fn self_sign(&self, name: &str, before: &str, options: &str) {
+        let options = format!(
+            "-subj /O=server -addext subjectAltName=IP:{} {options}",
+            loopback()
+        );
+        self.make(name, before, &options);
+    }
+
+    /// Replaces `server` or `client`, with further options for `openssl req`.
+    pub fn reissue(&self, name: &str, options: &str) {
+        self.issue_with(name, "", options);
+    }
+
     fn issue(&self, name: &str, before: &str) {
+        self.issue_with(name, before, "");
+    }
+
+    fn issue_with(&self, name: &str, before: &str, options: &str) {
         let subject = match name {
             "server" => "/O=server",
             _ => self.client_subject,
         };
         let options = format!(
             "-subj {subject} -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
-             -addext subjectAltName=IP:{},DNS:{SERVER_NAME}",
+             -addext subjectAltName=IP:{},DNS:{SERVER_NAME} {options}",
             loopback()
         );
         self.make(name, before, &options);
@@ -70,7 +98,11 @@ impl Certificates {
             "{before} openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
              -keyout new.key -out new.pem {options} && mv new.key {name}.key && mv new.pem {name}.pem"
         );
+        self.run(&script);
+    }
+
+    fn run(&self, script: &str) {
         let mut shell = without_settings("sh");
-        expect(0, shell.args(["-c", &script]).current_dir(&self.directory));
+        expect(0, shell.args(["-c", script]).current_dir(&self.directory));
     }
 }

@@ -67,8 +67,10 @@ impl Plugin {
             let (plugin, last_ended) = (self.clone(), state.last_ended);
             let thread = thread::Builder::new().name("tenure-plugin".into());
             let started = thread.spawn(move || plugin.renew(last_ended));
-            started.map_err(|why| Error::unverified(format!("{self:?} has no thread: {why}")))?;
-            state.is_running = true;
+            state.is_running = started.is_ok();
+            if let (Err(why), None) = (started, &state.credential) {
+                return Err(Error::unverified(format!("{self:?} has no thread: {why}")));
+            }
         }
         let patience = state.last_ended.map_or(run::LONGEST_RUN, |_| patience);
         let is_awaited = |state: &mut State| state.is_running && state.credential.is_none();

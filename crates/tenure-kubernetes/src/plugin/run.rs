@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsString};
 use std::fs::File;
-use std::io::{self, IsTerminal, PipeWriter, Read};
+use std::io::{self, IsTerminal, PipeWriter};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::mpsc;
@@ -18,10 +18,12 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use serde::Deserialize;
 use serde_json::json;
+use tenure_network::limits::{MAX_FILE_BYTES, read_up_to};
+
+use crate::yaml;
 
 /// It may have a login of its own to do.
 pub(super) const LONGEST_RUN: Duration = Duration::from_secs(60);
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// What a plugin gave. It has no `Debug`, since it is secret.
 #[derive(Deserialize, PartialEq)]
@@ -31,11 +33,6 @@ pub(crate) struct Credential {
     pub(crate) client_certificate_data: Option<String>,
     pub(crate) client_key_data: Option<String>,
     pub(super) expiration_timestamp: Option<Timestamp>,
-}
-
-#[derive(Deserialize)]
-struct Output {
-    status: Credential,
 }
 
 /// The credential, or else a clause that says why there is none. That never quotes the output.
@@ -48,26 +45,24 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     };
     let (reader, writer) = io::pipe().map_err(cannot_start)?;
     let (sender, output) = mpsc::channel();
-    let read = move || {
-        let mut output = Vec::new();
-        let read = reader.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
-        sender.send(read.map(|_| output))
-    };
+    let read = move || sender.send(read_up_to(reader, MAX_FILE_BYTES));
     thread::Builder::new().spawn(read).map_err(cannot_start)?;
     let pid = spawn(plugin, writer).map_err(cannot_start)?;
-    let Ok(Ok(output)) = output.recv_timeout(LONGEST_RUN) else {
-        if waitpid(pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
-            let _ = kill(pid, Signal::SIGKILL).and_then(|()| waitpid(pid, None));
-        }
-        return Err("did not finish within a minute".into());
+    let output = match output.recv_timeout(LONGEST_RUN) {
+        Ok(read) => read.map_err(|why| format!("gave an answer that cannot be read ({why})")),
+        Err(_) => Err("did not finish within a minute".into()),
     };
-    let _ = waitpid(pid, None);
-    match serde_saphyr::from_slice(&output) {
-        Ok(Output { status }) if status.token.is_some() || status.client_key_data.is_some() => {
-            Ok(status)
-        }
-        _ => Err("gave no credential".into()),
+    if output.is_ok() {
+        let _ = waitpid(pid, None);
+    } else if waitpid(pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
+        let _ = kill(pid, Signal::SIGKILL).and_then(|()| waitpid(pid, None));
     }
+    let documents = yaml::documents(&output?).unwrap_or_default();
+    let given = documents
+        .first()
+        .and_then(|it| yaml::typed::<Credential>(&it["status"]));
+    let given = given.filter(|it| it.token.is_some() || it.client_key_data.is_some());
+    given.ok_or_else(|| "gave no credential".into())
 }
 
 /// `Command` would pass on this thread's blocked signals, with which a script's `wait` or `timeout` hangs.
@@ -111,7 +106,10 @@ fn variables(plugin: &ExecConfig, is_interactive: bool) -> io::Result<Vec<CStrin
         request["spec"]["cluster"] = json!(cluster);
     }
     let own = plugin.env.iter().flatten();
-    let own = own.filter_map(|it| Some((it.get("name")?.into(), it.get("value")?.into())));
+    let own = own.filter_map(|it| {
+        let value = it.get("value").cloned().unwrap_or_default();
+        Some((it.get("name")?.into(), value.into()))
+    });
     let mut all: BTreeMap<OsString, OsString> = env::vars_os().chain(own).collect();
     all.insert("KUBERNETES_EXEC_INFO".into(), request.to_string().into());
     let join = |(name, value): (OsString, OsString)| {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tenure::{OnCorrupt, Pulse, Role, State, Store, Timing};
 use tenure_etcd::Credentials;
 use tenure_system_tests::etcd::Etcd;
+use tenure_system_tests::http_server::HttpServer;
 use tenure_system_tests::proxy::{Link, Proxy};
 use tenure_system_tests::server::free_address;
 use tenure_testkit::{Arena, Run, eventually, project};
@@ -14,11 +15,11 @@ use tenure_testkit::{Arena, Run, eventually, project};
 use crate::conformance::library::{await_held, await_lost};
 use crate::fixture::{Fixture, Remote, endless, job, short};
 
-static SERVER: LazyLock<Etcd> = LazyLock::new(Etcd::single);
+pub static SERVER: LazyLock<Etcd> = LazyLock::new(Etcd::single);
 
 pub struct Prefix {
     endpoints: String,
-    prefix: String,
+    pub prefix: String,
 }
 
 impl Prefix {
@@ -75,16 +76,14 @@ fn keep_changing_other_keys(proxy: &Proxy) {
 }
 
 #[test]
-fn a_pulse_is_one_request_also_while_other_keys_change() {
+fn a_pulse_is_two_requests_also_while_other_keys_change() {
     let (far, proxy) = Prefix::new().behind_proxy();
     keep_changing_other_keys(&proxy);
     let mut lease = far.open().claim(&job()).acquire().unwrap();
     let mut pulse = || assert!(matches!(lease.pulse(), Pulse::Held));
-    pulse();
-    eventually("it watches", || proxy.count(CATCH_UP) == 1);
     let before = proxy.count("POST /");
     (0..20).for_each(|_| pulse());
-    assert_eq!(proxy.count("POST /") - before, 20);
+    assert_eq!(proxy.count("POST /") - before, 40);
 
     far.delete(&job());
     await_lost(&mut lease);
@@ -202,7 +201,7 @@ fn format_1_keys_are_read_and_their_epoch_is_followed() {
 }
 
 #[test]
-fn a_watch_on_an_endpoint_that_has_gone_silent_is_not_believed() {
+fn a_pulse_finds_a_deletion_past_an_endpoint_that_has_gone_silent() {
     let near = Prefix::new();
     let (_, proxy) = near.behind_proxy();
     let endpoints = format!("{},{}", proxy.address(), near.endpoints);
@@ -211,9 +210,7 @@ fn a_watch_on_an_endpoint_that_has_gone_silent_is_not_believed() {
         prefix: near.prefix.clone(),
     };
     let mut lease = both.open().claim(&job()).acquire().unwrap();
-    drop(Prefix::new().open().claim(&job()).acquire().unwrap());
     await_held(&mut lease);
-    eventually("it watches", || proxy.count("POST /v3/watch") == 1);
 
     proxy.set(Link::Silent);
     near.delete(&job());
@@ -278,4 +275,30 @@ fn a_release_between_the_read_of_a_standby_and_its_watch_is_not_missed() {
     eventually("it takes over", || standby.is_finished());
     let _successor = standby.join().unwrap();
     assert!(proxy.count("POST /v3/watch") > 0);
+}
+
+#[test]
+fn a_role_is_read_without_those_whose_names_begin_alike() {
+    let near = Prefix::new();
+    for other in ["job-1", "job_1", "jobs", "job.1"] {
+        let role = Role::named(other).unwrap();
+        drop(near.open().claim(&role).owner("other").acquire().unwrap());
+    }
+    let (server, sent) = (
+        SERVER.members[0].address,
+        std::sync::Arc::new(Mutex::new(String::new())),
+    );
+    let noted = sent.clone();
+    let front = HttpServer::start(move |request| {
+        let reply = request.forward(server);
+        *noted.lock().unwrap() += &String::from_utf8_lossy(&reply.0);
+        reply
+    });
+    let endpoints = front.address().to_string();
+    let store = Prefix { endpoints, ..near }.open();
+    store.status(&job()).unwrap();
+    store.history(&job()).unwrap();
+    assert!(!sent.lock().unwrap().contains("kvs"));
+    store.statuses().unwrap();
+    assert!(sent.lock().unwrap().contains("kvs"));
 }

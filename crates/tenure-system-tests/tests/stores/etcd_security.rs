@@ -69,7 +69,7 @@ fn each_failure_of_tls_is_named() {
         ("OURS/ca", "OTHER/ca", "unknown authority"),
         ("ca.pem", "missing.pem", "missing.pem"),
         ("ca.pem", "ca.key", "no PEM certificate"),
-        ("client.key", "server.key", "server.key is not the"),
+        ("client.key", "server.key", "server.key is not the key"),
         (
             "OURS/client",
             "OTHER/client",
@@ -154,4 +154,73 @@ fn a_login_is_renewed_and_its_password_shows_nowhere() {
     eventually("it is released", || {
         arena.expect(3, "status job").stdout.contains("released")
     });
+}
+
+/// An arena with the variables of a client of [`secure_etcd`].
+fn secure_arena(certificates: &Certificates) -> Arena {
+    let (mut arena, file) = (Arena::new(), |name| certificates.path(name).into());
+    arena.variables = vec![
+        ("ETCDCTL_CACERT", file("ca.pem")),
+        ("ETCDCTL_CERT", file("client.pem")),
+        ("ETCDCTL_KEY", file("client.key")),
+    ];
+    arena
+}
+
+#[test]
+fn a_client_certificate_may_be_of_version_1_and_a_key_that_cannot_be_used_is_named() {
+    const P521: &str = "-pkeyopt ec_paramgen_curve:P-521";
+    let certificates = Certificates::new("/O=app");
+    let (etcd, arena) = (secure_etcd(1, &certificates), secure_arena(&certificates));
+    let store = format!("etcds://{}", etcd.members[0].address);
+    certificates.downgrade_client();
+    attempt(&arena, 0, "", &store);
+    for name in ["client", "server"] {
+        certificates.reissue(name, P521);
+        etcd.control(&["get", "any"]);
+        let said = attempt(&arena, 74, "", &store);
+        assert!(said.contains("P-521"), "{name}: {said}");
+        certificates.reissue(name, "");
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_if_it_is_pinned_for_its_name_and_dates() {
+    let certificates = Certificates::new("/O=app");
+    certificates.self_sign("server", "", "");
+    certificates.self_sign("other", "", "");
+    let flags = [
+        certificates.flag("cert-file", "server.pem"),
+        certificates.flag("key-file", "server.key"),
+    ];
+    let (etcd, arena) = (Etcd::start(1, &[&flags[0], &flags[1]]), Arena::new());
+    let address = etcd.members[0].address;
+    let pin = |name| format!("ETCDCTL_CACERT={}", certificates.path(name).display());
+    let store = format!("etcds://{address}");
+    attempt(&arena, 0, &pin("server.pem"), &store);
+    let system = pin("server.pem").replace("ETCDCTL_CACERT", "SSL_CERT_FILE");
+    attempt(&arena, 0, &system, &store);
+
+    assert!(attempt(&arena, 74, &pin("other.pem"), &store).contains("unknown authority"));
+    let mapped = format!("etcds://[::ffff:{}]:{}", address.ip(), address.port());
+    assert!(attempt(&arena, 74, &pin("server.pem"), &mapped).contains("another name"));
+    certificates.self_sign("server", "faketime -f -1y", "");
+    assert!(attempt(&arena, 74, &pin("server.pem"), &store).contains("has expired"));
+    certificates.self_sign("server", "", "-CA ca.pem -CAkey ca.key");
+    attempt(&arena, 0, &pin("ca.pem"), &store);
+}
+
+#[test]
+fn a_gateway_that_its_own_certificate_shuts_out_is_named() {
+    let certificates = Certificates::new("/O=app");
+    certificates.reissue("server", "-addext extendedKeyUsage=serverAuth");
+    let (etcd, arena) = (secure_etcd(1, &certificates), secure_arena(&certificates));
+    etcd.control(&["get", "any"]);
+    let said = attempt(
+        &arena,
+        74,
+        "",
+        &format!("etcds://{}", etcd.members[0].address),
+    );
+    assert!(said.contains("clientAuth"), "{said}");
 }

@@ -5,9 +5,10 @@ use std::fs;
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
-use tenure::{Error, Role, State, Store};
+use tenure::{Error, Role, State, Store, Timing};
 use tenure_system_tests::kubernetes::Kubernetes;
 use tenure_system_tests::proxy::Proxy;
 use tenure_system_tests::server::{Server, without_settings};
@@ -38,6 +39,44 @@ impl Namespace {
 
     pub fn control(&self, arguments: &[&str]) -> String {
         CLUSTER.control(&self.name, arguments)
+    }
+
+    /// Makes the server believe that the role's Lease was last written long ago.
+    fn backdate(&self) {
+        let shown = [
+            "get",
+            "lease",
+            "job",
+            "--output=json",
+            "--show-managed-fields",
+        ];
+        let mut notes = json(&self.control(&shown))["metadata"]["managedFields"].take();
+        for note in notes.as_array_mut().unwrap() {
+            note["time"] = "2001-01-01T00:00:00Z".into();
+        }
+        // A change to nothing but these times would be passed over, and this writer's own is renewed.
+        let labels = serde_json::json!({"edit": fastrand::u32(..).to_string()});
+        let changes = serde_json::json!({"metadata": {"managedFields": notes, "labels": labels}});
+        let patch = format!("--patch={changes}");
+        self.control(&[
+            "patch",
+            "lease",
+            "job",
+            "--type=merge",
+            "--field-manager=clock",
+            &patch,
+        ]);
+    }
+
+    fn patch(&self, changes: serde_json::Value) {
+        self.control(&[
+            "patch",
+            "lease",
+            "job",
+            "--type=merge",
+            "-p",
+            &changes.to_string(),
+        ]);
     }
 
     fn lease(&self) -> serde_json::Value {
@@ -175,6 +214,11 @@ fn tenure_and_client_go_exclude_each_other_in_both_directions() {
     let refusal = json(&arena.expect(75, "run job --json --wait=6s -- true").stderr);
     assert_eq!(refusal["holder"]["owner"], identity);
     assert!(
+        refusal["holder"]["hint"]
+            .to_string()
+            .contains("another program")
+    );
+    assert!(
         arena
             .expect(75, "stop job")
             .stderr
@@ -197,14 +241,7 @@ fn the_epoch_grows_past_another_programs_tenure_whatever_the_clock_says() {
         "metadata": {"annotations": {"tenure.record": record.to_string()}},
         "spec": {"holderIdentity": "other", "leaseDurationSeconds": 1},
     });
-    fixture.control(&[
-        "patch",
-        "lease",
-        "job",
-        "--type=merge",
-        "-p",
-        &taken.to_string(),
-    ]);
+    fixture.patch(taken);
     assert!(store.claim(&job()).wait().acquire().unwrap().epoch() > ahead);
 }
 
@@ -356,8 +393,43 @@ fn a_format_1_lease_is_read_and_its_epoch_is_followed() {
     let fixture = Namespace::new();
     let stored = project("crates/tenure-kubernetes/fixtures/format-1-lease.json");
     fixture.control(&["create", "-f", stored.to_str().unwrap()]);
+    fixture.backdate();
     let store = fixture.open();
     assert_eq!(state(&store), State::Stale);
     let epoch = store.status(&job()).unwrap().holder.unwrap().epoch.unwrap();
     assert_eq!(store.claim(&job()).acquire().unwrap().epoch(), epoch + 1);
+}
+
+#[test]
+fn a_pulse_that_looks_stale_is_so_only_if_it_is_tenures_and_the_server_agrees() {
+    const LONG_AGO: &str = "2001-01-01T00:00:00.000000Z";
+    let fixture = Namespace::new();
+    let (store, arena) = (fixture.open(), fixture.arena());
+    let hold_with_slow_clock = |ttl| {
+        let timing = Timing::new(ttl, Duration::from_millis(100)).unwrap();
+        let silent = store.claim(&job()).timing(timing).acquire().unwrap();
+        let annotations = &fixture.lease()["metadata"]["annotations"];
+        let mut record = json(annotations["tenure.record"].as_str().unwrap());
+        record["lastPulse"] = LONG_AGO.into();
+        let annotations = serde_json::json!({"tenure.record": record.to_string()});
+        fixture.patch(serde_json::json!({"metadata": {"annotations": annotations}}));
+        silent
+    };
+    let take_over = || arena.start("--wait", "true").assert_exit(0);
+    let ttl = Duration::from_secs(6);
+
+    let (began, _first) = (Instant::now(), hold_with_slow_clock(ttl));
+    take_over();
+    assert!(began.elapsed() >= ttl);
+
+    let _second = hold_with_slow_clock(Duration::from_secs(900));
+    fixture.backdate();
+    take_over();
+
+    let spec = serde_json::json!({"holderIdentity": "other", "leaseDurationSeconds": 6, "renewTime": LONG_AGO});
+    fixture.patch(serde_json::json!({"spec": spec}));
+    fixture.backdate();
+    let began = Instant::now();
+    take_over();
+    assert!(began.elapsed() >= ttl);
 }

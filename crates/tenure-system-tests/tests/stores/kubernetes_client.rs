@@ -8,12 +8,14 @@ use std::{io, thread};
 use serde_json::{Value, json};
 use tenure_system_tests::certificates::SERVER_NAME;
 use tenure_system_tests::kubernetes::Kubernetes;
+use tenure_system_tests::proxy::Proxy;
 use tenure_system_tests::server::free_address;
 use tenure_testkit::{Arena, LONG, eventually};
 
 use crate::fixture::Fixture;
 use crate::kubernetes::{CLUSTER, Namespace};
 use crate::names::{assert_a_failing_resolver_is_an_outage, isolate_names, set_resolves};
+use crate::scarcity::assert_a_holder_without_threads_reconnects;
 
 /// A namespace, and an arena with a kubeconfig for it that the test edits.
 struct Client {
@@ -166,8 +168,7 @@ fn a_plugin_may_give_a_client_certificate() {
     ];
     client.namespace.control(&binding);
     let pem = |name| fs::read_to_string(CLUSTER.certificates.path(name)).unwrap();
-    let status =
-        json!({"clientCertificateData": pem("client.pem"), "clientKeyData": pem("client.key")});
+    let status = json!({"token": "", "clientCertificateData": pem("client.pem"), "clientKeyData": pem("client.key")});
     fs::write(
         client.arena.path("given"),
         json!({"status": status}).to_string(),
@@ -178,6 +179,93 @@ fn a_plugin_may_give_a_client_certificate() {
         let mut run = client.arena.tenure("run job -- true");
         run.status().unwrap().success()
     });
+}
+
+#[test]
+fn a_kubeconfig_may_have_wrapped_base64_empty_fields_and_flaws_that_are_not_in_use() {
+    let client = Client::new();
+    let binding = [
+        "create",
+        "rolebinding",
+        "old",
+        "--role=tenure",
+        "--user=old",
+    ];
+    client.namespace.control(&binding);
+    let (ca, namespace) = (CLUSTER.certificates.path("ca"), &client.namespace.name);
+    let (ca, address) = (ca.display(), CLUSTER.address);
+    let write = format!(
+        r#"openssl req -new -newkey rsa -nodes -keyout key -subj /CN=old |
+    openssl x509 -req -CA {ca}.pem -CAkey {ca}.key -out version-1.pem
+wrapped() {{ echo '|'; base64 "$1" | sed 's/^/      /'; }}
+cat > kubeconfig <<END
+current-context: it
+contexts:
+- {{name: broken, context: {{user: nobody}}}}
+- {{name: it, context: {{cluster: it, user: it, namespace: {namespace}}}}}
+clusters:
+- {{name: broken, cluster: {{certificate-authority: missing, extensions: [{{name: bare}}]}}}}
+- name: it
+  cluster:
+    server: https://{address}
+    certificate-authority: ""
+    certificate-authority-data: $(wrapped {ca}.pem)
+    proxy-url: ""
+    tls-server-name: ""
+users:
+- {{name: broken, user: {{exec: {{command: x, interactiveMode: Sometimes}}}}}}
+- name: it
+  user:
+    as: ""
+    username: ""
+    password: ""
+    token: ""
+    tokenFile: ""
+    client-certificate: version-1.pem
+    client-certificate-data: ""
+    client-key: ""
+    client-key-data: $(wrapped key)
+END"#
+    );
+    client.arena.expect_of(0, &write);
+    eventually("kubectl accepts it", || {
+        let mut get = client.arena.shell("HOME=$ARENA kubectl get leases");
+        get.output().unwrap().status.success()
+    });
+    client.arena.expect(0, "run job -- true");
+
+    client
+        .arena
+        .expect_of(0, "openssl ecparam -name secp521r1 -genkey -out key");
+    let user = json!({"client-certificate": "version-1.pem", "client-key": "key"});
+    client.configure(user, |_| ());
+    client.assert_refused("P-521");
+}
+
+#[test]
+fn a_plugin_may_leave_fields_empty_and_the_servers_certificate_may_be_pinned_or_unchecked() {
+    let client = Client::new();
+    client.with_plugin(
+        "",
+        r#", "clientCertificateData": "", "clientKeyData": "", "expirationTimestamp": null"#,
+    );
+    client.arena.expect(0, "run job -- true");
+    let pinned = json!(CLUSTER.certificates.path("server.pem"));
+    client.configure(token_file(), |it| it["certificate-authority"] = pinned);
+    client.arena.expect(0, "run job -- true");
+    client.configure(token_file(), |it| {
+        (it["certificate-authority"], it["insecure-skip-tls-verify"]) = ("".into(), true.into());
+    });
+    client.arena.expect(0, "run job -- true");
+}
+
+#[test]
+fn a_holder_without_threads_reconnects() {
+    let (mut client, proxy) = (Client::new(), Proxy::to(CLUSTER.address));
+    let server = format!("https://{SERVER_NAME}:{}", proxy.address().port());
+    client.configure(token_file(), |cluster| cluster["server"] = server.into());
+    client.arena.variables.push(("NO_PROXY", "*".into()));
+    assert_a_holder_without_threads_reconnects(&client.arena, &proxy);
 }
 
 #[test]
@@ -218,6 +306,7 @@ fn a_proxy_is_used_unless_no_proxy_covers_the_server() {
     set_resolves(&client.arena, true);
     run(69, dead, "other.test,");
     run(0, dead, "localhost,, tenure.test,");
+    run(0, dead, "localhost tenure.test");
 }
 
 /// Answers any CONNECT with a tunnel to the cluster.

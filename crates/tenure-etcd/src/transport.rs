@@ -1,0 +1,103 @@
+//! Gives ureq the resolver and the TLS of `tenure_network`.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use ureq::Error;
+use ureq::config::Config;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport, TransportAdapter,
+};
+
+/// As many as ureq has room for.
+const MAX_ADDRESSES: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names(tenure_network::resolver::Resolver);
+
+impl Resolver for Names {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        _: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, Error> {
+        let endpoint = uri.authority().ok_or(Error::HostNotFound)?;
+        // Half the time, so that the call that waits for this request can name the cause.
+        let found = self.0.addresses(endpoint.as_str(), *timeout.after / 2)?;
+        let mut resolved = self.empty();
+        for address in found.into_iter().take(MAX_ADDRESSES) {
+            resolved.push(address);
+        }
+        Ok(resolved)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct TlsConnector(pub(crate) Arc<ClientConfig>);
+
+impl<Plain: Transport> Connector<Plain> for TlsConnector {
+    type Out = TlsTransport<Plain>;
+
+    fn connect(
+        &self,
+        details: &ConnectionDetails<'_>,
+        plain: Option<Plain>,
+    ) -> Result<Option<Self::Out>, Error> {
+        let host = details.uri.host().unwrap_or_default();
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned());
+        let name = name.map_err(|_| Error::HostNotFound)?;
+        let mut session = ClientConnection::new(self.0.clone(), name).map_err(io::Error::other)?;
+        let plain = plain.ok_or(Error::ConnectionFailed)?;
+        let mut socket = TransportAdapter::new(plain, details.current_time.clone());
+        socket.set_timeout(details.timeout);
+        session.complete_io(&mut socket)?;
+        let config = details.config;
+        Ok(Some(TlsTransport {
+            buffers: LazyBuffers::new(config.input_buffer_size(), config.output_buffer_size()),
+            stream: StreamOwned::new(session, socket),
+        }))
+    }
+}
+
+pub(crate) struct TlsTransport<Plain: Transport> {
+    buffers: LazyBuffers,
+    stream: StreamOwned<ClientConnection, TransportAdapter<Plain>>,
+}
+
+impl<Plain: Transport> fmt::Debug for TlsTransport<Plain> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TLS over {:?}", self.stream.sock.get_ref())
+    }
+}
+
+impl<Plain: Transport> Transport for TlsTransport<Plain> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        &mut self.buffers
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        self.stream.sock.set_timeout(timeout);
+        Ok(self.stream.write_all(&self.buffers.output()[..amount])?)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        self.stream.sock.set_timeout(timeout);
+        let amount = self.stream.read(self.buffers.input_append_buf())?;
+        self.buffers.input_appended(amount);
+        Ok(amount > 0)
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.stream.sock.get_mut().is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,87 @@
+//! Looks host names up in the background, so that a failing resolver does not hold up a request to
+//! an address that is known.
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+/// A request starts a new lookup once the last one is this old.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// Remembers the addresses of endpoints, each of which is written as `host:port`.
+#[derive(Clone, Debug, Default)]
+pub struct Resolver(Arc<(Mutex<HashMap<String, Name>>, Condvar)>);
+
+#[derive(Debug, Default)]
+struct Name {
+    /// From the last lookup that succeeded.
+    addresses: Vec<SocketAddr>,
+    /// Why the last lookup failed, if it did.
+    failure: String,
+    looked_up: Option<Instant>,
+    is_pending: bool,
+}
+
+impl Resolver {
+    /// The last addresses that the endpoint had. If it has had none, this waits for up to `limit`,
+    /// and then fails with [`io::ErrorKind::TimedOut`].
+    pub fn addresses(&self, endpoint: &str, limit: Duration) -> io::Result<Vec<SocketAddr>> {
+        if let Ok(address) = endpoint.parse() {
+            return Ok(vec![address]);
+        }
+        self.refresh(endpoint);
+        let is_awaited = |name: &Name| name.is_pending && name.addresses.is_empty();
+        let (_, answered) = &*self.0;
+        let (names, _) = answered
+            .wait_timeout_while(self.names(), limit, |names| is_awaited(&names[endpoint]))
+            .unwrap_or_else(PoisonError::into_inner);
+        match &names[endpoint] {
+            name if !name.addresses.is_empty() => Ok(name.addresses.clone()),
+            name if name.is_pending => Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                "the resolver does not answer",
+            )),
+            name => Err(io::Error::other(name.failure.clone())),
+        }
+    }
+
+    /// Whether newer addresses may be on their way.
+    pub fn is_pending(&self, endpoint: &str) -> bool {
+        self.names().get(endpoint).is_some_and(|it| it.is_pending)
+    }
+
+    fn refresh(&self, endpoint: &str) {
+        let mut names = self.names();
+        let name = names.entry(endpoint.into()).or_default();
+        // One lookup at a time, or a resolver that hangs would collect a thread for each request.
+        if name.is_pending || name.looked_up.is_some_and(|it| it.elapsed() < FRESH_FOR) {
+            return;
+        }
+        let (resolver, owned) = (self.clone(), endpoint.to_owned());
+        let thread = thread::Builder::new().name("tenure-resolve".into());
+        name.is_pending = thread.spawn(move || resolver.look_up(owned)).is_ok();
+        // A process that has run out of threads goes on with what it knows, if it knows anything.
+        if !name.is_pending && name.addresses.is_empty() {
+            drop(names);
+            self.look_up(endpoint.into());
+        }
+    }
+
+    fn look_up(&self, endpoint: String) {
+        let found = endpoint.to_socket_addrs();
+        let mut names = self.names();
+        let name = names.entry(endpoint).or_default();
+        match found {
+            Ok(addresses) => name.addresses = addresses.collect(),
+            Err(why) => name.failure = why.to_string(),
+        }
+        (name.is_pending, name.looked_up) = (false, Some(Instant::now()));
+        self.0.1.notify_all();
+    }
+
+    fn names(&self) -> MutexGuard<'_, HashMap<String, Name>> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

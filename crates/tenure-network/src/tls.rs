@@ -1,0 +1,182 @@
+//! A client's settings for TLS, from PEM.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs};
+
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{AlertDescription, CertificateError, ClientConfig};
+use x509_cert::Certificate;
+use x509_cert::der::{Decode, Encode};
+
+use crate::limits::read_file;
+use crate::trust::Trust;
+
+const USABLE_KEYS: &str = "use P-256, P-384, Ed25519, or RSA of 2048 to 4096 bits";
+
+/// PEM text.
+#[derive(Clone, PartialEq)]
+pub struct Pem {
+    /// Where it is from, for messages.
+    pub name: String,
+    /// The text.
+    pub content: Vec<u8>,
+}
+
+/// It may be a key, so only its name shows.
+impl std::fmt::Debug for Pem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
+/// Whose word to take for a server's certificate.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Authorities {
+    /// Those in the system's files.
+    #[default]
+    System,
+    /// Only these.
+    Only(Pem),
+    /// No certificate is checked.
+    Unchecked,
+}
+
+/// Whom to trust, and who to be.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tls {
+    /// Whom to trust.
+    pub authorities: Authorities,
+    /// A client certificate and its key.
+    pub identity: Option<(Pem, Pem)>,
+}
+
+impl Tls {
+    /// The settings for rustls, or else a sentence that says what cannot be used.
+    pub fn config(&self) -> Result<ClientConfig, String> {
+        #[allow(
+            deprecated,
+            reason = "the other provider needs more than a C compiler on some targets"
+        )]
+        let provider = Arc::new(ring::default_provider());
+        let roots = match &self.authorities {
+            Authorities::System => Some(system_authorities()?),
+            Authorities::Only(pem) => Some(pem.certificates()?),
+            Authorities::Unchecked => None,
+        };
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(|why| why.to_string())?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Trust::new(&provider, roots)));
+        let Some((certificate, key)) = &self.identity else {
+            return Ok(builder.with_no_client_auth());
+        };
+        let identity = SingleCertAndKey::from(identity(&provider, certificate, key)?);
+        Ok(builder.with_client_cert_resolver(Arc::new(identity)))
+    }
+}
+
+impl Pem {
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, String> {
+        let found = Some(certificates_in(&self.content)).filter(|all| !all.is_empty());
+        found.ok_or_else(|| format!("{} holds no PEM certificate", self.name))
+    }
+}
+
+fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+fn certificates_in(text: &[u8]) -> Vec<CertificateDer<'static>> {
+    let sections = CertificateDer::pem_slice_iter(without_byte_order_mark(text));
+    sections.flatten().collect()
+}
+
+/// They are read from files on macOS too, since its keychain is not safe to use in a forked child.
+fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+    let named = |name| env::var_os(name).filter(|it| !it.is_empty());
+    let (file, directories) = match (named("SSL_CERT_FILE"), named("SSL_CERT_DIR")) {
+        (None, None) if cfg!(target_os = "macos") => (Some("/etc/ssl/cert.pem".into()), Vec::new()),
+        (None, None) => {
+            let found = openssl_probe::probe();
+            (found.cert_file, found.cert_dir)
+        }
+        (file, list) => {
+            let directories = list.iter().flat_map(env::split_paths);
+            (file.map(PathBuf::from), directories.collect())
+        }
+    };
+    let entries = directories
+        .iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten();
+    let others = entries.map(|it| it.path()).filter(|it| it.is_file());
+    let mut all = Vec::from_iter(
+        others
+            .flat_map(|it| read_file(&it))
+            .flat_map(|it| certificates_in(&it)),
+    );
+    if let Some(file) = file {
+        match read_file(&file) {
+            Ok(text) => all.extend(certificates_in(&text)),
+            Err(why) if all.is_empty() => {
+                return Err(format!("{} cannot be read: {why}", file.display()));
+            }
+            Err(_) => {}
+        }
+    }
+    all.sort_by(|one, other| one.as_ref().cmp(other));
+    all.dedup();
+    Ok(all)
+}
+
+/// rustls would check the pair too, but refuses a certificate of X.509 version 1 on the way.
+fn identity(
+    provider: &CryptoProvider,
+    certificate: &Pem,
+    key: &Pem,
+) -> Result<CertifiedKey, String> {
+    let (chain, name) = (certificate.certificates()?, &key.name);
+    let secret = PrivateKeyDer::from_pem_slice(without_byte_order_mark(&key.content));
+    let secret = secret.map_err(|_| format!("{name} holds no unencrypted PEM key"))?;
+    let signer = provider
+        .key_provider
+        .load_private_key(secret)
+        .map_err(|_| {
+            format!("{name} is a kind of key that tenure cannot use, such as P-521: {USABLE_KEYS}")
+        })?;
+    let stated = Certificate::from_der(&chain[0]);
+    let stated = stated.and_then(|it| it.tbs_certificate.subject_public_key_info.to_der());
+    match (stated, signer.public_key()) {
+        (Ok(stated), Some(real)) if stated != real.as_ref() => Err(format!(
+            "{name} is not the key of the certificate in {}",
+            certificate.name
+        )),
+        _ => Ok(CertifiedKey::new(chain, signer.clone())),
+    }
+}
+
+/// If a handshake failed over the kind of the server's key or its issuer's, what to say of that server.
+pub fn unusable_server_key(error: &rustls::Error) -> Option<String> {
+    use CertificateError::*;
+    match error {
+        rustls::Error::AlertReceived(AlertDescription::HandshakeFailure) => Some(format!(
+            "ended the TLS handshake, as a server does whose key is of a kind that tenure cannot \
+             use, such as P-521: {USABLE_KEYS}. If its key is one of those, check its cipher \
+             suites and whether it wants a client certificate"
+        )),
+        rustls::Error::InvalidCertificate(
+            UnsupportedSignatureAlgorithmContext { .. }
+            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => Some(format!(
+            "has a certificate that is signed in a way that tenure cannot check, such as with \
+             P-521 or SHA-1: for its authority, {USABLE_KEYS}"
+        )),
+        _ => None,
+    }
+}
