@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{Environment, File, FileSystem, Metadata, Open};
+use tenure::internals::{Attributes, Environment, File, FileSystem, Metadata, Open};
 
 use crate::disk::{Disk, ROOT};
 use crate::host::{Host, Kind};
@@ -91,9 +91,16 @@ impl Host {
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
                     world.claimed(task, slot, was_hidden);
                 }
+                let has_data = world.disk.find(DATA[slot].as_ref()).is_ok();
+                world.checker.slots[slot].handed_over(has_data);
+            } else if let Some(slot) = slot_among(DATA, from) {
+                world.checker.slots[slot].is_data_aside = true;
             } else if let Some(slot) = slot_among(DATA, to) {
                 let (_, bytes) = World::file_at(&world.disk, DATA[slot]).unwrap();
-                world.checker.slots[slot].landed(bytes);
+                match from.parent().and_then(Path::extension) == Some("aside".as_ref()) {
+                    true => world.checker.slots[slot].restored(bytes),
+                    false => world.checker.slots[slot].landed(bytes),
+                }
             }
             let lies = world.strikes("fault: rename lands but fails", world.plan.false_failure);
             match (lies, world.random.bool()) {
@@ -188,6 +195,10 @@ impl FileSystem for Host {
         })
     }
 
+    fn attributes(&self, _: &Path) -> io::Result<Attributes> {
+        Ok(Attributes::new())
+    }
+
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
         if hides(path)
             || hides_part(path)
@@ -206,6 +217,9 @@ impl FileSystem for Host {
         let machine = self.machine();
         if hides_part(path) {
             return Err(Errno::NOENT.into());
+        }
+        if let Open::Unnamed(_) = how {
+            return Err(Errno::NOTSUP.into());
         }
         let (creates, slot) = (matches!(how, Open::Create(_)), slot_among(RECORDS, path));
         let kind = if creates { Kind::Adds } else { Kind::Looks };

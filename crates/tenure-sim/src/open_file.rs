@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::io::{Errno, Result};
-use tenure::internals::{File, Lock, Metadata, Open, Times, Wakeup};
+use tenure::internals::{Attributes, File, Lock, Metadata, Open, Times, Wakeup};
 
 use crate::disk::{Content, FileId};
 use crate::host::{Host, Kind};
@@ -189,6 +189,14 @@ impl File for OpenFile {
 
     fn set_owner(&self, _: Option<u32>, _: u32) -> io::Result<()> {
         Err(Errno::PERM.into())
+    }
+
+    fn attributes(&self) -> io::Result<Attributes> {
+        Ok(Attributes::new())
+    }
+
+    fn set_attribute(&self, _: &str, _: Option<&[u8]>) -> io::Result<()> {
+        Err(Errno::NOTSUP.into())
     }
 
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {

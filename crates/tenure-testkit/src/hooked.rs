@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use jiff::Timestamp;
 use tenure::internals::{
-    Clock, File, FileSystem, Lock, Metadata, Open, RealFileSystem, Times, Wakeup,
+    Attributes, Clock, File, FileSystem, Lock, Metadata, Open, RealFileSystem, Times, Wakeup,
 };
 
 use crate::ManualClock;
@@ -32,6 +32,7 @@ impl Call {
             "read_at",
             "try_lock",
             "times",
+            "attributes",
             "is_byte_locked",
         ];
         !looks.contains(&self.name)
@@ -131,11 +132,14 @@ impl FileSystem for HookedFs {
     fn stat(&self, path: &Path) -> io::Result<Metadata> {
         self.before("stat", path)?.stat(path)
     }
+    fn attributes(&self, path: &Path) -> io::Result<Attributes> {
+        self.before("attributes", path)?.attributes(path)
+    }
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
         self.before("list", path)?.list(path)
     }
     fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let creates = matches!(how, Open::Create(_));
+        let creates = matches!(how, Open::Create(_) | Open::Unnamed(_));
         let real = self.before(if creates { "create" } else { "open" }, path)?;
         let file = real.open(path, how)?;
         self.dates.of(&*file, creates)?;
@@ -215,6 +219,12 @@ impl File for HookedFile {
     }
     fn set_owner(&self, user: Option<u32>, group: u32) -> io::Result<()> {
         self.before("set_owner")?.set_owner(user, group)
+    }
+    fn attributes(&self) -> io::Result<Attributes> {
+        self.before("attributes")?.attributes()
+    }
+    fn set_attribute(&self, name: &str, value: Option<&[u8]>) -> io::Result<()> {
+        self.before("set_attribute")?.set_attribute(name, value)
     }
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {
         self.before("try_lock")?.try_lock(lock)

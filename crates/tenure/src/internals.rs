@@ -35,7 +35,9 @@ pub use crate::store::interface::{
 pub use crate::store::prefix::Prefix;
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
-pub use crate::sys::fs::{File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times};
+pub use crate::sys::fs::{
+    Attributes, File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times,
+};
 #[cfg(target_os = "linux")]
 pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};

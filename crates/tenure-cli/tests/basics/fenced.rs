@@ -22,6 +22,56 @@ fn a_script_checks_and_writes_inside_its_tenure_and_not_after_it() {
 }
 
 #[test]
+fn a_producer_that_fails_leaves_the_file_as_it_is() {
+    let arena = Arena::new();
+    fs::write(arena.path("report"), "precious").unwrap();
+    for (code, script) in [
+        (2, r#"false | "$TENURE" write report"#),
+        (3, r#""$TENURE" write report -- sh -c 'echo half; exit 3'"#),
+        (
+            4,
+            r#""$TENURE" write report -- sh -c 'echo half; exec >&-; sleep 0.1; exit 4'"#,
+        ),
+        (
+            137,
+            r#""$TENURE" write report -- sh -c 'echo half; kill -9 $$'"#,
+        ),
+        (126, r#""$TENURE" write report -- ./report"#),
+        (127, r#""$TENURE" write report -- ./missing"#),
+    ] {
+        let mut run = arena.start(LONG, script);
+        run.assert_exit(code);
+        assert!(run.stderr().contains("left as it is"), "{}", run.stderr());
+        assert_eq!(arena.read("report"), "precious");
+    }
+}
+
+#[test]
+fn the_output_of_a_command_that_succeeds_is_written_even_if_it_is_empty() {
+    let arena = Arena::new();
+    for (script, content) in [
+        (r#": | "$TENURE" write report"#, ""),
+        (
+            r#"printf 'b\na\n' | "$TENURE" write report -- sort -r"#,
+            "b\na\n",
+        ),
+        (r#""$TENURE" write report -- sort report"#, "a\nb\n"),
+        (r#""$TENURE" write report -- true"#, ""),
+    ] {
+        arena.start(LONG, script).assert_exit(0);
+        assert_eq!(fs::read_to_string(arena.path("report")).unwrap(), content);
+    }
+}
+
+#[test]
+fn the_command_is_not_run_for_a_write_that_cannot_work() {
+    let arena = Arena::new();
+    let script = r#""$TENURE" write missing/report -- touch ran"#;
+    arena.start(LONG, script).assert_exit(74);
+    assert!(!arena.path("ran").exists());
+}
+
+#[test]
 fn the_pid_file_and_the_receipt_are_there_before_the_command() {
     let arena = Arena::new();
     let script = "cp job.pid seen.pid; cp receipt seen; echo $TENURE_EPOCH > epoch";

@@ -97,8 +97,8 @@ fn check_debris(world: &mut World) {
             Some("") => false,
             Some(".queue") => world.disk.entries(file).is_ok_and(|it| !it.is_empty()),
             Some(suffix) => !lasting.iter().any(|part| suffix.starts_with(part)),
-            // What a failed write on SMB has kept is for a person to remove.
-            None if name.starts_with(".tenure-kept-") => false,
+            // What a writer leaves that dies at the wrong call is for a person to remove.
+            None if name.starts_with(".tenure-kept-") || name.starts_with(".tenure-new-") => false,
             None => !DATA.contains(&&*path) && !name.contains("~store.floor"),
         }
     };

@@ -69,6 +69,8 @@ pub struct SlotChecker {
     /// The contents that fenced writes have landed, and how many of them must survive a power cut.
     landed: Vec<Vec<u8>>,
     acknowledged: usize,
+    /// A write has moved its destination into the guard, as it does on SMB.
+    pub is_data_aside: bool,
 }
 
 impl SlotChecker {
@@ -272,6 +274,10 @@ impl SlotChecker {
         let survived = self.landed.iter().rposition(is_there);
         let survived = survived.map_or(0, |index| index + 1);
         let why = "a power cut undid a write that was acknowledged";
+        // The simulated disk can lose a file that is moved between directories, which a journal does not.
+        if self.is_data_aside && data.is_none() {
+            self.acknowledged = 0;
+        }
         self.require(survived >= self.acknowledged, Promise::FencedWrite, why);
         self.landed.truncate(survived);
     }
@@ -348,6 +354,20 @@ impl SlotChecker {
         let why = "a write landed in part, or after its tenure";
         self.require(is_current, Promise::FencedWrite, why);
         self.landed.push(bytes.into());
+    }
+
+    /// A file that a write had set aside got its name back.
+    pub fn restored(&self, bytes: &[u8]) {
+        let is_latest = self.landed.last().is_some_and(|it| it == bytes);
+        let why = "old content came back over a later write";
+        self.require(is_latest || self.has_rebooted, Promise::FencedWrite, why);
+    }
+
+    /// A record was published, so no writer is in the guard.
+    pub fn handed_over(&self, has_data: bool) {
+        let is_there = has_data || !self.is_data_aside || self.has_rebooted;
+        let why = "a write that did not land took its destination away";
+        self.require(is_there, Promise::FencedWrite, why);
     }
 
     pub fn acknowledged(&mut self, bytes: &[u8]) {

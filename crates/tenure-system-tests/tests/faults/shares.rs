@@ -3,7 +3,7 @@
 use rustix::process::{Signal, kill_process_group};
 use tenure_system_tests::need_program;
 use tenure_system_tests::share::{CACHED, Share, UNCACHED};
-use tenure_testkit::{Arena, SHORT, json};
+use tenure_testkit::{Arena, LONG, SHORT, eventually, json};
 
 fn refusal_takeover_and_fencing(options: &str, [first, second]: [&str; 2]) {
     let arena = Arena::new();
@@ -53,13 +53,36 @@ fn cached_from_the_host_to_the_share() {
 }
 
 #[test]
-fn doctor_sees_one_store_two_clocks_and_a_replacement_in_two_steps() {
+fn a_late_write_leaves_an_open_destination_under_its_name() {
+    need_program("strace");
+    let arena = Arena::new();
+    let _share = Share::mount(&arena, CACHED);
+    let script = "echo old > share/state; export -p | grep TENURE_ > saved; work A";
+    let _holder = arena.holder(&format!("{LONG} --store share"), script);
+    let reader = std::fs::File::open(arena.path("share/state")).unwrap();
+    // It stops before its rename out of the guard. The first rename took it in.
+    let renames = "?rename,?renameat,?renameat2";
+    let delayed =
+        format!("strace -o trace -e trace={renames} -e inject={renames}:delay_enter=5s:when=2");
+    let script = format!(r#". ./saved; echo late | {delayed} "$TENURE" write share/state"#);
+    let mut writer = tenure_testkit::Run::spawn(&mut arena.shell(&script));
+    eventually("it is about to commit", || {
+        arena.read("trace").contains("/state")
+    });
+    arena.expect(0, "stop job");
+    writer.assert_exit(76);
+    drop(reader);
+    assert_eq!(arena.read("store/state"), "old\n");
+}
+
+#[test]
+fn doctor_sees_one_store_and_two_clocks() {
     need_program("faketime");
     let arena = Arena::new();
     let _share = Share::mount(&arena, UNCACHED);
     let slow = "DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 faketime -f -120s";
     let guest = arena.expect_of(0, &format!(r#"{slow} "$TENURE" doctor --store share"#));
-    assert!(guest.stdout.contains("in two steps") && guest.stdout.contains("fuse"));
+    assert!(guest.stdout.contains("a TTL after a crash") && guest.stdout.contains("fuse"));
 
     let host = json(&arena.expect(0, "doctor --json").stdout);
     assert!(

@@ -93,3 +93,14 @@ fn another_users_old_request_in_a_sticky_directory_keeps_nobody_from_stopping() 
     );
     arena.expect_of(143, &script);
 }
+
+#[test]
+fn a_fenced_write_fails_where_another_group_would_get_to_read() {
+    let arena = open_arena("chmod 777 store; echo old > store/state; chgrp 100 store/state");
+    let write = format!("{NOBODY} ./tenure run job -- ./tenure write store/state -- echo new");
+    let failed = arena.expect_of(74, &format!("chmod 640 store/state; {write}"));
+    assert!(failed.stderr.contains("group 100"), "{}", failed.stderr);
+    assert_eq!(arena.read("store/state"), "old\n");
+    let script = format!("chmod 664 store/state; {write} && stat -c %a store/state");
+    assert_eq!(arena.expect_of(0, &script).stdout, "644\n");
+}

@@ -1,13 +1,14 @@
 //! Two clients of one NFS or SMB server.
 
-use tenure_system_tests::guest::file_server::{Protocol, Scenario};
+use tenure_system_tests::guest::file_server::Scenario;
 
 crate::on_each_protocol!(
     a_frozen_holder_is_replaced_and_then_cannot_write,
     contenders_take_turns_beside_a_reader_and_leave_nothing_behind,
     an_open_record_delays_no_takeover,
     a_holder_outlasts_a_server_that_forgets_it_and_then_stops_on_request,
-    doctor_finds_it_fit_and_names_the_exception,
+    a_write_replaces_an_open_file_and_one_that_fails_leaves_it,
+    doctor_finds_it_fit,
 );
 
 /// Starts a job that holds the role on `store`, writes its name to `state`, and then logs it.
@@ -94,25 +95,23 @@ fn a_holder_outlasts_a_server_that_forgets_it_and_then_stops_on_request(share: &
     assert_eq!(share.expect(0, "uniq log"), "first\nsecond");
 }
 
-fn doctor_finds_it_fit_and_names_the_exception(share: &mut Scenario) {
+fn doctor_finds_it_fit(share: &mut Scenario) {
     let report = share.expect(0, "tenure doctor --store $A && tenure doctor --store $B");
-    for expected in ["a TTL after a crash", "has open", "saw this store as"] {
+    for expected in ["a TTL after a crash", "all hold", "saw this store as"] {
         assert!(report.contains(expected), "{report}");
     }
     assert_eq!(share.expect(0, "ls -A $DISK"), ".tenure-doctor");
 }
 
-#[test]
-fn smb_loses_no_content_when_the_destination_of_a_write_is_open() {
-    let share = &mut Scenario::on(Protocol::Smb);
-    share.expect(0, "echo old > $A/state");
+fn a_write_replaces_an_open_file_and_one_that_fails_leaves_it(share: &mut Scenario) {
+    let write = "tenure run job --store $A -- tenure write $A/state --";
+    share.expect(0, &format!("{write} echo old"));
     share.start("reader", "exec sleep 1d < $A/state 3> opened");
     share.eventually("test -e opened");
-    let write = "echo new | tenure run job --store $A -- tenure write $A/state";
-    let failure = share.expect(74, write);
-    assert!(failure.contains("is kept as"), "{failure}");
+    share.expect(1, &format!("{write} false"));
+    assert_eq!(share.expect(0, "cat $DISK/state"), "old");
+    share.expect(0, &format!("{write} echo new"));
+    share.expect(0, "tenure run job --store $B -- true");
     share.end_jobs();
-    assert_eq!(share.expect(0, "cat $DISK/.tenure-kept-*"), "old");
-    share.eventually(write);
     assert_eq!(share.expect(0, "cat $DISK/state"), "new");
 }

@@ -149,8 +149,9 @@ impl Fence {
     /// Replaces the file at `path` with `content`, whole and durably, if and only if the tenure is
     /// current at that instant, however long this thread is paused on the way.
     ///
-    /// The content is streamed. An existing file keeps its mode, and its owner where that is
-    /// allowed. `path` must be on the same mount as the store, and not be a symbolic link.
+    /// The content is streamed. If reading it fails, nothing is replaced. An existing file keeps its
+    /// mode, group and ACL, and its owner where that is allowed, or the write fails. `path` must be on
+    /// the same mount as the store, and not be a symbolic link.
     ///
     /// # Errors
     /// Those of [`Fence::check`], [`Error::Io`], and [`Error::Unsupported`] for a store on a server.

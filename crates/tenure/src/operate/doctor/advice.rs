@@ -131,33 +131,16 @@ pub fn on_abilities(place: &Place, abilities: &Abilities) -> Vec<Finding> {
                        Choose another store";
         return vec![Level::Fail.on("promises", message)];
     }
-    let takeover = match abilities.locks && place.sharing == Sharing::Local {
+    let takeover = match abilities.locks {
         true => "at once after a crash on this kernel, and a TTL after one across a share",
         false => "a TTL after a crash, since no lock proves a death here",
     };
-    let exception = match place.sharing {
-        Sharing::Smb => Some(
-            "all hold, but a fenced write cannot replace a file that a program has open, and SMB \
-             then deletes that file at its last close. Keep such files closed",
-        ),
-        Sharing::Nfs => Some(
-            "all hold, but NFS replaces a file that this machine has open in two steps, so a fenced \
-             write that comes too late can take its destination away. Keep such files closed",
-        ),
-        _ if abilities.replaces_in_two_steps => Some(
-            "this mount replaces an open file in two steps, so a fenced write that comes too late \
-             can take its destination away. Mount FUSE with -o hard_remove, or keep such files closed",
-        ),
-        _ => None,
+    let promises = match place.sharing {
+        Sharing::Smb => "all hold. A file that a fenced write replaces is missing for an instant",
+        _ => "all hold",
     };
-    let promises = exception.map_or(Level::Ok.on("promises", "all hold"), |exception| {
-        Level::Warn.on("promises", exception)
-    });
-    let mut findings = vec![Level::Ok.on("takeover", takeover), promises];
-    if place.sharing == Sharing::Smb && !abilities.links {
-        let message =
-            "this server has none, so the content of a file that is deleted in that way is lost";
-        findings.push(Level::Warn.on("hard links", message));
-    }
-    findings
+    vec![
+        Level::Ok.on("takeover", takeover),
+        Level::Ok.on("promises", promises),
+    ]
 }

@@ -13,17 +13,14 @@ use crate::lease::held::Pulse;
 use crate::record::role::Role;
 use crate::store::Store;
 use crate::store::directory::Sharing;
-use crate::sys::fs::{FileSystem, RealFileSystem};
 
 /// What a file system was seen to do.
 #[derive(Debug)]
 pub struct Abilities {
     /// A rename onto a directory fails while that has a file in it.
     pub guards: bool,
-    /// A lock keeps a rival out. This is not tried where the store takes none.
+    /// A lock keeps a rival out. This is not tried on a share, where it would prove nothing.
     pub locks: bool,
-    pub links: bool,
-    pub replaces_in_two_steps: bool,
 }
 
 pub fn scratch(store: &Path) -> Result<TempDir, Error> {
@@ -42,26 +39,15 @@ fn try_all(scratch: &Path, sharing: Sharing) -> io::Result<Abilities> {
         File::create(at(name).join("file"))?;
     }
     let guards = fs::rename(at("entrant"), at("guard")).is_err();
-    let links = fs::hard_link(at("guard/file"), at("link")).is_ok();
-    if sharing.has_file_server() {
+    if sharing != Sharing::Local {
         return Ok(Abilities {
             guards,
             locks: false,
-            links,
-            replaces_in_two_steps: true,
         });
     }
     let (holder, rival) = (File::open(at("guard/file"))?, File::open(at("guard/file"))?);
     let locks = holder.try_lock().is_ok() && rival.try_lock_shared().is_err();
-    // The first of two steps moves the open file aside, where it then shows.
-    File::create(at("new"))?;
-    fs::rename(at("new"), at("guard/file"))?;
-    Ok(Abilities {
-        guards,
-        locks,
-        links,
-        replaces_in_two_steps: RealFileSystem.list(&at("guard"))?.len() > 1,
-    })
+    Ok(Abilities { guards, locks })
 }
 
 /// Goes through a whole tenure of the role `tenure-doctor`. Gives a finding if a server has a fence of its own.

@@ -1,11 +1,13 @@
 //! The empty directory that enters the guard with a staged file, and into which a record is moved.
+//! On SMB, so is the file that a fenced write replaces.
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::epoch_notes;
+use super::mount::Sharing;
 use super::paths::RecordPaths;
+use super::{epoch_notes, smb_replace};
 use crate::error::Error;
 
 const SUFFIX: &str = ".aside";
@@ -40,7 +42,14 @@ pub(super) fn remove(paths: &RecordPaths, directory: &Path) -> io::Result<()> {
     let elsewhere = epoch_notes::spare_name(paths);
     let moved = fs.rename(&old, &elsewhere).is_ok();
     let _ = fs.remove_file(if moved { &elsewhere } else { &old });
-    match fs.remove_dir(directory) {
+    let mut removed = fs.remove_dir(directory);
+    if paths.mount.sharing == Sharing::Smb
+        && removed.as_ref().is_err_and(|it| !RecordPaths::is_gone(it))
+    {
+        let undone = smb_replace::undo(paths, &directory.with_extension(""));
+        removed = undone.and_then(|()| fs.remove_dir(directory));
+    }
+    match removed {
         Err(error) if RecordPaths::is_gone(&error) => Ok(()),
         removed => removed,
     }

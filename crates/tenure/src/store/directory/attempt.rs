@@ -118,7 +118,7 @@ impl FileAttempt {
         }
         if seen.content == Content::Absent {
             // Neo.mjs creates its record without entering the guard.
-            return staged.staged_file.publish_new(&self.paths.record);
+            return staged.staged_file.publish_new(&self.paths.record).map(drop);
         }
         self.swap(seen, &mut staged, &placeholder).map(drop)
     }

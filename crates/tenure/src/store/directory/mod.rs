@@ -5,6 +5,7 @@
 //! a file in it. Inside, it reads the record again, and then renames its file to the destination.
 //! An eviction removes that same file, so the kernel lets only one of the two happen.
 
+mod access;
 mod aside_directory;
 mod attempt;
 mod copy;
@@ -14,6 +15,7 @@ mod evidence;
 mod file_age;
 mod guard;
 mod held;
+mod hidden;
 mod mount;
 mod names;
 pub(crate) mod neo_drain;
@@ -24,6 +26,7 @@ mod removal;
 mod role_files;
 mod set_aside;
 mod smb;
+mod smb_replace;
 mod staged_file;
 mod staged_record;
 mod stop_request;

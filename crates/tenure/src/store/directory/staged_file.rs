@@ -15,10 +15,6 @@ use crate::sys::fs::{File, Metadata, Open, is_unsupported};
 /// The staging directory comes and goes with those who use it, so making something in it can race.
 const STAGING_ATTEMPTS: u32 = 32;
 
-/// How long a rename on SMB waits for the readers of its destination to close it.
-const OUTLAST_READERS: Duration = Duration::from_secs(5);
-const BETWEEN_RENAMES: Duration = Duration::from_millis(10);
-
 /// Dropping it removes its file, wherever that is, unless it was published.
 #[derive(Debug)]
 pub(super) struct StagedFile {
@@ -181,7 +177,7 @@ impl StagedFile {
         if !self.paths.mount.local && self.is_evicted() {
             return Ok(false);
         }
-        match self.rename_over(destination) {
+        match self.paths.fs().rename(&self.guarded_path(), destination) {
             Ok(()) => {}
             Err(_) if has_landed() => {}
             Err(error) if RecordPaths::is_gone(&error) && self.has_directory(destination) => {
@@ -193,54 +189,30 @@ impl StagedFile {
         Ok(true)
     }
 
-    /// Where SMB refuses to replace an open file, the kernel marks that file for deletion instead.
-    /// Its name comes free at its last close, so only trying again leaves a file there.
-    fn rename_over(&self, destination: &Path) -> io::Result<()> {
-        let (paths, source) = (&*self.paths, self.guarded_path());
-        let clock = paths.mount.clock();
-        let began = clock.awake();
-        loop {
-            match paths.fs().rename(&source, destination) {
-                Err(_) if paths.mount.sharing == Sharing::Smb && self.is_evicted() => {
-                    return Err(ErrorKind::NotFound.into());
-                }
-                Err(error)
-                    if paths.mount.sharing == Sharing::Smb
-                        && (RecordPaths::is_gone(&error) || is_in_use(paths, &error)) => {}
-                renamed => return renamed,
-            }
-            if clock.awake().saturating_sub(began) > OUTLAST_READERS {
-                let why = "it is read-only, or SMB refuses because a program has it open. \
-                           Close it there, and write again";
-                return Err(io::Error::new(ErrorKind::PermissionDenied, why));
-            }
-            clock.sleep(BETWEEN_RENAMES);
-        }
-    }
-
     fn has_directory(&self, path: &Path) -> bool {
         let exists = |parent| self.paths.fs().stat(parent).is_ok();
         path.parent().is_some_and(exists)
     }
 
-    /// Gives the file the name `destination` unless that is taken or the file was evicted.
-    pub(super) fn publish_new(&mut self, destination: &Path) -> Result<(), Error> {
+    /// Gives the file the name `destination` unless that is taken or the file was evicted. True if that
+    /// is known to have worked.
+    pub(super) fn publish_new(&mut self, destination: &Path) -> Result<bool, Error> {
         let (fs, source) = (self.paths.fs(), self.guarded_path());
         let created = match fs.rename_new(&source, destination) {
             Err(error) if is_unsupported(&error) => fs.link(&source, destination),
             renamed => renamed.map(|()| self.stage = Stage::Published),
         };
         let cause = match created {
-            Ok(()) => return Ok(()),
+            Ok(()) => return Ok(true),
             Err(error) if is_unsupported(&error) => io::Error::new(
                 ErrorKind::Unsupported,
                 "its file system has neither hard links nor a rename that never replaces. \
                  Choose another store",
             ),
             Err(error) => match error.kind() {
-                ErrorKind::NotFound | ErrorKind::AlreadyExists => return Ok(()),
-                _ if is_in_use(&self.paths, &error) => return Ok(()),
-                _ if fs.stat(destination).is_ok() => return Ok(()),
+                ErrorKind::NotFound | ErrorKind::AlreadyExists => return Ok(false),
+                _ if is_in_use(&self.paths, &error) => return Ok(false),
+                _ if fs.stat(destination).is_ok() => return Ok(false),
                 _ => error,
             },
         };

@@ -4,33 +4,35 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::access::{self, Access};
 use super::guard::{GuardMonitor, OUTLAST_ANY_OCCUPANT};
 use super::mount::Sharing;
 use super::paths::{ROLE_PREFIX, RecordPaths};
 use super::staged_file::{Entry, StagedFile};
 use super::staged_record::READABLE_BY_ALL;
-use super::{names, read};
+use super::{hidden, names, read, smb_replace};
 use crate::error::{Context, Error};
 use crate::record::Record;
-use crate::sys::fs::{File, FileKind, Lock, Metadata, imitate, set_mode_if_able};
-use crate::sys::text::Printable;
+use crate::sys::fs::{File, FileKind, Lock, Metadata, set_mode_if_able};
 
 const CHUNK_BYTES: usize = 128 * 1024;
 const MAX_EVICTIONS: u32 = 32;
 const PRIVATE: u32 = 0o600;
-const SETGID: u32 = 0o2000;
 
 struct Target {
     directory: PathBuf,
     path: PathBuf,
-    access: Access,
+    /// It is one of the store's own files, which all may read.
+    is_public: bool,
 }
 
-enum Access {
-    /// As any new file in this directory: by the umask, and in its group if it is setgid.
-    FreshIn(Metadata),
-    Like(Metadata),
-    ReadableByAll,
+/// Content that is ready for the guard.
+struct Draft {
+    staged: StagedFile,
+    /// There was no file to take its access from.
+    is_new: bool,
+    /// The access that it may only get under its destination's name, and the file that is to get it.
+    withheld: Option<(Access, Metadata)>,
 }
 
 pub(super) fn fenced(
@@ -42,42 +44,7 @@ pub(super) fn fenced(
     let inspected = || inspect(paths, path).context("write", path);
     let target = paths.mount.despite_races(inspected)?;
     let first = stage_first(paths, tenure, &target, content)?;
-    let backup = back_up(paths, tenure, &target);
-    let published = publish(paths, tenure, &target, first);
-    let Some(backup) = backup else {
-        return published;
-    };
-    let is_gone = || read::open(paths, &target.path).is_err_and(|it| RecordPaths::is_gone(&it));
-    let kept = target
-        .directory
-        .join(format!(".tenure-kept-{}", names::random(&paths.mount)));
-    let is_kept = published.is_err() && is_gone() && paths.fs().rename(&backup, &kept).is_ok();
-    let _ = paths.fs().remove_file(&backup);
-    paths.remove_staging();
-    let why_gone = format!(
-        "SMB deletes a file that is replaced while a program has it open. Its content is kept as {}",
-        Printable(kept.display())
-    );
-    published.map_err(|error| match error {
-        _ if !is_kept => error,
-        Error::Lost { role, why } => Error::lost(&role, format!("{why}. {why_gone}")),
-        _ => Error::io("replace", path, io::Error::other(why_gone)),
-    })
-}
-
-/// On SMB a failed replacement can delete its destination, so that gets a second name meanwhile.
-fn back_up(paths: &RecordPaths, tenure: &Record, target: &Target) -> Option<PathBuf> {
-    if paths.mount.sharing != Sharing::Smb || !matches!(target.access, Access::Like(_)) {
-        return None;
-    }
-    let backup = paths
-        .staging
-        .join(names::for_write(&paths.mount, &tenure.token));
-    paths
-        .fs()
-        .link(&target.path, &backup)
-        .is_ok()
-        .then_some(backup)
+    publish(paths, tenure, &target, first)
 }
 
 pub(super) fn stop_request(paths: &Arc<RecordPaths>, tenure: &Record) -> Result<(), Error> {
@@ -98,7 +65,7 @@ fn in_store(
     let target = Target {
         directory: paths.mount.path.clone(),
         path: path.into(),
-        access: Access::ReadableByAll,
+        is_public: true,
     };
     let first = stage_first(paths, tenure, &target, &mut content)?;
     publish(paths, tenure, &target, first)
@@ -113,8 +80,7 @@ fn inspect(paths: &RecordPaths, path: &Path) -> io::Result<Target> {
         return refuse("it names no file".into());
     };
     let directory = paths.fs().resolve(&Path::new(".").join(parent))?;
-    let parent = paths.fs().stat(&directory)?;
-    if parent.device != paths.mount.device {
+    if paths.fs().stat(&directory)?.device != paths.mount.device {
         return Err(paths.on_another_mount());
     }
     let path = directory.join(name);
@@ -126,16 +92,16 @@ fn inspect(paths: &RecordPaths, path: &Path) -> io::Result<Target> {
     if path.ancestors().any(is_reserved) {
         return refuse("that name belongs to the store. Choose another".into());
     }
-    let access = match paths.fs().stat(&path) {
-        Ok(existing) if existing.kind == FileKind::Regular => Access::Like(existing),
+    match paths.fs().stat(&path) {
+        Ok(existing) if existing.kind == FileKind::Regular => {}
         Ok(other) => return refuse(format!("it is {}. Name a regular file", other.kind.name())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Access::FreshIn(parent),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
         Err(error) => return Err(error),
-    };
+    }
     Ok(Target {
         directory,
         path,
-        access,
+        is_public: false,
     })
 }
 
@@ -149,7 +115,7 @@ fn stage_first(
     tenure: &Record,
     target: &Target,
     content: &mut dyn Read,
-) -> Result<StagedFile, Error> {
+) -> Result<Draft, Error> {
     // A successor's sweep makes a staged file stale.
     stage(paths, tenure, target, content).map_err(|error| match is_current(paths, tenure) {
         Err(lost @ Error::Lost { .. }) => lost,
@@ -161,11 +127,11 @@ fn publish(
     paths: &Arc<RecordPaths>,
     tenure: &Record,
     target: &Target,
-    first: StagedFile,
+    first: Draft,
 ) -> Result<(), Error> {
     let is_current = || is_current(paths, tenure);
     let mut guard = GuardMonitor::new(paths, tenure);
-    let opened = first.file().cloned();
+    let opened = first.staged.file().cloned();
     // A file server keeps no evicted file for us, so there the first copy stays out of the guard.
     let (mut next, _kept) = match paths.mount.sharing.has_file_server() {
         true => (None, Some(first)),
@@ -178,18 +144,18 @@ fn publish(
         paths.mount.despite_races(replay)
     };
     for _ in 0..MAX_EVICTIONS {
-        let mut staged_file = match next.take().map_or_else(restage, Ok) {
-            Ok(staged_file) => staged_file,
+        let mut draft = match next.take().map_or_else(restage, Ok) {
+            Ok(draft) => draft,
             Err(error) => return is_current().and(Err(error)),
         };
-        let entry = staged_file.enter(&mut guard, OUTLAST_ANY_OCCUPANT)?;
+        let entry = draft.staged.enter(&mut guard, OUTLAST_ANY_OCCUPANT)?;
         is_current()?;
-        // Without a descriptor nothing can tell, and the write is made again.
-        let file = staged_file.file().ok().cloned();
-        let has_landed = || file.is_some_and(|file| is_at(paths, &*file, &target.path));
         match entry {
             Entry::Busy => break,
-            Entry::Inside if staged_file.publish(&target.path, has_landed)? => {
+            Entry::Inside if commit(paths, &mut draft, &*original, &target.path)? => {
+                let opened =
+                    || open_up(paths, &draft, target).context("set the mode of", &target.path);
+                paths.mount.despite_races(opened)?;
                 return paths.mount.sync_directory(&target.directory);
             }
             Entry::Inside => is_current()?,
@@ -199,8 +165,49 @@ fn publish(
     Err(guard.contended())
 }
 
+/// From inside the guard. After `false` or an error, the destination is as it was.
+fn commit(
+    paths: &Arc<RecordPaths>,
+    draft: &mut Draft,
+    original: &dyn File,
+    path: &Path,
+) -> Result<bool, Error> {
+    if paths.mount.sharing == Sharing::Smb {
+        // Another writer may have had the destination aside when we looked.
+        let was_misled = draft.is_new && paths.fs().stat(path).is_ok();
+        return Ok(!was_misled && smb_replace::publish(paths, &mut draft.staged, path)?);
+    }
+    // Without a descriptor nothing can tell whether it has landed, and the write is made again.
+    let file = draft.staged.file().ok().cloned();
+    draft.staged.publish(path, || {
+        let has_landed = file.as_deref().is_some_and(|file| is_at(paths, file, path));
+        if !has_landed && !draft.is_new && !paths.mount.local {
+            hidden::bring_back(
+                paths,
+                path,
+                &[original, file.as_deref().unwrap_or(original)],
+            );
+        }
+        has_landed
+    })
+}
+
 fn is_at(paths: &RecordPaths, file: &dyn File, path: &Path) -> bool {
     matches!((file.metadata(), paths.fs().stat(path)), (Ok(ours), Ok(found)) if ours.is_same_file(&found))
+}
+
+/// Gives a file that has landed the access that was withheld.
+fn open_up(paths: &RecordPaths, draft: &Draft, target: &Target) -> io::Result<()> {
+    let Some((access, ours)) = &draft.withheld else {
+        return Ok(());
+    };
+    let reopen = |_| read::open(paths, &target.path).map(Arc::from);
+    let file = draft.staged.file().cloned().or_else(reopen)?;
+    if file.metadata()?.is_same_file(ours) {
+        access.give_to(&*file)?;
+        file.sync()?;
+    }
+    Ok(())
 }
 
 fn stage(
@@ -208,37 +215,77 @@ fn stage(
     tenure: &Record,
     target: &Target,
     content: &mut dyn Read,
-) -> Result<StagedFile, Error> {
-    let mode = match target.access {
-        Access::FreshIn(_) => 0o666,
-        Access::Like(_) | Access::ReadableByAll => PRIVATE,
+) -> Result<Draft, Error> {
+    let private_file = || {
+        StagedFile::stage(
+            paths,
+            names::for_write(&paths.mount, &tenure.token),
+            PRIVATE,
+        )
     };
-    let staged_file =
-        StagedFile::stage(paths, names::for_write(&paths.mount, &tenure.token), mode)?;
-    let file = &**staged_file.file().context("write", &target.path)?;
+    let mut staged = private_file()?;
+    if paths.mount.sharing == Sharing::Smb {
+        staged.add_aside().context("write", &target.path)?;
+    }
+    let file = &*staged.file().context("write", &target.path)?.clone();
     if paths.mount.may_lock {
         // Without the lock a sweep may take this writer for dead, which only costs a copy.
         let _ = file.try_lock(Lock::Exclusive);
     }
-    // The store may be open to more people than the target's directory is.
-    let hide = |fresh| set_mode_if_able(file, PRIVATE).map(|()| fresh);
-    let fresh = file
-        .metadata()
-        .and_then(hide)
-        .context("write", &target.path)?;
     copy(content, file, &target.path)?;
-    let opened = match target.access {
-        Access::FreshIn(Metadata { mode, group, .. }) if mode & SETGID != 0 => {
-            imitate(file, &Metadata { group, ..fresh }, fresh.mode)
-        }
-        Access::FreshIn(_) => set_mode_if_able(file, fresh.mode),
-        Access::Like(existing) => imitate(file, &existing, existing.mode),
-        Access::ReadableByAll => set_mode_if_able(file, READABLE_BY_ALL),
+    let mut draft = Draft {
+        staged,
+        is_new: false,
+        withheld: None,
     };
-    opened
-        .and_then(|()| file.sync())
-        .context("write", &target.path)?;
-    Ok(staged_file)
+    match target.is_public {
+        true => set_mode_if_able(file, READABLE_BY_ALL).context("write", &target.path)?,
+        false => paths
+            .mount
+            .despite_races(|| give_access(paths, &mut draft, target, private_file))?,
+    }
+    file.sync().context("write", &target.path)?;
+    Ok(draft)
+}
+
+/// Opens the draft to those who may use the destination now, which may be long after the write began.
+fn give_access(
+    paths: &RecordPaths,
+    draft: &mut Draft,
+    target: &Target,
+    private_file: impl Fn() -> Result<StagedFile, Error>,
+) -> Result<(), Error> {
+    let failed = |cause| Error::io("write", &target.path, cause);
+    if !paths.mount.local {
+        let _ = paths.look_up(&target.path);
+    }
+    let existing = Access::of_path(paths, &target.path);
+    draft.is_new = existing
+        .as_ref()
+        .is_err_and(|it| it.kind() == ErrorKind::NotFound);
+    let access = match draft.is_new {
+        true => Access::of_new_file_in(paths, &target.directory),
+        false => existing,
+    };
+    let (access, file) = (
+        access.map_err(failed)?,
+        &**draft.staged.file().map_err(failed)?,
+    );
+    let closed = access::closed_on_the_way(paths, &target.directory).map_err(failed)?;
+    if closed.is_empty() {
+        return access.give_to(file).map_err(failed);
+    }
+    // Whoever may clear the guard can reach into it, so the rest of the access has to follow the
+    // rename. An empty file shows beforehand that it can.
+    let trial = private_file()?;
+    let withhold = |trial: &Arc<dyn File>| {
+        access.give_to(&**trial)?;
+        let (access, ours) = (Access::of_file(&**trial)?, file.metadata()?);
+        access.narrowed_by(&closed, ours.user).give_to(file)?;
+        Ok((access, ours))
+    };
+    draft.withheld = Some(trial.file().and_then(withhold).map_err(failed)?);
+    Ok(())
 }
 
 pub(super) fn copy(content: &mut dyn Read, file: &dyn File, target: &Path) -> Result<(), Error> {

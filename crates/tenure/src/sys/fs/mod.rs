@@ -1,5 +1,6 @@
 //! The file system calls of the directory store, about one method to a system call.
 
+pub(crate) mod attributes;
 mod byte_lock;
 mod changes;
 mod insistent_open;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::sys::wakeup::Wakeup;
+pub use attributes::Attributes;
 pub use real::RealFileSystem;
 
 /// Calls on paths. Only `resolve` follows a symbolic link in the last component.
@@ -27,6 +29,8 @@ pub trait FileSystem: Debug + Send + Sync {
     fn type_name(&self, directory: &Path) -> Option<String>;
     /// `lstat`.
     fn stat(&self, path: &Path) -> io::Result<Metadata>;
+    /// The ACLs and security labels of a path.
+    fn attributes(&self, path: &Path) -> io::Result<Attributes>;
     /// The names in a directory.
     fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
     /// `open`. It never blocks on a FIFO.
@@ -93,6 +97,10 @@ pub trait File: Debug + Send + Sync {
     fn set_mode(&self, mode: u32) -> io::Result<()>;
     /// `fchown`.
     fn set_owner(&self, user: Option<u32>, group: u32) -> io::Result<()>;
+    /// Its ACLs and security labels.
+    fn attributes(&self) -> io::Result<Attributes>;
+    /// Sets one of those, or removes it.
+    fn set_attribute(&self, name: &str, value: Option<&[u8]>) -> io::Result<()>;
     /// `flock` without blocking: false where another's lock is in the way.
     fn try_lock(&self, lock: Lock) -> io::Result<bool>;
     /// Drops the lock, also for the processes that inherited this descriptor.
@@ -120,6 +128,8 @@ pub enum Open {
     Directory,
     /// A new file, for reading and writing, with this mode less the umask.
     Create(u32),
+    /// As `Create`, but without a name, in this directory. Some file systems lack it.
+    Unnamed(u32),
 }
 
 /// A kind of `flock`.
@@ -204,14 +214,20 @@ pub(crate) fn read_beyond(file: &dyn File, limit: usize) -> io::Result<Vec<u8>> 
 pub(crate) fn imitate(file: &dyn File, model: &Metadata, mode: u32) -> io::Result<()> {
     let now = file.metadata()?;
     let differs = (now.user, now.group) != (model.user, model.group);
-    // Only root gives files away; others may still choose among their own groups.
-    if differs && file.set_owner(Some(model.user), model.group).is_err() {
-        let _ = file.set_owner(None, model.group);
+    if differs {
+        set_owner_if_able(file, model);
     }
     if differs || now.mode != mode {
         set_mode_if_able(file, mode)?;
     }
     Ok(())
+}
+
+/// Only root gives files away; others may still choose among their own groups.
+pub(crate) fn set_owner_if_able(file: &dyn File, model: &Metadata) {
+    if file.set_owner(Some(model.user), model.group).is_err() {
+        let _ = file.set_owner(None, model.group);
+    }
 }
 
 /// Some shares have one fixed mode for all their files.

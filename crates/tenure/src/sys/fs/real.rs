@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use rustix::fs::{Dir, FlockOperation, OFlags, flock};
 use rustix::io::Errno;
 
+use super::attributes::{self, Attributes};
 use super::{
     File, FileKind, FileSystem, Lock, Metadata, Open, Times, byte_lock, insistent_open, lock_wait,
 };
@@ -30,6 +31,10 @@ impl FileSystem for RealFileSystem {
 
     fn stat(&self, path: &Path) -> io::Result<Metadata> {
         path.symlink_metadata().map(describe)
+    }
+
+    fn attributes(&self, path: &Path) -> io::Result<Attributes> {
+        attributes::of_path(path)
     }
 
     fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
@@ -120,6 +125,13 @@ fn open_with(path: &Path, how: Open, mut flags: OFlags) -> io::Result<std::fs::F
         Open::Rewrite => _ = options.write(true),
         Open::Directory => flags |= OFlags::DIRECTORY,
         Open::Create(mode) => _ = options.write(true).create_new(true).mode(mode),
+        #[cfg(target_os = "linux")]
+        Open::Unnamed(mode) => {
+            options.write(true).mode(mode);
+            flags |= OFlags::TMPFILE;
+        }
+        #[cfg(not(target_os = "linux"))]
+        Open::Unnamed(_) => return Err(io::ErrorKind::Unsupported.into()),
     }
     let flags = flags.bits().cast_signed();
     options.read(true).custom_flags(flags).open(path)
@@ -218,6 +230,14 @@ impl File for RealFile {
 
     fn set_owner(&self, user: Option<u32>, group: u32) -> io::Result<()> {
         std::os::unix::fs::fchown(&self.file, user, Some(group))
+    }
+
+    fn attributes(&self) -> io::Result<Attributes> {
+        attributes::of_file(&self.file)
+    }
+
+    fn set_attribute(&self, name: &str, value: Option<&[u8]>) -> io::Result<()> {
+        attributes::set(&self.file, name, value)
     }
 
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {
