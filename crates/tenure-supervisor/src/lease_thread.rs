@@ -87,6 +87,9 @@ pub fn keep<E: 'static>(
     let witness = internals::witness(&lease)
         .map(|witness| witness.try_clone_to_owned())
         .transpose();
+    if let Some(presence) = internals::presence(&lease) {
+        let _ = watchdog.send(&Order::Presence, Some(presence));
+    }
     let tenure = Tenure {
         deadline: internals::deadline(&lease),
         ttl: lease.ttl(),

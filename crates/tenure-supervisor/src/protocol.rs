@@ -27,6 +27,8 @@ pub struct Tenure {
 /// From the wrapper to the watchdog.
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
 pub enum Order {
+    /// With this comes the lock that keeps rivals out if the record is deleted. It must outlast a killed wrapper.
+    Presence,
     /// The role is ours. The witness comes with this message.
     Start(Tenure),
     /// A pulse was held: the tree may run until this deadline.

@@ -110,6 +110,11 @@ pub fn witness(lease: &Lease) -> Option<BorrowedFd<'_>> {
     lease.held.witness()
 }
 
+/// The locked descriptor that shows rivals a holder whose record has been deleted.
+pub fn presence(lease: &Lease) -> Option<BorrowedFd<'_>> {
+    lease.held.presence()
+}
+
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
 pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()

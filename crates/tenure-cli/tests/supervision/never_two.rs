@@ -243,3 +243,11 @@ fn nothing_that_the_command_does_to_its_descriptor_counts_as_its_death() {
         arena.assert_clean_takeover();
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_lock_that_outlasts_a_deleted_record_outlasts_a_killed_wrapper_too() {
+    let arena = Arena::new();
+    let script = "grep -qs OFDLCK /proc/$PPID/fdinfo/* && ! grep -qs OFDLCK /proc/$$/fdinfo/*";
+    arena.start(LONG, script).assert_exit(0);
+}

@@ -66,6 +66,7 @@ struct Watchdog<'a> {
     environment: Environment,
     token: String,
     witness: Option<OwnedFd>,
+    presence: Option<OwnedFd>,
     /// Until the launch.
     tree_socket: Option<TreeSocket>,
     commands_end: CommandEnd,
@@ -135,6 +136,7 @@ impl<'a> Watchdog<'a> {
             check: None,
             environment: Environment::new(),
             witness: None,
+            presence: None,
             tree_socket: Some(tree_socket),
             launch_failure: None,
             unreported_exit: None,
@@ -160,7 +162,7 @@ impl<'a> Watchdog<'a> {
                     self.commands_end.empty();
                     // First, because a standby wakes when the last copy is closed.
                     if self.wrapper.is_closed() {
-                        self.witness = None;
+                        (self.presence, self.witness) = (None, None);
                     }
                     return drop(self.wrapper.sender.send(&finished, None));
                 }
@@ -191,6 +193,7 @@ impl<'a> Watchdog<'a> {
             environment,
         } = loop {
             match self.wrapper.receive()? {
+                Order::Presence => self.presence = self.wrapper.take_descriptor(),
                 Order::Start(tenure) => break tenure,
                 order => early.extend(self.event_of(order)),
             }
@@ -266,7 +269,7 @@ impl<'a> Watchdog<'a> {
             Order::Forward { signal, .. } => Some(Event::Signal(signal)),
             Order::StepDown => Some(Event::StepDown),
             Order::Lost { successor } => Some(Event::Lost { successor }),
-            Order::Start(_) => None,
+            Order::Presence | Order::Start(_) => None,
         }
     }
 

@@ -67,7 +67,7 @@ fn a_late_write_leaves_an_open_destination_under_its_name() {
     let script = format!(r#". ./saved; echo late | {delayed} "$TENURE" write share/state"#);
     let mut writer = tenure_testkit::Run::spawn(&mut arena.shell(&script));
     eventually("it is about to commit", || {
-        arena.read("trace").contains("/state")
+        std::fs::read_to_string(arena.path("trace")).is_ok_and(|it| it.contains("/state"))
     });
     arena.expect(0, "stop job");
     writer.assert_exit(76);

@@ -154,6 +154,11 @@ pub trait HeldRecord: Debug + Send {
     /// Does what the claim put off for the sake of speed. A pulse or the release does it otherwise.
     fn tidy(&mut self) {}
 
+    /// The locked descriptor that shows rivals this holder if its record is deleted.
+    fn presence(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
     /// The locked descriptor whose closing tells rivals that the holder has died.
     fn witness(&self) -> Option<BorrowedFd<'_>> {
         None

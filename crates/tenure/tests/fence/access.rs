@@ -136,3 +136,25 @@ fn those_whom_a_directory_keeps_out_cannot_read_the_content_in_the_store() {
         assert_eq!(access(&path), before);
     }
 }
+
+#[test]
+fn a_writer_does_not_copy_the_narrow_mode_of_one_that_has_just_landed() {
+    let stage = Stage::default();
+    let (holder, path) = (stage.contender(), stage.path("closed/state"));
+    set_mode(stage.directory(), 0o755);
+    fs::create_dir(stage.path("closed")).unwrap();
+    set_mode(&stage.path("closed"), 0o700);
+    let landed = fs::File::create(&path).unwrap();
+    set_mode(&path, 0o600);
+    landed.lock().unwrap();
+    let (lease, later) = (holder.claim().acquire().unwrap(), path.clone());
+    let mut landed = Some(landed);
+    stage.clock.on_wait(move || {
+        landed
+            .take()
+            .into_iter()
+            .for_each(|_| set_mode(&later, 0o644))
+    });
+    lease.fence().write(&path, &b"new"[..]).unwrap();
+    assert_eq!(access(&path).0, 0o644);
+}

@@ -9,6 +9,7 @@ mod formats;
 mod holding;
 mod judging;
 mod races;
+mod servers;
 mod waiting;
 
 use std::time::Duration;

@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::Duration;
 
-use super::names;
+use super::evidence::LockState;
 use super::paths::RecordPaths;
+use super::{names, read};
 use crate::sys::fs::attributes::{ACLS, POSIX_ACL};
 use crate::sys::fs::{
     Attributes, File, FileKind, Metadata, Open, set_mode_if_able, set_owner_if_able,
 };
+
+const PAUSES_FOR_A_WRITER_MS: [u64; 6] = [1, 4, 15, 30, 150, 800];
 
 /// What programs ask for when they make a file.
 const USUAL: u32 = 0o666;
@@ -48,6 +52,22 @@ impl Access {
             metadata: file.metadata()?,
             attributes: file.attributes()?,
         })
+    }
+
+    /// As [`Self::of_path`], where another writer's file may have landed without all of its access
+    /// yet. That writer has its lock until then.
+    pub(super) fn once_opened_up(paths: &RecordPaths, path: &Path) -> io::Result<Self> {
+        let opened = paths.mount.local.then(|| paths.fs().open(path, Open::Read));
+        let Some(Ok(file)) = opened else {
+            return Self::of_path(paths, path);
+        };
+        for pause in PAUSES_FOR_A_WRITER_MS {
+            if read::probe(paths, &*file) != LockState::Held {
+                break;
+            }
+            paths.mount.clock().sleep(Duration::from_millis(pause));
+        }
+        Self::of_file(&*file)
     }
 
     /// What the umask, a setgid bit and a default ACL make of a new file there. Only making one tells.

@@ -322,6 +322,10 @@ impl HeldRecord for HeldFile {
         drop(replaced);
     }
 
+    fn presence(&self) -> Option<BorrowedFd<'_>> {
+        self.presence.as_ref()?.directory.descriptor()
+    }
+
     fn witness(&self) -> Option<BorrowedFd<'_>> {
         self.record.witness.as_ref()?;
         self.lock.as_ref()?.descriptor()

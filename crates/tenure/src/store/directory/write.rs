@@ -259,7 +259,11 @@ fn give_access(
     if !paths.mount.local {
         let _ = paths.look_up(&target.path);
     }
-    let existing = Access::of_path(paths, &target.path);
+    let closed = access::closed_on_the_way(paths, &target.directory).map_err(failed)?;
+    let existing = match closed.is_empty() {
+        true => Access::of_path(paths, &target.path),
+        false => Access::once_opened_up(paths, &target.path),
+    };
     draft.is_new = existing
         .as_ref()
         .is_err_and(|it| it.kind() == ErrorKind::NotFound);
@@ -271,7 +275,6 @@ fn give_access(
         access.map_err(failed)?,
         &**draft.staged.file().map_err(failed)?,
     );
-    let closed = access::closed_on_the_way(paths, &target.directory).map_err(failed)?;
     if closed.is_empty() {
         return access.give_to(file).map_err(failed);
     }
