@@ -118,7 +118,7 @@ export class Lease extends Fence {
   /** Records that the work has succeeded, so that its `once` key does not run again. */
   succeeded(): Promise<void>;
   /**
-   * Gives the role up, after the writes that were begun. It may be called again, and after a loss. With an
+   * Gives the role up, after the writes that were begun. Call it after a loss too. It may be called again. With an
    * outcome for the history it rejects with a `LostError` after a loss. "succeeded" includes `succeeded()`.
    */
   release(outcome?: "succeeded" | "failed" | "stopped"): Promise<void>;

@@ -6,10 +6,31 @@ const JOIN_THE_RUN =
   "That run started this process, so the role is held for it already. " +
   "Call `await inherited()` instead. It needs the TENURE_ variables, which `sudo -E` keeps.";
 
+// The words before a flag tell it from a part of a path or a name.
+const FLAG =
+  /(Stand by (?:for it |behind it )?with|(?:Allow more|of its own|of the two|zone anew|Name a store) with|both the same|is empty: give) --([a-z]+)/g;
+/** @type {Record<string, string>} */
+const SPELLINGS = { wait: "`wait: true`", entrypoint: "`entrypoint`" };
+
+/**
+ * Rewords the advice in the last line, which names the command's flags. A suggested command stays as it is.
+ * @param {string} message
+ */
+function withOptions(message) {
+  return message.replace(/(?<=^|\n)[^\n]*$/, (line) => {
+    const [advice = "", ...commands] = line.split("`tenure ");
+    const reworded = advice.replace(
+      FLAG,
+      (_, words, name) => `${words} ${SPELLINGS[name] ?? `the option \`${name}\``}`,
+    );
+    return [reworded, ...commands].join("`tenure ");
+  });
+}
+
 class TenureError extends Error {
   /** @param {Described} described */
   constructor({ code, message }) {
-    super(message);
+    super(withOptions(message));
     this.code = /** @type {import("../index.js").ErrorCode} */ (code);
   }
 
@@ -22,12 +43,7 @@ class TenureError extends Error {
 class HeldError extends TenureError {
   /** @param {Described} described */
   constructor({ message, details }) {
-    // The last line is advice, which is worded for the command.
-    const advise = (/** @type {string} */ line) =>
-      line.startsWith("\nThat run started this process")
-        ? `\n${JOIN_THE_RUN}`
-        : line.replace("--wait", "`wait: true`").replace("--attempts", "the option `attempts`");
-    super({ code: details.error, message: message.replace(/\n.*$/, advise) });
+    super({ code: details.error, message: message.replace(/\nThat run started this process.*$/, `\n${JOIN_THE_RUN}`) });
     this.role = details.role;
     this.store = details.store;
     this.holder = details.holder;

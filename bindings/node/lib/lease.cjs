@@ -189,19 +189,24 @@ class Lease extends Fence {
     }
   }
 
-  /** @param {LostError} error */
+  /**
+   * It releases nothing, since the lease keeps rivals from a deleted record until the work has ended.
+   * @param {LostError} error
+   */
   #lose(error) {
     if (this.#acts.end) return;
     this.#acts.end = this.#loss = error;
     this.#controller.abort(error);
-    // Should the store come back, pulses would keep the role for a holder that has stopped.
-    this.release().catch(ignore);
   }
 
   /** @param {{event: string, error: import("./errors.cjs").Described}} news */
   #hear({ event, error }) {
     if (event === "lost") {
       this.#lose(errorOf(error));
+    } else if (event === "overdue") {
+      this.#lose(errorOf(error));
+      // Should the store come back, pulses would keep the role for a holder that has stopped.
+      this.release().catch(ignore);
     } else if (event === "stop") {
       this.#askedToStop = true;
       this.#controller.abort(new AbortError(`the holder of role '${this.role}' was asked to stop`));

@@ -111,7 +111,7 @@ function checked(options, checks) {
   const present = Object.entries(checks).filter(([name]) => given[name] !== undefined);
   const values = Object.fromEntries(present.map(([name, check]) => [name, check(given[name], name)]));
   // A worker thread has an environment of its own, which the addon cannot see.
-  return { store: process.env.TENURE_STORE, ...values };
+  return { ...values, store: { named: values.store, variable: process.env.TENURE_STORE } };
 }
 
 /** @param {unknown} options */

@@ -15,7 +15,7 @@ const LONGEST_REST: Duration = Duration::from_millis(500);
 /// Blocks until the tenure is over.
 ///
 /// A holder that is cut off from its store never hears that it was replaced, and an `AbortSignal`
-/// cannot be taken back. So a deadline that passes is told as a loss.
+/// cannot be taken back. So a deadline that passes ends the tenure too.
 pub fn forward(mut events: Events, holding: &Holding, listener: &Listener) {
     // Time for one pulse after a freeze. It is half of what lies between the deadline and the TTL.
     let grace = (holding.remaining().unwrap_or_default() / 18).min(LONGEST_GRACE);
@@ -25,8 +25,13 @@ pub fn forward(mut events: Events, holding: &Holding, listener: &Listener) {
             json!({"event": event, "error": why.map(describe)}),
         );
     };
-    let mut next = events.next();
-    while let Some(event) = next {
+    let mut next = Ok(events.next());
+    loop {
+        let event = match next {
+            Ok(Some(event)) => event,
+            Ok(None) => return,
+            Err(why) => return tell("overdue", Some(&why)),
+        };
         match &event {
             Event::Unverified(why) => tell("unverified", Some(why)),
             Event::Verified => tell("verified", None),
@@ -38,10 +43,14 @@ pub fn forward(mut events: Events, holding: &Holding, listener: &Listener) {
     }
 }
 
-fn next_before_deadline(events: &mut Events, holding: &Holding, grace: Duration) -> Option<Event> {
+/// `None` after a release. It fails if the deadline comes first.
+fn next_before_deadline(
+    events: &mut Events,
+    holding: &Holding,
+    grace: Duration,
+) -> Result<Option<Event>, Error> {
     let mut overdue_since = None;
-    loop {
-        let remaining = holding.remaining()?;
+    while let Some((remaining, fence)) = holding.remaining().zip(holding.fence()) {
         let rest = if remaining.is_zero() {
             grace.checked_sub(overdue_since.get_or_insert_with(Instant::now).elapsed())
         } else {
@@ -50,10 +59,11 @@ fn next_before_deadline(events: &mut Events, holding: &Holding, grace: Duration)
         };
         let Some(rest) = rest else {
             let why = "the store did not confirm it before its deadline";
-            return Some(Event::Lost(Error::lost(holding.fence()?.role(), why)));
+            return Err(Error::lost(fence.role(), why));
         };
         if let Some(event) = events.next_within(rest) {
-            return Some(event);
+            return Ok(Some(event));
         }
     }
+    Ok(None)
 }

@@ -1,5 +1,6 @@
 //! What JavaScript asks for, in the library's terms. `lib/options.cjs` has checked the types.
 
+use std::env;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -12,18 +13,42 @@ pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
     serde_json::from_str(request).map_err(|why| Error::invalid(format!("bad options: {why}")))
 }
 
-fn open(location: Option<&str>, role: &Role) -> Result<Store, Error> {
-    location.map_or_else(
-        || tenure_stores::open_default_for(role),
-        tenure_stores::open,
-    )
+/// What a call says about its store.
+#[derive(Deserialize)]
+pub struct StoreRequest {
+    named: Option<String>,
+    /// `TENURE_STORE` as the caller saw it. A worker thread has an environment of its own.
+    variable: Option<String>,
+}
+
+impl StoreRequest {
+    fn open(&self) -> Result<Store, Error> {
+        let location = self.named.as_ref().or(self.variable.as_ref());
+        location.map_or_else(tenure_stores::open_default, tenure_stores::open)
+    }
+
+    fn open_for(&self, role: &Role) -> Result<Store, Error> {
+        if self.is_handed_down() {
+            // Only as a check, since the program may change its environment at any moment.
+            tenure_stores::open_default_for(role)?;
+        }
+        self.open()
+    }
+
+    /// Whether it may be only the `--store` of a run around this process.
+    fn is_handed_down(&self) -> bool {
+        let is_own = |it: &String| env::var("TENURE_STORE").as_ref() != Ok(it);
+        self.named.is_none()
+            && !self.variable.as_ref().is_some_and(is_own)
+            && env::var_os(tenure_stores::OTHER_STORES).is_some()
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaimRequest {
     role: String,
-    store: Option<String>,
+    store: StoreRequest,
     ttl_ms: Option<u64>,
     pulse_ms: Option<u64>,
     /// `None` waits for ever.
@@ -59,7 +84,7 @@ impl From<PeriodRequest> for Period {
 impl ClaimRequest {
     pub fn prepare(self) -> Result<(Store, Claim), Error> {
         let (role, once) = (Role::named(&self.role)?, self.once()?);
-        let store = open(self.store.as_deref(), &role)?;
+        let store = self.store.open_for(&role)?;
         let mut claim = store
             .claim(&role)
             .slots(self.slots.unwrap_or(1))
@@ -99,19 +124,19 @@ impl ClaimRequest {
 pub enum Query {
     Status {
         role: String,
-        store: Option<String>,
+        store: StoreRequest,
     },
     Statuses {
-        store: Option<String>,
+        store: StoreRequest,
     },
     History {
         role: String,
-        store: Option<String>,
+        store: StoreRequest,
     },
     Forget {
         role: String,
         key: String,
-        store: Option<String>,
+        store: StoreRequest,
     },
     /// For the test that the addon, as it is shipped, turns a panic into an exception.
     Panic,
@@ -122,19 +147,16 @@ impl Query {
         Ok(match self {
             Self::Status { role, store } => {
                 let role = Role::named(&role)?;
-                json!(open(store.as_deref(), &role)?.status(&role)?)
+                json!(store.open_for(&role)?.status(&role)?)
             }
-            Self::Statuses { store } => {
-                let store = store.map_or_else(tenure_stores::open_default, tenure_stores::open);
-                json!(store?.statuses()?)
-            }
+            Self::Statuses { store } => json!(store.open()?.statuses()?),
             Self::History { role, store } => {
                 let role = Role::named(&role)?;
-                json!(open(store.as_deref(), &role)?.history(&role)?)
+                json!(store.open_for(&role)?.history(&role)?)
             }
             Self::Forget { role, key, store } => {
                 let (role, key) = (Role::named(&role)?, Once::key(&key)?);
-                json!(open(store.as_deref(), &role)?.forget(&role, Some(&key))?)
+                json!(store.open_for(&role)?.forget(&role, Some(&key))?)
             }
             Self::Panic => panic!("a test asked for this panic"),
         })

@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { test } from "node:test";
 import * as imported from "tenure";
 import { AbortError, claim, forget, HeldError, history, status, statuses, TenureError, withLease } from "tenure";
-import { block, eventually, node, scratch, standbys, tenure } from "./support.mjs";
+import { block, eventually, node, scratch, standbys, start, TENURE, tenure } from "./support.mjs";
 
 const require = createRequire(import.meta.url);
 
@@ -24,13 +24,14 @@ test("a signal that is already aborted claims nothing", async () => {
   assert.deepEqual(fs.readdirSync(store), []);
 });
 
-test("an abort just as the role is won gives it back", async () => {
+test("an abort just as the role is won gives it back", async (t) => {
   const [store, controller] = [scratch(), new AbortController()];
-  await claim("job", { store, owner: "first" });
+  const first = node(t, store, `const lease = await claim("job"); console.log("held"); await lease.waitForStop();`);
+  assert.equal(await first.line(), "held");
   const waiting = claim("job", { store, wait: true, owner: "second", signal: controller.signal });
   await standbys(1, store);
   // The event loop gets no turn between the win and the abort.
-  fs.rmSync(`${store}/.authority-lease-job`, { force: true });
+  first.kill("SIGKILL");
   const owner = () => JSON.parse(tenure(store, "status", "job", "--json").stdout).holder?.owner;
   for (let tries = 0; owner() !== "second"; tries++) {
     assert(tries < 600);
@@ -102,6 +103,39 @@ test("the command knows the key of a period, and forget lets it run again", asyn
   assert.match(key, /-01-01T00:00:00Z\/12mo$/);
   assert.deepEqual([await forget("job", key, { store }), await forget("job", key, { store })], [true, false]);
   await withLease("job", { store, once: key }, () => {});
+});
+
+test("once names one of the jobs of a period, as it does for the command", async () => {
+  const store = scratch();
+  const run = (once) => withLease("job", { store, once, oncePer: "year" }, () => once);
+  assert.deepEqual([await run("vacuum"), await run("report")], ["vacuum", "report"]);
+  await assert.rejects(run("vacuum"), { code: "done", key: /vacuum/ });
+  const command = (once) => tenure(store, "run", "job", "--once", once, "--once-per", "year", "--", "false").status;
+  assert.deepEqual([command("vacuum"), command("backup")], [0, 1]);
+  await withLease("job", { store, once: "vacuum" }, () => {});
+});
+
+test("a status names the leftovers that keep a role", async (t) => {
+  const store = scratch();
+  const leftovers = async () => (await status("job", { store })).holder?.leftovers;
+  assert.equal(await withLease("job", { store }, leftovers), null);
+  const run = start(t, TENURE, [
+    "run",
+    "job",
+    "--store",
+    store,
+    "--",
+    "sh",
+    "-c",
+    "exec 3<&0; read line <&3 & echo $!",
+  ]);
+  const pid = await run.line();
+  await eventually(leftovers);
+  const { since, processes } = await leftovers();
+  assert(processes.includes(pid) && Math.abs(Date.now() - Date.parse(since)) < 300_000);
+  assert.deepEqual((await claim("job", { store }).catch((it) => it)).holder.leftovers, { since, processes });
+  run.stdin.end();
+  assert.equal(await run.exit(), 0);
 });
 
 test("waits leave libuv's pool to others", async (t) => {

@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { claim, history, inherited, LostError, status, withLease } from "tenure";
-import { eventually, scratch, script, start, TENURE, tenure } from "./support.mjs";
+import { eventually, scratch, script, standbys, start, TENURE, tenure } from "./support.mjs";
 
 const recordOf = (store) => `${store}/.authority-lease-job`;
 
@@ -43,7 +44,10 @@ test("a write that finds the tenure over has aborted the signal, and no success 
   const store = scratch();
   let successor;
   const work = async (lease) => {
-    fs.rmSync(recordOf(store));
+    // As a successor does while this holder is frozen.
+    const ended = { ...JSON.parse(fs.readFileSync(recordOf(store), "utf8")), ownerToken: "other", released: true };
+    fs.writeFileSync(`${store}/other`, JSON.stringify(ended));
+    fs.renameSync(`${store}/other`, recordOf(store));
     successor = await claim("job", { store, wait: true });
     await assert.rejects(lease.write(`${store}/state`, "late"), LostError);
     assert(lease.signal.reason instanceof LostError && !lease.askedToStop && !lease.verified);
@@ -54,6 +58,37 @@ test("a write that finds the tenure over has aborted the signal, and no success 
   await successor.release();
   await (await claim("job", { store, once: "key" })).release();
 });
+
+const waysToHold = {
+  withLease: (options, work) => assert.rejects(withLease("job", options, work), LostError),
+  async claim(options, work) {
+    const lease = await claim("job", options);
+    await work(lease);
+    await lease.release();
+  },
+};
+
+for (const [name, hold] of Object.entries(waysToHold)) {
+  test(`after a deletion, ${name} keeps a rival out until it lets go, and no longer`, async () => {
+    const store = scratch();
+    const options = { store, ttlMs: 600_000, pulseMs: 20, signal: AbortSignal.timeout(50_000) };
+    let rival;
+    await hold(options, async (lease) => {
+      fs.rmSync(recordOf(store));
+      await lease.waitForStop();
+      assert(lease.signal.reason instanceof LostError);
+      rival = claim("job", { ...options, wait: true });
+      assert.equal(await Promise.race([rival, standbys(1, store).then(() => sleep(300, "waiting"))]), "waiting");
+    });
+    await (await rival).release();
+
+    await hold(options, async (lease) => {
+      fs.rmSync(recordOf(store));
+      await assert.rejects(lease.check(), LostError);
+    });
+    await (await claim("job", options)).release();
+  });
+}
 
 test("an epoch is a number, unless that would round it", async () => {
   const store = scratch();

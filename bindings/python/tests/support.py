@@ -1,5 +1,6 @@
 """Real processes for the tests to contend with."""
 
+import json
 import os
 import signal
 import socket
@@ -45,7 +46,10 @@ def free_port() -> int:
 
 def depose(store: Path) -> tenure.Lease:
     """Takes the role from a live holder, as a successor does while that is frozen."""
-    (store / ".authority-lease-job").unlink()
+    record, other = store / ".authority-lease-job", store / "other"
+    ended = json.loads(record.read_text()) | {"ownerToken": "other", "released": True}
+    other.write_text(json.dumps(ended))
+    other.replace(record)
     return tenure.claim("job").acquire()
 
 

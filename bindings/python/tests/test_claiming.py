@@ -50,6 +50,21 @@ def test_a_pause_is_a_refusal_with_its_own_cause() -> None:
     assert status.paused and status.paused.reason == "disk swap"
 
 
+def test_a_status_names_the_leftovers_that_keep_a_role(processes: Processes) -> None:
+    with tenure.claim("job"):
+        assert tenure.status("job").holders[0].leftovers is None
+    script = "exec 3<&0; read line <&3 & echo $!"
+    pid = processes.start(COMMAND, "run", "job", "--", "sh", "-c", script).read()
+    [left] = eventually(
+        lambda: [it.leftovers for it in tenure.status("job").holders if it.leftovers]
+    )
+    assert isinstance(left, tenure.Leftovers) and pid in left.processes
+    assert abs(datetime.now(timezone.utc) - left.since) < timedelta(minutes=5)
+    with pytest.raises(tenure.Held) as refused:
+        tenure.claim("job").acquire()
+    assert refused.value.holder.leftovers == left
+
+
 def test_without_a_store_it_uses_the_same_default_as_the_command(
     store: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

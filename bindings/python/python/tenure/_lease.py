@@ -130,7 +130,7 @@ class Lease(Fence):
         await _waiting.to_its_end(self.succeeded)
 
     def release(self) -> None:
-        """Gives the role up. It does nothing if the tenure is over already."""
+        """Gives the role up. Call it after a loss too. A second call does nothing."""
         self._lease.finish(None)
 
     async def release_async(self) -> None:
