@@ -97,7 +97,7 @@ fn certificates_in(text: &[u8]) -> Vec<CertificateDer<'static>> {
 }
 
 /// They are read from files on macOS too, since its keychain is not safe to use in a forked child.
-fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
     let named = |name| env::var_os(name).filter(|it| !it.is_empty());
     let (file, directories) = match (named("SSL_CERT_FILE"), named("SSL_CERT_DIR")) {
         (None, None) if cfg!(target_os = "macos") => (Some("/etc/ssl/cert.pem".into()), Vec::new()),

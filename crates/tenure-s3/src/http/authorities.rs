@@ -2,8 +2,7 @@
 //!
 //! They come from files alone. On macOS, the system's own verifier can crash a forked process.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -11,8 +10,6 @@ use tenure::Error;
 use ureq::tls::{Certificate, RootCerts};
 
 use crate::file;
-
-const MACOS_BUNDLE: &str = "/etc/ssl/cert.pem";
 
 /// Those in the file that a setting names.
 pub(super) fn named((setting, path): (&str, &str)) -> Result<RootCerts, Error> {
@@ -31,36 +28,12 @@ pub(super) fn named((setting, path): (&str, &str)) -> Result<RootCerts, Error> {
 
 /// Those that OpenSSL would find.
 pub(super) fn of_system() -> Result<RootCerts, Error> {
-    let variable = |name| env::var_os(name).filter(|it| !it.is_empty());
-    let (bundle, folders) = match (variable("SSL_CERT_FILE"), variable("SSL_CERT_DIR")) {
-        (None, None) if cfg!(target_os = "macos") => (Some(MACOS_BUNDLE.into()), Vec::new()),
-        (None, None) => {
-            let found = openssl_probe::probe();
-            (found.cert_file, found.cert_dir)
-        }
-        (bundle, folders) => (
-            bundle.map(PathBuf::from),
-            Vec::from_iter(folders.iter().flat_map(env::split_paths)),
-        ),
-    };
-    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
-    let others = entries.map(|it| it.path()).filter(|it| it.is_file());
-    let (mut found, mut flaw) = (Vec::new(), None);
-    for path in bundle.into_iter().chain(others) {
-        match file::read_text(&path) {
-            Ok(pem) => found.extend(certificates(&pem)),
-            Err(why) => flaw = flaw.or(Some(format!(" ({}: {why})", path.display()))),
-        }
-    }
-    // A folder has most of them under several names.
-    found.sort_by(|one, other| one[..].cmp(other));
-    found.dedup();
+    let found = tenure_network::tls::system_authorities().map_err(Error::denied)?;
     trust(&found).ok_or_else(|| {
-        Error::denied(format!(
-            "this system has no authorities to check a certificate with{}: install the package \
+        Error::denied(
+            "this system has no authorities to check a certificate with: install the package \
              ca-certificates, or name a PEM file in AWS_CA_BUNDLE",
-            flaw.unwrap_or_default()
-        ))
+        )
     })
 }
 

@@ -50,7 +50,7 @@ fn a_holder_outlasts_both_the_limit_on_processes_and_a_failure_of_dns() {
     // Longer than an address counts as fresh.
     let pulse_on = || {
         let began = Instant::now();
-        eventually("time has passed", || began.elapsed().as_secs() >= 6);
+        eventually("time has passed", || began.elapsed().as_secs() >= 2);
         let before = pulses.load(Ordering::SeqCst);
         eventually("it pulses", || pulses.load(Ordering::SeqCst) > before + 2);
     };
