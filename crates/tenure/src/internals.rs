@@ -21,6 +21,7 @@ pub use crate::lease::pulse_thread::PulseThread;
 pub use crate::record::ending::{Mark, Report};
 pub use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
+pub use crate::record::role::digest;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
 use crate::store::Store;
 pub use crate::store::backend::{

@@ -85,10 +85,14 @@ fn all_that_an_earlier_store_has_counts_for_every_caller() {
 fn a_holder_in_an_earlier_store_counts_and_so_does_its_success() {
     let arena = with_earlier_store();
     let run = |code, variables, words| expect(code, &mut tenure(&arena, variables, words));
+    run(0, CRON, "run job --once at-home -- true");
+    run(0, CRON, "pause job");
     let script = r#"say A; await go; "$TENURE" check && say finished"#;
     let mut holder = start(&arena, EARLIER, "--once v1", script);
     arena.await_word("A");
     run(75, LOGIN, "run job -- true");
+    assert_contains(&run(0, CRON, "resume job").stdout, "no longer paused");
+    run(0, CRON, "forget job at-home");
     run(75, CRON, "run job -- true");
     let mut standbys = ["--wait --once v1", "--wait"].map(|options| {
         let standby = start(&arena, CRON, options, "say B");
@@ -108,6 +112,7 @@ fn a_holder_in_an_earlier_store_counts_and_so_does_its_success() {
     holder.assert_exit(0);
     standbys.iter_mut().for_each(|it| it.assert_exit(0));
     run(0, CRON, "run job --once v1 -- false");
+    run(1, CRON, "run job --once at-home -- false");
     assert_eq!(arena.log(), ["A", "finished", "B"]);
 }
 

@@ -99,3 +99,12 @@ fn a_run_in_the_background_is_part_of_the_job_with_all_of_its_tree() {
         arena.assert_clean_takeover();
     }
 }
+
+#[test]
+fn a_nested_run_that_was_left_running_is_not_ended_by_a_later_one() {
+    let arena = Arena::new();
+    let inner = r#""$TENURE" run job -c '. ./prelude; work A' & until test -s log; do :; done"#;
+    arena.start("-o", inner).assert_exit(0);
+    arena.expect(75, r#"run job -- "$TENURE" run job -- true"#);
+    arena.await_work("A");
+}

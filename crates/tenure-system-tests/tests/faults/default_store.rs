@@ -102,3 +102,23 @@ fn a_file_that_cannot_be_read_stops_only_its_own_role() {
     let pruned = tenure_testkit::json(&ask("prune --older-than 0s").stdout);
     assert_eq!(pruned["removed"], serde_json::json!(["c"]));
 }
+
+#[test]
+fn a_home_that_may_vanish_carries_no_store_off() {
+    // A scratch home beside the user's own, and a container's beside a volume.
+    for set_up in [
+        r#"echo "root:x:0:0::$ARENA/real:/bin/sh" > passwd; mount --bind passwd /etc/passwd"#,
+        "mount -t tmpfs none real",
+    ] {
+        let script = format!(
+            r#"mkdir real; {set_up}; mkdir -p real/state/tenure
+            ./tenure run job --once v1 --store real/state/tenure -- true
+            XDG_STATE_HOME="$ARENA/real/state" ./tenure status
+            ./tenure run job --once v1 -- false; rm -r home
+            ./tenure run job --once v1 --store real/state/tenure -- false"#
+        );
+        let arena = arena();
+        let mut command = arena.shell(r#"exec unshare --mount sh -ec "$0""#);
+        tenure_testkit::expect(0, command.arg(at_home(&script)));
+    }
+}

@@ -42,7 +42,7 @@ pub fn runs_side_by_side_share_their_slots_and_their_keys(arena: &Arena) {
 }
 
 pub fn a_nested_run_that_crashed_with_its_tenure_delays_no_later_one(arena: &Arena) {
-    let script = format!("{INNER}; inner B '--ttl 10m' 'await never'");
+    let script = format!("{INNER}; inner B '--ttl 10m --pulse 200ms' 'await never'");
     let crashing = arena.contend("A", SHORT, &script);
     arena.await_word("B");
     crashing.signal(Signal::KILL);

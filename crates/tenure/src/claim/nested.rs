@@ -12,6 +12,7 @@ use crate::lease::fence::Fence;
 use crate::lease::inheritance::slots_of_trees;
 use crate::record::Record;
 use crate::record::role::Role;
+use crate::store::interface::Evidence;
 
 impl Claim {
     /// The claim as it is, unless this process is inside a tenure of its role.
@@ -51,12 +52,16 @@ impl Claim {
         Ok(None)
     }
 
-    /// A run that crashed with its tenure must not keep out those of the next one for a TTL.
+    /// A run that crashed with its tenure must not keep out those of the next one for a TTL. One that was
+    /// left running is a rival like any other.
     fn end_turns_of_earlier_tenures(&self, outer: &Fence) -> Result<(), Error> {
         for slot in 0..self.slots {
             let seen = self.parts().handle.record(slot).read()?;
             let Some(record) = seen.record() else { break };
-            if !record.released && record.within.as_deref() != Some(outer.token()) {
+            let is_earlier = !record.released && record.within.as_deref() != Some(outer.token());
+            if is_earlier && !matches!(seen.evidence, Evidence::Locked | Evidence::Dead) {
+                // If it pulses meanwhile, its record is not replaced.
+                outer.clock().sleep(2 * record.liveness.pace().pulse());
                 // After the reading, so that it cannot be of a later tenure.
                 outer.check()?;
                 let (verdict, now) = (Verdict::Claim(Reason::Dead), outer.clock().wall());

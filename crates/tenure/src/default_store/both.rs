@@ -79,7 +79,7 @@ impl Moving {
     fn come_home(&self) -> Result<bool, Error> {
         if !self.is_home.load(SeqCst) {
             let Both { home, earlier, .. } = &self.stores;
-            let survey = Survey::of_stem(earlier, &self.stem, &self.role)?;
+            let survey = &mut Survey::of_stem(earlier, &self.stem, &self.role)?;
             (self.is_home).fetch_or(bring_in(survey, earlier, home)?, SeqCst);
         }
         Ok(self.is_home.load(SeqCst))
@@ -112,8 +112,8 @@ impl RoleHandle for Moving {
         self.now()?.remove(part, seen)
     }
 
-    fn erase(&self, part: Part, byte: Option<usize>) -> Result<(), Error> {
-        self.now()?.erase(part, byte)
+    fn erase(&self, part: Part, word: Option<&str>) -> Result<(), Error> {
+        self.now()?.erase(part, word)
     }
 
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {

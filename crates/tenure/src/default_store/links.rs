@@ -62,6 +62,22 @@ pub(super) fn tell_of(home: &Path, earlier: &Path) -> Result<(), Error> {
     Ok(())
 }
 
+/// Whether the default store is, or would be made, on another file system than the earlier one.
+pub(super) fn is_on_another_device(earlier: &Path, home: &Path) -> bool {
+    let device = |path: &Path| {
+        path.ancestors()
+            .find_map(|it| Some(it.metadata().ok()?.dev()))
+    };
+    device(earlier) != device(home)
+}
+
+/// Makes a default store that does not exist yet a link to the earlier one.
+pub(super) fn share(home: &Path, earlier: &Path) {
+    if let Some(earlier) = home.parent().and_then(|above| other_store(earlier, above)) {
+        let _ = symlink(earlier, home);
+    }
+}
+
 /// Sends those who name the earlier store to the default one.
 pub(super) fn forward(earlier: &Path, home: &Path) {
     let _ = symlink(home, earlier.join(TO_DEFAULT));

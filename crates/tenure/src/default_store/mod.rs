@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use rustix::fs::{Access, Mode, OFlags, access, mkdirat, openat};
 use rustix::io::Errno;
+use uzers::os::unix::UserExt;
 
 use crate::error::Error;
 use crate::operate::survey::Survey;
@@ -45,10 +46,18 @@ impl Store {
             })?;
             Self::directory(path)
         };
-        let store = made(&path()?)?;
-        if let Some((path, xdg)) = store.path().zip(xdg)
-            && home.is_some_and(|home| is_writable(&home))
+        let path = path()?;
+        let xdg = xdg.filter(|it| home.as_ref() == Some(&path) && it.is_dir());
+        let is_real_home = xdg.as_ref().is_none_or(|it| !is_under_another_home(it));
+        if let Some(xdg) = &xdg
+            && (!is_real_home || links::is_on_another_device(xdg, &path))
         {
+            // A scratch home or a container's may vanish, so the store stays where it is.
+            path.parent().map(make);
+            links::share(&path, xdg);
+        }
+        let store = made(&path)?;
+        if let Some((path, xdg)) = store.path().zip(xdg).filter(|_| is_real_home) {
             links::tell_of(path, &xdg)?;
         }
         store.with_earlier_defaults()
@@ -85,9 +94,12 @@ fn bring_in_all(place: &Path, home: &Store) -> Result<bool, Error> {
     let earlier = Store::directory(place)?;
     links::forward(place, home.location().as_ref());
     let mut is_empty = floor::raise(home, floor::read(&earlier)?).is_ok();
-    for survey in Survey::of_store(&earlier)? {
+    for mut survey in Survey::of_store(&earlier)? {
         // An error comes again for whoever asks for that role.
-        is_empty &= moving::bring_in(survey, &earlier, home).unwrap_or(false);
+        if !moving::bring_in(&mut survey, &earlier, home).unwrap_or(false) {
+            is_empty = false;
+            let _ = moving::gather(&survey, home);
+        }
     }
     Ok(is_empty)
 }
@@ -98,6 +110,21 @@ fn places() -> [Option<PathBuf>; 2] {
     let xdg = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
     // A relative path would name another store from each working directory.
     [home, xdg].map(|state| Some(state.filter(|it| it.is_absolute())?.join("tenure")))
+}
+
+/// Whether the path is in this user's own home directory, while `HOME` names another.
+fn is_under_another_home(path: &Path) -> bool {
+    let user = uzers::get_user_by_uid(rustix::process::geteuid().as_raw());
+    let real = |path: &Path| path.canonicalize().ok();
+    let own = user
+        .and_then(|it| real(it.home_dir()))
+        .filter(|it| it.parent().is_some());
+    let is_inside = |path: Option<PathBuf>| {
+        path.zip(own.as_ref())
+            .is_some_and(|it| it.0.starts_with(it.1))
+    };
+    let named = std::env::home_dir().and_then(|it| real(&it));
+    is_inside(real(path)) && named != own
 }
 
 /// Where the default store is, whether or not it has been made.

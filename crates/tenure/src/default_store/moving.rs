@@ -13,34 +13,37 @@ use crate::record::ending::Report;
 use crate::record::history::{self, Tenure};
 use crate::record::key::Part;
 use crate::record::pause::Pause;
+use crate::store::backend::Document;
 use crate::store::parts::RoleParts;
 use crate::store::{Store, floor};
 use crate::sys::clock::system_time;
 
-const MAX_RACES: u32 = 4;
+const MAX_RACES: u32 = 8;
 
 /// Says whether nothing of the role is left in the earlier store. It stays while it may be held
 /// there, or is waited for.
-pub(super) fn bring_in(mut survey: Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
+pub(super) fn bring_in(survey: &mut Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
     // Others may be bringing it in too.
     for _ in 0..MAX_RACES {
         if !survey.records.iter().all(is_over) || !survey.standbys().is_empty() {
             break;
         }
-        let is_gone = survey.listed.is_empty() && survey.tenures().next().is_none();
-        if is_gone || copy_and_remove(&survey, earlier, home)? {
+        // A queue's directory stays while it has anything that is no ticket.
+        if survey.listed.iter().all(|it| *it == Part::Queue) && survey.tenures().next().is_none() {
+            survey.remove(&[])?;
             return Ok(true);
         }
-        survey = Survey::of_stem(earlier, &survey.stem, &survey.parts.role)?;
+        copy_and_remove(survey, earlier, home)?;
+        *survey = Survey::of_stem(earlier, &survey.stem, &survey.parts.role)?;
     }
     Ok(false)
 }
 
-fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
+fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<(), Error> {
     let parts = home.parts_at(&survey.stem, survey.parts.role.clone());
     let documents = survey.documents()?;
     for (part, document) in &documents {
-        add(&parts, *part, &survey.parts, &document.bytes)?;
+        add(&parts, *part, &survey.parts, document)?;
     }
     let epochs = survey.tenures().map(|it| it.epoch.max(it.epoch_floor));
     floor::raise(home, epochs.fold(floor::read(earlier)?, u64::max))?;
@@ -49,7 +52,18 @@ fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<boo
             carry_over(&parts, found.slot, record)?;
         }
     }
-    survey.remove(&documents)
+    survey.remove(&documents).map(drop)
+}
+
+/// Moves what the role has in the default store to the earlier one, in which it is read while it
+/// stays there. It all comes back with the role.
+pub(super) fn gather(staying: &Survey, home: &Store) -> Result<(), Error> {
+    let at_home = Survey::of_stem(home, &staying.stem, &staying.parts.role)?;
+    for (part, document) in at_home.documents()? {
+        add(&staying.parts, part, &at_home.parts, &document)?;
+        at_home.parts.handle.remove(part, &document)?;
+    }
+    Ok(())
 }
 
 fn is_over(found: &SlotReading) -> bool {
@@ -63,28 +77,32 @@ fn is_over(found: &SlotReading) -> bool {
     matches!(verdict, Verdict::Claim(_))
 }
 
-fn add(home: &RoleParts, part: Part, earlier: &RoleParts, bytes: &[u8]) -> Result<(), Error> {
-    let now = home.environment.clock.wall();
-    match part {
-        Part::Keys | Part::OlderKeys(_) => {
-            let keys = earlier.keys_in(part, Some(bytes))?.forget(None);
-            home.add_keys(part, &keys, || Ok(true))
-        }
-        Part::History => home.update(part, |own| {
-            let tenures = history::merged(&[own.unwrap_or_default(), b"\n", bytes].concat(), []);
-            Ok(Some(tenures.iter().rev().flat_map(Tenure::line).collect()))
-        }),
-        Part::Pause => home.update(part, |own| {
-            // The one that lasts longer stays.
-            let lasts = |document: &[u8]| {
-                let until = Pause::in_force(document, now)?.until;
-                let left = until.map(|it| it.duration_since(system_time(now)).unwrap_or_default());
-                Some(left.unwrap_or(Duration::MAX))
-            };
-            Ok((lasts(bytes) > own.and_then(lasts)).then(|| bytes.into()))
-        }),
-        _ => home.update(part, |own| Ok(own.is_none().then(|| bytes.into()))),
+/// Adds a document that was read in `from`, unless it has changed there since. Another caller may
+/// have moved it, and what an operator has undone after that must not come back.
+fn add(to: &RoleParts, part: Part, from: &RoleParts, document: &Document) -> Result<(), Error> {
+    let (bytes, now) = (&document.bytes[..], to.environment.clock.wall());
+    let is_current = || Ok(from.handle.get(part)?.as_ref() == Some(document));
+    if let Part::Keys | Part::OlderKeys(_) = part {
+        let keys = from.keys_in(part, Some(bytes))?.forget(None);
+        return to.add_keys(part, &keys, is_current);
     }
+    let lasts = |pause: &[u8]| {
+        let until = Pause::in_force(pause, now)?.until;
+        let left = until.map(|it| it.duration_since(system_time(now)).unwrap_or_default());
+        Some(left.unwrap_or(Duration::MAX))
+    };
+    to.update(part, |own| {
+        Ok(match part {
+            _ if !is_current()? => None,
+            Part::History => {
+                let both = [own.unwrap_or_default(), b"\n", bytes].concat();
+                let tenures = history::merged(&both, []);
+                Some(tenures.iter().rev().flat_map(Tenure::line).collect())
+            }
+            Part::Pause => (lasts(bytes) > own.and_then(lasts)).then(|| bytes.into()),
+            _ => own.is_none().then(|| bytes.into()),
+        })
+    })
 }
 
 /// The later of two records that are over stays, so that epochs go on from it whatever the clock says.

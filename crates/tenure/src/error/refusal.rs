@@ -136,7 +136,7 @@ impl Refusal {
         if self.life == Life::Encloses {
             return f.write_str(
                 "That run started this process, which would wait for it for ever. \
-                 To join its tenure, keep the TENURE_ variables, as `sudo -E` does.",
+                 Only a `tenure run` can join its tenure, and it must keep the TENURE_ variables, as `sudo -E` does.",
             );
         }
         if self.life == Life::OutOfSight {

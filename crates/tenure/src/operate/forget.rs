@@ -1,6 +1,8 @@
 //! Lets a key run again.
 
 use crate::error::Error;
+use crate::record::key::Part;
+use crate::record::key_list::KeyState;
 use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::store::Store;
@@ -24,7 +26,17 @@ impl Store {
     /// If the store cannot be changed.
     pub fn forget(&self, role: &Role, key: Option<&Once>) -> Result<bool, Error> {
         let parts = self.parts(role);
-        let key = key.map(|once| parts.key_of(once, "", false)).transpose()?;
-        parts.forget(key.as_ref().map(|key| &*key.text))
+        let Some(once) = key else {
+            return parts.forget(None);
+        };
+        let key = parts.key_of(once, "", false)?;
+        let was_known = parts.forget(Some(&key.text))?;
+        // A period can also count through the key of another zone.
+        match parts.state_of(&key, &parts.keys(Part::Keys)?, None)?.0 {
+            KeyState::Done(other, _) | KeyState::UsedUp(other, _) if other != key.text => {
+                parts.forget(Some(&other))
+            }
+            _ => Ok(was_known),
+        }
     }
 }

@@ -57,14 +57,6 @@ pub(crate) fn shard_of(key: &str) -> u8 {
     shard_of_hash(&digest(key))
 }
 
-/// The byte of a stored list whose erasure takes the key out of it.
-pub(crate) fn place_of(key: &str, document: &[u8]) -> Option<usize> {
-    let hash = digest(key);
-    document
-        .windows(hash.len())
-        .position(|it| it == hash.as_bytes())
-}
-
 fn shard_of_hash(hash: &str) -> u8 {
     let first = hash.get(..2).and_then(|it| u8::from_str_radix(it, 16).ok());
     first.unwrap_or_default()

@@ -140,7 +140,7 @@ pub(crate) fn is_stem(text: &str) -> bool {
 }
 
 /// 128 bits of SHA-256, in hexadecimal.
-pub(crate) fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..16])
 }
 

@@ -106,8 +106,8 @@ pub trait RoleHandle: Debug + Send + Sync {
     /// Removes a part if it is still as it was `seen`, and says whether it was.
     fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error>;
 
-    /// For a store that is full: removes a part whatever it holds, or writes a `-` over one byte of it.
-    fn erase(&self, _part: Part, _byte: Option<usize>) -> Result<(), Error> {
+    /// For a store that is full: removes a part whatever it holds, or writes a `-` over the first letter of a word in it.
+    fn erase(&self, _part: Part, _word: Option<&str>) -> Result<(), Error> {
         Err(Error::unsupported("this store cannot make room"))
     }
 

@@ -14,8 +14,9 @@ use crate::error::Error;
 use crate::record::history::{self, Outcome, Tenure};
 use crate::record::json::{self, MAX_DOCUMENT_BYTES};
 use crate::record::key::{Part, Stem};
-use crate::record::key_list::{Entry, KeyList, KeyState, place_of, shard_of};
+use crate::record::key_list::{Entry, KeyList, KeyState, shard_of};
 use crate::record::once::{Key, Once};
+use crate::record::role::digest;
 use crate::record::zone::Zone;
 
 impl RoleParts {
@@ -201,8 +202,10 @@ impl RoleParts {
         match (written, key) {
             (Err(error), None) if error.is_full_disk() => self.handle.erase(part, None),
             (Err(error), Some(key)) if error.is_full_disk() => {
-                let place = self.read(part)?.and_then(|it| place_of(key, &it));
-                place.map_or(Ok(()), |byte| self.handle.erase(part, Some(byte)))
+                self.handle.erase(part, Some(&digest(key)))?;
+                // A write that had found space may have brought it back.
+                let is_gone = self.keys(part)?.forget(Some(key)).is_empty();
+                is_gone.then_some(()).ok_or(error)
             }
             (written, _) => written,
         }

@@ -76,4 +76,13 @@ fn a_new_zone_neither_skips_nor_repeats_a_period() {
     assert!(!job.runs(DAY, "2127-06-01T13:00:00Z", Some("JST-9")));
     assert!(job.runs(DAY, "2127-06-01T15:00:00Z", AS_STORED));
     assert!(!job.runs(DAY, "2127-06-01T23:30:00Z", AS_STORED));
+
+    let first_day = Once::of_period(DAY, "2127-06-01T13:00:00Z".parse().unwrap(), None);
+    let store = Store::directory(&job.0).unwrap();
+    assert!(
+        store
+            .forget(&Role::new("job").unwrap(), Some(&first_day))
+            .unwrap()
+    );
+    assert!(job.runs(DAY, "2127-06-01T13:00:00Z", AS_STORED));
 }

@@ -89,10 +89,8 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         limits,
     } = *args;
     announce.validate()?;
-    let entrypoint = match (&script, command.first()) {
-        (Some(script), _) => Some(entrypoint::of_script(script)),
-        (None, program) => program.and_then(|it| entrypoint::of_program(it)),
-    };
+    let entrypoint = script.as_deref().map(entrypoint::of_script);
+    let entrypoint = entrypoint.or_else(|| entrypoint::of_command(&command));
     let command = script.map_or(command, |script| {
         vec!["/bin/sh".into(), "-c".into(), script]
     });

@@ -138,13 +138,18 @@ pub(super) fn remove(paths: &Arc<RecordPaths>, seen: &Document) -> Result<bool, 
 }
 
 /// There is no guard around this, since that would need space.
-pub(super) fn erase(paths: &RecordPaths, byte: Option<usize>) -> Result<(), Error> {
-    if let Some(byte) = byte {
+pub(super) fn erase(paths: &RecordPaths, word: Option<&str>) -> Result<(), Error> {
+    if let Some(word) = word {
         let Some((_, path)) = find(paths)? else {
             return Ok(());
         };
+        // Through one descriptor, since the name may lead to another file at any moment.
         let written = paths.open(&path, Open::Rewrite).and_then(|file| {
-            file.write_at(&[ERASED], byte as u64)?;
+            let content = read_beyond(&*file, MAX_DOCUMENT_BYTES)?;
+            let place = content
+                .windows(word.len())
+                .position(|it| it == word.as_bytes());
+            place.map_or(Ok(()), |at| file.write_at(&[ERASED], at as u64))?;
             file.sync()
         });
         return written.context("write", &path);

@@ -57,8 +57,8 @@ impl RoleHandle for RoleFiles {
         documents::remove(&self.paths(part), seen)
     }
 
-    fn erase(&self, part: Part, byte: Option<usize>) -> Result<(), Error> {
-        documents::erase(&self.paths(part), byte)
+    fn erase(&self, part: Part, word: Option<&str>) -> Result<(), Error> {
+        documents::erase(&self.paths(part), word)
     }
 
     fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {
