@@ -195,3 +195,14 @@ fn callers_that_bring_a_store_in_at_once_lose_nothing() {
     expect(0, &mut tenure(&arena, CRON, "status"));
     assert!(arena.path("state/tenure").is_symlink());
 }
+
+#[test]
+fn deleting_the_whole_default_store_lets_no_rival_in_beside_its_holder() {
+    let arena = Arena::new();
+    let script = "trap \"sleep 0.5; say A; exit\" TERM; work A";
+    let _holder = start(&arena, CRON, "", script);
+    arena.await_word("A");
+    arena.expect_of(0, "rm -r home/.local");
+    let _rival = start(&arena, CRON, "--wait", "work B");
+    arena.assert_clean_takeover();
+}

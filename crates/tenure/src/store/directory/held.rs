@@ -323,7 +323,7 @@ impl HeldRecord for HeldFile {
     }
 
     fn presence(&self) -> Option<BorrowedFd<'_>> {
-        self.presence.as_ref()?.directory.descriptor()
+        self.presence.as_ref()?.directory()?.descriptor()
     }
 
     fn witness(&self) -> Option<BorrowedFd<'_>> {

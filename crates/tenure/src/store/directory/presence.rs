@@ -1,9 +1,11 @@
 //! A lock that shows a holder on a local disk even when all of its role's files have been deleted.
 //!
 //! It is a shared lock on one byte of the store's directory, which the record's name chooses. It
-//! excludes nobody. A rival looks for it only where it finds no tenure on record.
+//! excludes nobody. A rival looks for it only where it finds no tenure on record. The default store
+//! is made again when it has been deleted, so there the home directory gets such a lock too.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
@@ -11,53 +13,70 @@ use super::paths::RecordPaths;
 use crate::error::{Context, Error};
 use crate::sys::fs::{File, Open, is_unsupported};
 
+const UNDER_HOME: &str = ".local/state/tenure";
+
 #[derive(Debug)]
-pub(super) struct Presence {
-    pub(super) directory: Box<dyn File>,
-    byte: u64,
-}
+pub(super) struct Presence(Vec<(Box<dyn File>, u64)>);
 
 impl Presence {
     /// `None` where there is no such lock.
     pub(super) fn take(paths: &RecordPaths) -> Result<Option<Self>, Error> {
-        with_directory(paths, |directory, byte| {
+        let locks = for_each_lock(paths, |directory, byte| {
             directory.lock_byte(byte, true)?;
-            Ok(Self { directory, byte })
-        })
+            Ok((directory, byte))
+        })?;
+        Ok((!locks.is_empty()).then_some(Self(locks)))
+    }
+
+    /// The store's own directory.
+    pub(super) fn directory(&self) -> Option<&dyn File> {
+        self.0.first().map(|it| &*it.0)
     }
 
     /// Lets go, also for the processes that have inherited the descriptor. Dropping only closes it.
     pub(super) fn end(self) {
-        let _ = self.directory.lock_byte(self.byte, false);
+        for (directory, byte) in self.0 {
+            let _ = directory.lock_byte(byte, false);
+        }
     }
 }
 
 /// Whether a process that has held this record has not let go yet.
 pub(super) fn is_shown(paths: &RecordPaths) -> Result<bool, Error> {
-    let found = with_directory(paths, |directory, byte| directory.is_byte_locked(byte))?;
-    Ok(found == Some(true))
+    let found = for_each_lock(paths, |directory, byte| directory.is_byte_locked(byte))?;
+    Ok(found.contains(&true))
 }
 
-fn with_directory<T>(
+fn for_each_lock<T>(
     paths: &RecordPaths,
-    act: impl FnOnce(Box<dyn File>, u64) -> io::Result<T>,
-) -> Result<Option<T>, Error> {
+    act: impl Fn(Box<dyn File>, u64) -> io::Result<T>,
+) -> Result<Vec<T>, Error> {
+    let (store, mut results) = (&*paths.mount.path, Vec::new());
     // Deleting the record of a lock that has no TTL is the way to free it.
     if !paths.mount.local || !paths.durable {
-        return Ok(None);
+        return Ok(results);
     }
-    let opened = paths.fs().open(&paths.mount.path, Open::Directory);
-    match opened.and_then(|directory| act(directory, byte_of(paths))) {
-        Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::PermissionDenied => {
-            Ok(None)
+    let home = store
+        .ancestors()
+        .nth(3)
+        .filter(|_| store.ends_with(UNDER_HOME));
+    for directory in [store].into_iter().chain(home) {
+        let name = paths
+            .record
+            .strip_prefix(directory)
+            .unwrap_or(&paths.record);
+        let opened = paths.fs().open(directory, Open::Directory);
+        match opened.and_then(|opened| act(opened, byte_of(name))) {
+            Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::PermissionDenied => {
+            }
+            acted => results.push(acted.context("lock", directory)?),
         }
-        acted => acted.map(Some).context("lock", &paths.mount.path),
     }
+    Ok(results)
 }
 
-/// The first 62 bits of the SHA-256 hash of the record's name.
-fn byte_of(paths: &RecordPaths) -> u64 {
-    let name = paths.record.file_name().unwrap_or_default();
-    let hash = Sha256::digest(name.as_encoded_bytes());
+/// The first 62 bits of the SHA-256 hash of the record's path from that directory.
+fn byte_of(name: &Path) -> u64 {
+    let hash = Sha256::digest(name.as_os_str().as_encoded_bytes());
     u64::from_be_bytes(std::array::from_fn(|index| hash[index])) >> 2
 }
