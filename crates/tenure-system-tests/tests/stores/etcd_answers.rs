@@ -1,15 +1,15 @@
 //! Endpoints that are not a sound member of etcd, and listings that are large or interrupted.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tenure_system_tests::certificates::SERVER_NAME;
-use tenure_system_tests::etcd::Etcd;
 use tenure_system_tests::http_server::{HttpServer, Reply};
 use tenure_system_tests::proxy::Proxy;
 use tenure_system_tests::server::{Server, free_address, without_settings};
-use tenure_testkit::{Arena, expect};
+use tenure_testkit::Arena;
 
 use crate::etcd::{Prefix, SERVER};
 use crate::fixture::Fixture;
@@ -86,36 +86,32 @@ fn a_huge_file_is_refused() {
 }
 
 #[test]
-fn a_listing_with_large_values_is_paged_and_begins_again_after_a_compaction() {
-    let (etcd, files) = (Etcd::single(), Arena::new());
-    let member = etcd.members[0].address;
-    arena_at(member).expect(0, "run job -- true");
-    std::fs::write(files.path("value"), vec![b'x'; 1 << 20]).unwrap();
-    for index in 0..9 {
-        let value = std::fs::File::open(files.path("value")).unwrap();
-        expect(
-            0,
-            etcd.etcdctl(&["put", &format!("/tenure/b{index}")])
-                .stdin(value),
-        );
+fn a_listing_takes_smaller_pages_for_large_values_and_begins_again_after_a_compaction() {
+    let member = SERVER.members[0].address;
+    let near = Prefix::new();
+    for role in ["first", "second", "third"] {
+        drop(near.open().claim(&role.parse().unwrap()).acquire().unwrap());
     }
-    let is_first = AtomicBool::new(true);
+    let is_compacted = Arc::new(AtomicBool::new(false));
+    let was_compacted = is_compacted.clone();
     let front = HttpServer::start(move |request| {
-        if String::from_utf8_lossy(&request.body).contains("revision")
-            && is_first.swap(false, SeqCst)
-        {
-            let put = tenure_testkit::json(&etcd.control(&["put", "a", "b", "--write-out=json"]));
-            etcd.control(&["compact", &put["header"]["revision"].to_string()]);
+        let asked: Value = serde_json::from_slice(&request.body).unwrap();
+        if asked["limit"].as_u64() > Some(2) {
+            Reply::new(200, &" ".repeat(9 << 20))
+        } else if asked["revision"].is_string() && !is_compacted.swap(true, SeqCst) {
+            let why = "etcdserver: mvcc: required revision has been compacted";
+            Reply::new(400, &json!({"message": why}).to_string())
+        } else {
+            request.forward(member)
         }
-        request.forward(member)
     });
+    let arena = arena_at(format!("{}{}", front.address(), near.prefix));
+    let shown = arena.expect(0, "status").stdout;
     assert!(
-        arena_at(front.address())
-            .expect(0, "status")
-            .stdout
-            .contains("job")
+        shown.contains("first") && shown.contains("third"),
+        "{shown}"
     );
-    assert!(front.take_requests().len() > 5);
+    assert!(was_compacted.load(SeqCst));
 }
 
 #[test]
