@@ -5,8 +5,14 @@ cd "$(dirname "$0")/.."
 tools=$1
 
 # A check links nothing, so `true` can stand in for the C compiler that we do not have.
-PATH=$tools/rust/bin:$PATH CC_x86_64_apple_darwin=true AR_x86_64_apple_darwin=true \
-    cargo check --locked -p tenure-cli --target-dir target/oldest --target x86_64-apple-darwin
+PATH=$tools/apple/bin:$PATH TARGET_CC=true TARGET_AR=true \
+    cargo check --locked --workspace --all-targets --all-features --ignore-rust-version \
+    --target-dir target/apple --target x86_64-apple-darwin --target aarch64-apple-darwin
+
+# That framework can crash a forked process.
+if cargo tree --locked --workspace --all-features --target aarch64-apple-darwin -e normal | grep security-framework; then
+    exit 1
+fi
 
 # This shows that the oldest Rust builds it for Linux, and packaging/release finds it done.
 PATH=$tools/rust/bin:$PATH CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \

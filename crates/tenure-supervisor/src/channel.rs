@@ -1,12 +1,13 @@
 //! Messages between tenure's own processes: a line of JSON each, perhaps with a descriptor.
 
-use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -30,6 +31,9 @@ pub struct Channel<Out, In> {
 /// The two ends of a new connection.
 pub fn pair<A, B>() -> io::Result<(Channel<A, B>, Channel<B, A>)> {
     let (one, other) = UnixStream::pair()?;
+    // On macOS, no flag keeps a single `send` from blocking.
+    one.set_nonblocking(true)?;
+    other.set_nonblocking(true)?;
     Ok((Channel::new(one), Channel::new(other)))
 }
 
@@ -70,22 +74,23 @@ impl<Out, In> Channel<Out, In> {
 impl<Out, In: DeserializeOwned> Channel<Out, In> {
     /// The next message, if one is there.
     pub fn try_receive(&mut self) -> Option<In> {
-        self.next(RecvFlags::DONTWAIT)
+        self.next(false)
     }
 
     /// Waits for the next message, or for the other end to go.
     pub fn receive(&mut self) -> Option<In> {
-        self.next(RecvFlags::empty())
+        self.next(true)
     }
 
-    fn next(&mut self, flags: RecvFlags) -> Option<In> {
+    fn next(&mut self, waits: bool) -> Option<In> {
         while !self.closed {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 let message = serde_json::from_slice(self.unread.drain(..=end).as_slice()).ok();
                 self.closed = message.is_none();
                 return message;
             }
-            match self.read(flags) {
+            match self.read() {
+                Err(Errno::AGAIN) if waits => wait_for(&self.sender.0, PollFlags::IN),
                 Err(Errno::AGAIN) => break,
                 Ok(1..) | Err(Errno::INTR) => {}
                 Ok(0) | Err(_) => self.closed = true,
@@ -94,14 +99,14 @@ impl<Out, In: DeserializeOwned> Channel<Out, In> {
         None
     }
 
-    fn read(&mut self, flags: RecvFlags) -> Result<usize, Errno> {
+    fn read(&mut self) -> Result<usize, Errno> {
         let (mut bytes, mut space) = ([0; 1024], [MaybeUninit::uninit(); ONE_DESCRIPTOR]);
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let count = recvmsg(
             &self.sender.0,
             &mut [IoSliceMut::new(&mut bytes)],
             &mut control,
-            flags,
+            RecvFlags::empty(),
         )?
         .bytes;
         self.unread.extend_from_slice(&bytes[..count]);
@@ -126,18 +131,31 @@ impl<Out> Clone for Sender<Out> {
 
 impl<Out: Serialize> Sender<Out> {
     /// Sends a message, and waits for room if it must.
-    pub fn send(&self, message: &Out, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        let line = line(message)?;
-        let sent = send_with(&self.0, &line, descriptor)?;
-        (&*self.0).write_all(&line[sent..])
+    pub fn send(&self, message: &Out, mut descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let (line, mut sent) = (line(message)?, 0);
+        while sent < line.len() {
+            match send_with(&self.0, &line[sent..], descriptor) {
+                Ok(count) => (sent, descriptor) = (sent + count, None),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    wait_for(&self.0, PollFlags::OUT)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// Sends a short message, or drops it where the other end has left hundreds unread.
     pub fn offer(&self, message: &Out) {
         if let Ok(line) = line(message) {
-            let _ = send(&self.0, &line, SendFlags::DONTWAIT);
+            let _ = send(&self.0, &line, SendFlags::empty());
         }
     }
+}
+
+fn wait_for(socket: &UnixStream, readiness: PollFlags) {
+    // The caller tries again, and hears of any failure then.
+    let _ = poll(&mut [PollFd::new(socket, readiness)], None);
 }
 
 /// Sends some bytes, and a descriptor with them.
@@ -182,4 +200,19 @@ fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     Ok(line)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn offers_to_a_deaf_end_are_dropped_whole_and_a_long_message_waits_for_room() {
+        let (speaker, mut listener) = super::pair::<String, ()>().unwrap();
+        (0..100_000).for_each(|_| speaker.sender.offer(&"short".into()));
+        let long = "x".repeat(20_000);
+        std::thread::scope(|scope| {
+            scope.spawn(|| speaker.sender.send(&long, None).unwrap());
+            let mut heard = std::iter::from_fn(|| listener.receive());
+            assert_eq!(heard.find(|it| it != "short").as_ref(), Some(&long));
+        });
+    }
 }

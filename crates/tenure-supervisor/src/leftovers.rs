@@ -1,7 +1,7 @@
 //! Looks at the processes that have outlived the command, and keeps what was last found.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::net::UnixDatagram;
+use std::os::fd::OwnedFd;
 
 use libc::SIGHUP;
 use tenure::internals::TreeMark;
@@ -26,7 +26,7 @@ pub struct Survey {
     checks: Vec<Pid>,
     /// The daemons and their children, and the sessions in which there is nothing else.
     spared: (HashSet<Pid>, HashSet<i32>),
-    marks: HashMap<Pid, UnixDatagram>,
+    marks: HashMap<Pid, OwnedFd>,
     named_job: Option<Leftovers>,
     named_daemons: HashSet<Pid>,
 }
@@ -93,14 +93,20 @@ impl Survey {
         let (session, ignores_hangup) = (os::session(process.pid), os::ignores(process, SIGHUP));
         let may_be_daemon =
             session != self.start.session || (ignores_hangup && !self.start.ignores_hangup);
+        let running = may_be_daemon.then(|| os::running(process));
+        // On macOS only the command line has the name that a process has given itself.
+        let title = running.iter().flat_map(|it| it.arguments.first());
+        let mut names = title.chain([&process.name]);
         Seen {
             pid: process.pid.as_raw_pid(),
             parent,
             session,
             ignores_hangup,
-            runs_own_program: may_be_daemon && self.program.is_run_by(&os::running(process)),
+            runs_own_program: running
+                .as_ref()
+                .is_some_and(|it| self.program.is_run_by(it)),
             has_joined: may_be_daemon && TreeMark::Joined.is_set(&self.token, process.listed_as),
-            is_watchdog: process.name.as_bytes() == crate::watchdog::NAME.to_bytes(),
+            is_watchdog: names.any(|name| name.as_bytes() == crate::watchdog::NAME.to_bytes()),
             dead: process.dead || session < 0,
         }
     }

@@ -32,6 +32,7 @@ mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use tenure::{Claim, Lease, Stop, internals};
@@ -174,14 +175,16 @@ pub fn supervise<E: Send + 'static, T>(
     let set_up = || {
         // A shell that ends in `exec tenure` leaves us its children, which are not ours to end.
         let tree = tree::Tree::sparing(os::present_descendants());
-        os::adopt_orphans()?;
+        let (own_pid, socket) = (rustix::process::getpid(), tree_socket::pair()?);
+        os::adopt_orphans(own_pid, socket.1.as_fd())?;
         let (to_watchdog, to_wrapper) = channel::pair()?;
-        let own_pid = rustix::process::getpid();
         let os::Forked::Parent(watchdog) = os::fork(&one_thread)? else {
             drop(to_watchdog);
-            os::run_and_exit(|| watchdog::main(&one_thread, own_pid, to_wrapper, job, inherited));
+            os::run_and_exit(|| {
+                watchdog::main(&one_thread, own_pid, to_wrapper, socket, job, inherited)
+            });
         };
-        drop(to_wrapper);
+        drop((to_wrapper, socket));
         activation::close_passed_descriptors(own_pid);
         let (watchdog, observer) = ((watchdog, to_watchdog), Box::new(observe));
         event_loop::EventLoop::open(

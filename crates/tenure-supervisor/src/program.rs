@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The kernel cuts a process's name off here.
-const LONGEST_NAME: usize = 15;
+const LONGEST_NAME: usize = if cfg!(target_os = "macos") { 16 } else { 15 };
 /// Each of these files is many programs.
 const MULTI_CALL: [&str; 3] = ["busybox", "coreutils", "toybox"];
 const SHELLS: [&str; 7] = ["sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"];

@@ -61,7 +61,7 @@ mod tests {
         for text in ["INT", "int", "SIGINT", " SigInt ", "2"] {
             assert_eq!(parse_stop_signal(text), Ok(libc::SIGINT), "{text}");
         }
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(tenure_portable)))]
         assert_eq!(parse_stop_signal("SIGRTMIN+3"), Ok(libc::SIGRTMIN() + 3));
         for text in ["", "SIG", "0", "-2", "999", "INTERRUPT", "stop", "CONT"] {
             assert!(parse_stop_signal(text).is_err(), "{text}");

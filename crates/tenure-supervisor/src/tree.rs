@@ -84,7 +84,10 @@ impl Tree {
 
     /// Sends a signal to each process, and returns those that live and have got it.
     pub fn signal(&mut self, mut processes: Vec<Process>, signal: Signal) -> Vec<Process> {
-        let refused = processes.extract_if(.., |process| !os::kill(process.pid, signal));
+        let refused = processes.extract_if(.., |process| {
+            os::before_signal(process.pid, signal);
+            !os::kill(process.pid, signal)
+        });
         let refused = Vec::from_iter(refused);
         self.note_refusal(signal, refused);
         processes.retain(|process| !process.dead);
@@ -96,6 +99,7 @@ impl Tree {
         let Some(command) = self.command else {
             return false;
         };
+        os::note_descendants();
         let is_allowed = os::kill(command, signal);
         if !is_allowed {
             let listed = self.list().into_iter().filter(|it| it.pid == command);
@@ -199,8 +203,13 @@ impl Tree {
 
     /// Kills every process, and returns those that it has killed.
     pub fn kill(&mut self) -> Vec<Process> {
-        // A head start for the one that takes longest to die, unless its children would get away.
-        if let Some(command) = self.command.filter(|_| os::ADOPTS_ORPHANS) {
+        if !os::ADOPTS_ORPHANS {
+            // So that none has a child between the listing and its death, which might get away.
+            self.walk(BelowHidden::Skip, |process| {
+                _ = os::kill(process.pid, SIGSTOP)
+            });
+        } else if let Some(command) = self.command {
+            // A head start for the one that takes longest to die.
             os::kill(command, SIGKILL);
         }
         self.signal(self.list(), SIGKILL)

@@ -14,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use rustix::net::{RecvFlags, recv};
 
-use crate::channel;
+use crate::{channel, os};
 
 /// Where the command gets it: above the numbers that scripts use, or at least above 9.
 const NUMBERS: [i32; 2] = [100, 10];
@@ -22,7 +22,7 @@ const NUMBERS: [i32; 2] = [100, 10];
 /// The watchdog's end.
 pub struct TreeSocket {
     sender: UnixStream,
-    inode: u64,
+    id: u64,
 }
 
 /// The end that the command inherits.
@@ -30,14 +30,14 @@ pub struct CommandEnd(OwnedFd);
 
 pub fn pair() -> io::Result<(TreeSocket, CommandEnd)> {
     let (sender, receiver) = UnixStream::pair()?;
-    let inode = rustix::fs::fstat(&receiver)?.st_ino;
-    Ok((TreeSocket { sender, inode }, CommandEnd(receiver.into())))
+    let id = os::socket_id(receiver.as_fd())?;
+    Ok((TreeSocket { sender, id }, CommandEnd(receiver.into())))
 }
 
 impl TreeSocket {
     /// The variable that names the socket to the members of the tree.
     pub fn variable(&self, token: &str) -> (String, OsString) {
-        tenure::internals::tree_variable(token, self.inode)
+        tenure::internals::tree_variable(token, self.id)
     }
 
     /// Puts the witness in, and closes this end, so that a command that reads the socket does not hang.
@@ -46,6 +46,12 @@ impl TreeSocket {
             channel::send_with(&self.sender, b"\n", witness)?;
         }
         Ok(())
+    }
+}
+
+impl AsFd for CommandEnd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

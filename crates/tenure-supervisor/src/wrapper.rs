@@ -151,6 +151,7 @@ fn hold<E>(
 ) -> io::Result<()> {
     // Never closed: on a share, closing waits for the store.
     let witness = ManuallyDrop::new(witness?);
+    os::follow_orphans(&tenure.token);
     events
         .watchdog
         .sender

@@ -41,7 +41,8 @@ impl Default for Arena {
 impl Arena {
     pub fn new() -> Self {
         let arena = Self {
-            directory: TempDir::new().unwrap(),
+            // On macOS, a link leads there, and tenure names a store by its real path.
+            directory: TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap(),
             variables: Vec::new(),
         };
         fs::create_dir(arena.path("store")).unwrap();
@@ -122,6 +123,9 @@ impl Arena {
         }
         command.env("KUBECONFIG", self.path("no-kubeconfig"));
         command.env("AWS_EC2_METADATA_DISABLED", "true");
+        if crate::PORTABLE {
+            command.env("PATH", &*crate::stand_ins::PATH);
+        }
         command.envs(self.variables.iter().cloned());
         command
     }

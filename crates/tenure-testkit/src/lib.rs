@@ -11,6 +11,7 @@ mod files;
 mod hooked;
 mod process;
 mod stage;
+mod stand_ins;
 mod terminal;
 
 pub use arena::*;

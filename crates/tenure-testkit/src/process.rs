@@ -13,6 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+/// Whether the code for macOS is being tested, there or on Linux.
+pub const PORTABLE: bool = cfg!(any(target_os = "macos", tenure_portable));
+
 pub(crate) fn built_path(name: &str) -> PathBuf {
     let test = std::env::current_exe().unwrap();
     let mut directories = test.ancestors().skip(1);
@@ -69,9 +72,41 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// A process's state letter, or nothing once it has been reaped.
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub fn state(pid: Pid) -> Option<char> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     stat.rsplit_once(") ")?.1.chars().next()
+}
+
+/// A process's state letter, or nothing once it has ended. An orphan is not tenure's to reap here.
+#[cfg(any(target_os = "macos", tenure_portable))]
+pub fn state(pid: Pid) -> Option<char> {
+    use tenure::internals::process_table::{self, State};
+    match process_table::of(pid.as_raw_pid())?.state {
+        State::Alive => Some('S'),
+        State::Stopped => Some('T'),
+        State::Exited => None,
+    }
+}
+
+/// A process's parent.
+pub fn parent(pid: Pid) -> Pid {
+    #[cfg(all(target_os = "linux", not(tenure_portable)))]
+    let entry = tenure::internals::procfs::Entry::of(pid.as_raw_pid());
+    #[cfg(any(target_os = "macos", tenure_portable))]
+    let entry = tenure::internals::process_table::of(pid.as_raw_pid());
+    Pid::from_raw(entry.unwrap().parent).unwrap()
+}
+
+/// What `killall` and `pkill` select a process by, which is also what `ps` shows.
+pub fn names(pid: Pid) -> String {
+    #[cfg(all(target_os = "linux", not(tenure_portable)))]
+    let words = ["comm", "cmdline"].map(|it| {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{it}")).unwrap()).into_owned()
+    });
+    #[cfg(any(target_os = "macos", tenure_portable))]
+    let words = tenure::internals::process_table::invocation(pid.as_raw_pid()).arguments;
+    words.join(" ")
 }
 
 #[track_caller]

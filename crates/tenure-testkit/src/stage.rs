@@ -48,7 +48,9 @@ impl Stage {
     pub fn on(type_name: &'static str) -> Self {
         let dates = FileDates::default();
         Self {
-            directory: Arc::new(TempDir::new().unwrap()),
+            directory: Arc::new(
+                TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap(),
+            ),
             clock: dates.clock.clone(),
             dates,
             type_name,

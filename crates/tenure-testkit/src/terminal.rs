@@ -20,11 +20,12 @@ pub fn open_terminal() -> (File, String) {
 pub fn on_terminal(mut command: Command) -> String {
     let (mut screen, device) = open_terminal();
     let output = || device_at(&device);
-    command.stdout(output()).stderr(output()).status().unwrap();
+    let mut child = command.stdout(output()).stderr(output()).spawn().unwrap();
     drop(command);
     let mut shown = Vec::new();
-    // It ends in EIO.
+    // On Linux it ends in EIO. On macOS, the command cannot exit before its output is read.
     let _ = screen.read_to_end(&mut shown);
+    child.wait().unwrap();
     String::from_utf8(shown).unwrap()
 }
 

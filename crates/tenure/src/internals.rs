@@ -39,7 +39,9 @@ pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Token
 pub use crate::sys::fs::{
     Attributes, File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times,
 };
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "macos", tenure_portable))]
+pub use crate::sys::process_table;
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};
 pub use crate::sys::tree_marks::TreeMark;

@@ -85,6 +85,7 @@ fn the_pid_file_and_the_receipt_are_there_before_the_command() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // macOS has no second mount to write to.
 fn they_may_be_on_another_mount_where_a_late_holders_copy_is_cleared_away() {
     let (arena, other) = (Arena::new(), tempfile::tempdir_in("/dev/shm").unwrap());
     fs::write(other.path().join(".receipt.staged-1"), "late").unwrap();

@@ -1,5 +1,4 @@
 //! The command as a script sees it: flags, messages, JSON and exit codes.
-#![cfg(target_os = "linux")]
 
 mod bad_input;
 mod default_stores;

@@ -83,8 +83,7 @@ fn a_secret_that_is_typed_by_mistake_stays_out_of_the_store_and_the_process_list
     );
     let run = arena.start(&format!("--wait --store {url}"), "true");
     let _connection = listener.accept().unwrap();
-    let shown = std::fs::read(format!("/proc/{}/cmdline", run.pid())).unwrap();
-    assert!(String::from_utf8_lossy(&shown).contains("postgres://ada:*******@127"));
+    assert!(tenure_testkit::names(run.pid()).contains("postgres://ada:*******@127"));
 }
 
 #[test]

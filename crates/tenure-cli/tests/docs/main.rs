@@ -1,5 +1,4 @@
 //! The docs say what is so: their transcripts are run, and their links, tests and flags exist.
-#![cfg(target_os = "linux")]
 
 mod references;
 mod transcripts;

@@ -1,7 +1,6 @@
 //! The queue, slots, pauses, keys and monitoring on a directory store.
 //!
 //! The system suite runs the scenarios of `feature_tests!` on every other store.
-#![cfg(target_os = "linux")]
 
 mod damage;
 mod holding;

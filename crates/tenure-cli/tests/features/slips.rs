@@ -84,7 +84,7 @@ fn each_other_slip_gets_the_right_line_and_nothing_is_claimed() {
 #[test]
 fn a_nested_run_without_the_variables_is_refused_at_once_although_it_waits() {
     let arena = Arena::new();
-    let nested = r#"env -i "$TENURE" run job --store store --wait -- /bin/true"#;
+    let nested = r#"env -i "$TENURE" run job --store store --wait -- /bin/sh -c :"#;
     let mut outer = arena.contend("A", "", nested);
     outer.assert_exit(75);
     assert_contains(&outer.stderr(), "keep the TENURE_ variables");

@@ -54,10 +54,11 @@ fn it_tells_of_doubt_of_its_end_and_of_a_loss() {
     let arena = Arena::new();
     let mut holder = hold(&arena, LONG);
     assert_events(&arena, &["acquired"]);
-    arena.expect_of(
-        0,
-        &format!("mkdir in; touch in/owner-neo; mv -T in {RECORD}.lifecycle-guard"),
-    );
+    arena.expect_of(0, "mkdir in; touch in/owner-neo");
+    let guard = arena.path(&format!("{RECORD}.lifecycle-guard"));
+    tenure_testkit::eventually("it is inside", || {
+        fs::rename(arena.path("in"), &guard).is_ok()
+    });
     assert_events(&arena, &["acquired", "unverified"]);
     arena.expect_of(0, &format!("rm -rf {RECORD}.lifecycle-guard"));
     assert_events(&arena, &["acquired", "unverified", "verified"]);
@@ -99,6 +100,7 @@ fn a_standby_whose_caller_has_gone_gives_up() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // Only Linux has /dev/full.
 fn a_caller_that_cannot_be_told_is_left_holding_nothing() {
     let arena = Arena::new();
     arena.hold_briefly(74, "> /dev/full");

@@ -1,5 +1,4 @@
 //! The operator's commands on a directory store. The system suite runs them on every store.
-#![cfg(target_os = "linux")]
 
 mod doctor;
 mod hold;

@@ -91,6 +91,7 @@ fn the_reader_sees_the_end_when_the_command_closes_stdout() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(tenure_portable)))] // It reads them from /proc.
 fn the_signal_mask_and_ignored_signals_are_inherited() {
     let states = [
         "--default-signal",
@@ -107,7 +108,7 @@ fn the_signal_mask_and_ignored_signals_are_inherited() {
 #[test]
 fn the_only_new_descriptor_is_the_witness_and_it_is_out_of_the_way() {
     let listed = |run| {
-        let list = format!("{run} ls /proc/self/fd 5< log");
+        let list = format!("{run} ls /dev/fd 5< log");
         let numbers = String::from_utf8(stdout(&mut Arena::new().shell(&list))).unwrap();
         std::collections::BTreeSet::from_iter(numbers.lines().map(|it| it.parse::<u32>().unwrap()))
     };

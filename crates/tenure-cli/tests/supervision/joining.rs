@@ -24,6 +24,7 @@ fn a_process_outside_the_tree_contends_whatever_variables_it_has() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(tenure_portable)))] // On macOS, such a process escapes.
 fn a_member_joins_without_the_descriptor_and_as_an_orphan() {
     let arena = Arena::new();
     arena.script(

@@ -74,13 +74,10 @@ fn a_child_that_ignores_hangups_as_the_command_did_is_no_daemon() {
 
 #[test]
 fn the_commands_own_program_keeps_the_role_however_it_detaches() {
-    for command in [
-        "-- ./server",
-        "-- sh server",
-        "-c ./server",
-        "-- ./launcher",
-        "-- env ./link",
-    ] {
+    let direct = ["-- ./server", "-- sh server", "-c ./server"];
+    // macOS does not name a process after the script that it executes.
+    let indirect = ["-- ./launcher", "-- env ./link"].into_iter();
+    for command in indirect.filter(|_| cfg!(target_os = "linux")).chain(direct) {
         let arena = Arena::new();
         arena.script(
             "server",
@@ -101,10 +98,10 @@ fn the_commands_own_program_keeps_the_role_however_it_detaches() {
 #[test]
 fn whatever_ends_the_rest_of_the_job_spares_the_daemon_and_leaves_the_key_undone() {
     for (how, code, outcome) in [
-        ("stop", 143, "stopped 143"),
-        ("TERM", 143, "stopped 143"),
-        ("INT", 130, "stopped 130"),
-        ("USR1", 138, "failed 138"),
+        ("stop", 143, "stopped"),
+        ("TERM", 143, "stopped"),
+        ("INT", 130, "stopped"),
+        ("USR1", 128 + Signal::USR1.as_raw(), "failed"),
     ] {
         let arena = arena_with_daemon();
         let mut run = waiting(&arena, &format!("{LONG} --once d1 --grace 1h"));
@@ -113,7 +110,7 @@ fn whatever_ends_the_rest_of_the_job_spares_the_daemon_and_leaves_the_key_undone
             _ => arena.expect_of(0, &format!("kill -{how} {}", run.pid())),
         };
         run.assert_exit(code);
-        assert_eq!(recorded(&arena), outcome, "{how}");
+        assert_eq!(recorded(&arena), format!("{outcome} {code}"), "{how}");
         arena.await_work("D");
         arena.start("--once d1", "exit 9").assert_exit(9);
     }

@@ -45,10 +45,7 @@ fn killing_the_whole_process_group_spares_the_watchdog() {
 fn killing_all_that_is_called_tenure_spares_the_watchdog() {
     let arena = Arena::new();
     let (holder, _standby) = (arena.holder(LONG, TREE), arena.standby());
-    let is_called_tenure = |pid: &_| {
-        let shown = ["comm", "cmdline"].map(|it| fs::read(format!("/proc/{pid}/{it}")).unwrap());
-        String::from_utf8_lossy(&shown.concat()).contains("tenure")
-    };
+    let is_called_tenure = |pid: &_| tenure_testkit::names(*pid).contains("tenure");
     let own = [arena.pid("watchdog"), holder.pid()].into_iter();
     for pid in Vec::from_iter(own.filter(is_called_tenure)) {
         signal(pid, Signal::KILL);
@@ -76,6 +73,10 @@ fn with_both_killed_the_command_dies_and_its_children_keep_the_witness() {
             await_stopped(holder.pid());
             signal(arena.pid("watchdog"), Signal::KILL);
         }
+    }
+    if tenure_testkit::PORTABLE {
+        // No process dies with its parent there.
+        signal(arena.pid("command"), Signal::KILL);
     }
     eventually("the command is dead", || {
         matches!(state(arena.pid("command")), None | Some('Z'))
@@ -234,7 +235,11 @@ fn children_that_tenure_inherited_are_not_its_to_end() {
 
 #[test]
 fn nothing_that_the_command_does_to_its_descriptor_counts_as_its_death() {
-    for misuse in ["flock -u 100", "flock -s 100", "bash -c 'cat <&100'"] {
+    // macOS has no flock(1).
+    let locking = ["flock -u 100", "flock -s 100"]
+        .into_iter()
+        .filter(|_| cfg!(target_os = "linux"));
+    for misuse in locking.chain(["bash -c 'cat <&100'"]) {
         let arena = Arena::new();
         let holder = arena.holder(LONG, &format!("{misuse}; work A"));
         arena.start(LONG, "true").assert_exit(75);

@@ -107,6 +107,7 @@ fn terminated_on_a_full_pipe(mut command: Command, is_stuck: impl Fn(Pid) -> boo
     child.wait().unwrap().code()
 }
 
+#[cfg(target_os = "linux")]
 fn waits_to_write(pid: Pid) -> bool {
     let mut threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     threads
@@ -114,6 +115,7 @@ fn waits_to_write(pid: Pid) -> bool {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // Only /proc shows what a thread waits for.
 fn term_ends_a_refused_run_whose_stderr_is_full() {
     let arena = Arena::new();
     let _holder = arena.holder(LONG, "work A");

@@ -1,11 +1,8 @@
 //! What systemd hands to a service, and what it is told.
 
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use rustix::process::Signal;
 
-use rustix::process::{PidfdFlags, Signal, pidfd_open};
-
-use tenure_testkit::{Arena, LONG, Run, eventually, expect};
+use tenure_testkit::{Arena, LONG, Run, eventually};
 
 #[test]
 fn variables_that_name_the_wrapper_name_the_command_and_others_stay() {
@@ -16,7 +13,9 @@ fn variables_that_name_the_wrapper_name_the_command_and_others_stay() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 fn the_unique_id_of_the_listener_is_the_commands() {
+    use rustix::process::{PidfdFlags, pidfd_open};
     let id = |pid| {
         let process = pidfd_open(pid, PidfdFlags::empty()).unwrap();
         rustix::fs::fstat(process).unwrap().st_ino.to_string()
@@ -61,14 +60,17 @@ fn a_standby_is_ready_and_says_what_it_waits_for_and_then_what_it_holds() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn only_notify_uses_the_socket_which_may_have_an_abstract_name() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
     let arena = Arena::new();
     let name = arena.path("notify").display().to_string();
     let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     socket.set_nonblocking(true).unwrap();
     for (flag, is_told) in [("", false), ("--notify", true)] {
         let mut run = arena.tenure(&format!("run job {flag} -- printenv NOTIFY_SOCKET"));
-        let ran = expect(0, run.env("NOTIFY_SOCKET", format!("@{name}")));
+        let ran = tenure_testkit::expect(0, run.env("NOTIFY_SOCKET", format!("@{name}")));
         assert_eq!(ran.stdout, format!("@{name}\n"));
         assert_eq!(socket.recv(&mut [0; 100]).is_ok(), is_told);
     }

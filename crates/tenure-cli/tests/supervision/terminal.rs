@@ -6,14 +6,19 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use tenure_testkit::{Arena, LONG, Run, SHORT, await_stopped, eventually, signal};
+use tenure_testkit::{Arena, LONG, Run, SHORT, await_stopped, eventually, parent, signal};
 
 const CTRL_C: &str = "\x03";
 const CTRL_Z: &str = "\x1a";
 /// Starts the job as an interactive shell would, logs how it stopped, and brings it back when told.
 const JOB_CONTROL: &str = "set -m; $RUN; say stopped-$?; await fg; fg; say ended-$?";
 
-const NOTE_WRAPPER: &str = "cut -d ' ' -f 4 /proc/$PPID/stat > wrapper.pid";
+/// What a shell logs for a job that Ctrl-Z has stopped.
+const STOPPED: &str = if cfg!(target_os = "macos") {
+    "stopped-146"
+} else {
+    "stopped-148"
+};
 
 /// A shell that leads a session on a terminal of its own.
 struct Terminal {
@@ -63,12 +68,11 @@ impl Terminal {
 #[test]
 fn ctrl_c_is_delivered_once() {
     let arena = Arena::new();
-    let script =
-        format!("{NOTE_WRAPPER}; trap 'say interrupted' INT; trap 'say marker' USR1; work A");
-    let terminal = Terminal::open(&arena, "trap : INT; $RUN", LONG, &script);
+    let script = "trap 'say interrupted' INT; trap 'say marker' USR1; work A";
+    let terminal = Terminal::open(&arena, "trap : INT; $RUN", LONG, script);
     arena.await_word("A");
     // Held back, so that a second SIGINT could not merge with the first.
-    let wrapper = arena.pid("wrapper");
+    let wrapper = parent(arena.pid("watchdog"));
     signal(wrapper, Signal::STOP);
     await_stopped(wrapper);
     terminal.press(CTRL_C);
@@ -113,7 +117,7 @@ fn ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_back() {
     );
     arena.await_word("A");
     terminal.press(CTRL_Z);
-    arena.await_word("stopped-148");
+    arena.await_word(STOPPED);
     arena.touch("fg");
     terminal.press("hello\n");
     arena.await_word("ended-6");
@@ -124,18 +128,18 @@ fn ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_back() {
 fn ctrl_z_does_nothing_where_the_command_ignores_it_or_no_shell_could_continue_it() {
     for (session, trap) in [(JOB_CONTROL, "trap '' TSTP;"), ("exec $RUN", "")] {
         let arena = Arena::new();
-        let script = format!("{trap} {NOTE_WRAPPER}; trap 'say marker' USR1; work A");
+        let script = format!("{trap} trap 'say marker' USR1; work A");
         let terminal = Terminal::open(&arena, session, LONG, &script);
         arena.await_word("A");
         terminal.press(CTRL_Z);
         terminal.await_echo("^Z");
         // A stopped wrapper would not pass this on. Twice, as it may stop just after the first.
         for count in 1..=2 {
-            signal(arena.pid("wrapper"), Signal::USR1);
+            signal(parent(arena.pid("watchdog")), Signal::USR1);
             eventually("the signal is passed on", || arena.count("marker") == count);
         }
         arena.await_work("A");
-        assert_eq!(arena.count("stopped-148"), 0);
+        assert_eq!(arena.count(STOPPED), 0);
     }
 }
 
@@ -150,7 +154,7 @@ fn health_checks_pause_with_the_job() {
         let terminal = Terminal::open(&arena, JOB_CONTROL, &options, &script);
         arena.await_word("A");
         terminal.press(CTRL_Z);
-        arena.await_word("stopped-148");
+        arena.await_word(STOPPED);
         arena.touch("away");
         // Time for many checks.
         arena.expect_of(
@@ -188,7 +192,7 @@ fn the_keys_reach_what_the_command_has_left() {
     );
     terminal.await_echo("would not wait");
     terminal.press(CTRL_Z);
-    arena.await_word("stopped-148");
+    arena.await_word(STOPPED);
     arena.touch("fg");
     eventually("it goes on", || {
         tenure_testkit::state(arena.pid("left")) == Some('S')
@@ -212,7 +216,7 @@ fn stopped_job(arena: &Arena, options: &str) -> Terminal {
     );
     arena.await_word("A");
     terminal.press(CTRL_Z);
-    arena.await_word("stopped-148");
+    arena.await_word(STOPPED);
     terminal
 }
 
@@ -227,6 +231,7 @@ fn fg_after_a_takeover_does_not_let_the_old_command_run() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(tenure_portable)))] // On macOS, the job is killed at its deadline.
 fn fg_long_after_the_ttl_goes_on_if_nobody_took_over() {
     let arena = Arena::new();
     let _terminal = stopped_job(&arena, "--ttl 2s");

@@ -54,6 +54,8 @@ pub enum Event {
     CheckEnded(Exit),
     /// The wrapper is stopped, and nobody but us can make the suspended tree run.
     Pinned,
+    /// The wrapper is stopped, and this system lets whoever continues its group make the tree run.
+    CannotPin,
     /// The wrapper is stopped along with the command, as after Ctrl-Z.
     JobStopped,
     /// Some processes may have escaped the suspension.
@@ -192,6 +194,11 @@ impl Machine {
             }
             Event::JobStopped => self.job_stopped = self.command == Command::Stopped,
             Event::NotSuspendable => self.lose(now, Cause::NotSuspendable, now),
+            // After Ctrl-Z, `fg` would let it run beside a successor.
+            Event::CannotPin if self.command == Command::Stopped => {
+                self.lose(now, Cause::NotSuspendable, now)
+            }
+            Event::CannotPin => {}
             Event::CommandContinued => {
                 self.become_unstopped(Command::Running);
                 if let Tree::Suspended { sweeps, .. } = &mut self.tree {

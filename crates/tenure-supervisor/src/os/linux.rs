@@ -15,14 +15,30 @@ use rustix::time::{
 
 use tenure::internals::procfs::Entry;
 
-use super::{Pid, Signal};
+use super::{Pid, Reaped, Signal};
 
 /// Whether a process stays among our descendants when its parent dies.
 pub const ADOPTS_ORPHANS: bool = true;
 
+/// Whether [`pin`](super::pin) can work.
+pub const CAN_PIN: bool = true;
+
 /// Makes this process the parent of every orphan below it.
-pub fn adopt_orphans() -> io::Result<()> {
+pub fn adopt_orphans(_wrapper: Pid, _tree_socket: BorrowedFd<'_>) -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+// The kernel keeps track of the orphans, so these have nothing to do.
+pub fn follow_orphans(_token: &str) {}
+pub fn before_signal(_: Pid, _: Signal) {}
+pub fn note_descendants() {}
+pub(super) fn with_orphans(of_children: Reaped) -> Reaped {
+    of_children
+}
+
+/// What tells a socket from all others.
+pub fn socket_id(socket: BorrowedFd<'_>) -> io::Result<u64> {
+    Ok(rustix::fs::fstat(socket)?.st_ino)
 }
 
 /// Has the kernel kill this process when its parent dies.

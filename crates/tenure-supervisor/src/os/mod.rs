@@ -1,19 +1,23 @@
 //! What supervision needs of the operating system.
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 mod linux;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 mod linux_listing;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(target_os = "macos", tenure_portable))]
+mod members;
+#[cfg(any(target_os = "macos", tenure_portable))]
+mod orphans;
+#[cfg(any(target_os = "macos", tenure_portable))]
 mod portable;
 #[allow(unsafe_code)]
 mod raw;
 
-#[cfg(not(target_os = "linux"))]
-pub use portable::*;
 pub use raw::*;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub use {linux::*, linux_listing::*};
+#[cfg(any(target_os = "macos", tenure_portable))]
+pub use {orphans::*, portable::*};
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -167,8 +171,8 @@ const ANY_CHANGE: WaitOptions = WaitOptions::NOHANG
 fn reaped(waited: Result<Option<(Pid, rustix::process::WaitStatus)>, Errno>) -> Reaped {
     match waited {
         Ok(Some((pid, status))) => Reaped::Child(pid, ExitStatus::from_raw(status.as_raw())),
-        Err(Errno::CHILD) => Reaped::NoChildren,
-        Ok(None) | Err(_) => Reaped::NoChange,
+        Err(Errno::CHILD) => with_orphans(Reaped::NoChildren),
+        Ok(None) | Err(_) => with_orphans(Reaped::NoChange),
     }
 }
 

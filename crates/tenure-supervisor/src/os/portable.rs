@@ -1,31 +1,39 @@
-//! Any other Unix: `ps` lists the tree, and a process whose parent dies leaves it.
+//! macOS: there are no timers that run during sleep, and no hold on a child beyond signals.
 
 use std::io;
-use std::os::fd::BorrowedFd;
-use std::process::{Command, Stdio};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::getpid;
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{getpgrp, getpid, getppid};
+use tenure::internals::process_table::{self, Entry, State};
 use tenure::internals::{Clock, SystemClock};
 
-use super::{ByParent, OneThread, Pid, Process, Signal};
+use super::{ByParent, Pid, Process, Signal, orphans};
 use crate::program::Running;
 
-/// Whether a process stays among our descendants when its parent dies.
-pub const ADOPTS_ORPHANS: bool = false;
-
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(())
-}
+/// Whether [`pin`] can work.
+pub const CAN_PIN: bool = false;
 
 pub fn die_with_parent() {}
 
 /// Whether the kernel sent this signal (for a terminal, say), and not a process.
 pub fn sent_by_kernel(info: &libc::siginfo_t) -> bool {
+    let is_in_foreground = || {
+        let flags = OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open(c"/dev/tty", flags, Mode::empty());
+        terminal.and_then(rustix::termios::tcgetpgrp) == Ok(getpgrp())
+    };
     // The sender's pid does not tell, so the signals that a terminal sends are taken to be its own.
     [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP, libc::SIGWINCH].contains(&info.si_signo)
-        && rustix::termios::tcgetpgrp(io::stderr()) == Ok(rustix::process::getpgrp())
+        && is_in_foreground()
+}
+
+/// What tells a socket from all others, for as long as it is open.
+pub fn socket_id(socket: BorrowedFd<'_>) -> io::Result<u64> {
+    let id = process_table::socket_id(getpid().as_raw_pid(), socket.as_raw_fd());
+    id.ok_or(rustix::io::Errno::NOTSUP.into())
 }
 
 pub fn further_signals() -> impl Iterator<Item = Signal> {
@@ -49,6 +57,7 @@ impl Alarm {
 
     /// Returns when a source can be read or `until` has come, and sometimes sooner.
     pub fn wait(&self, sources: [Option<BorrowedFd<'_>>; 2], until: Option<Duration>) {
+        let until = until.into_iter().chain(orphans::next_look()).min();
         let timeout = until.map(|time| {
             time.saturating_sub(SystemClock.elapsed())
                 .min(Self::LONGEST_WAIT)
@@ -66,7 +75,7 @@ impl Alarm {
     }
 }
 
-/// The processes that `ps` shows.
+/// This process's descendants, with the orphans among them as its children.
 pub(super) struct Listing {
     by_parent: ByParent,
     pub(super) missed_some: bool,
@@ -75,30 +84,16 @@ pub(super) struct Listing {
 impl Listing {
     /// This process's listed id, and the listing.
     pub(super) fn open() -> Option<(i32, Self)> {
-        let columns = [
-            "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat=", "-o", "comm=",
-        ];
-        let ps = Command::new("/bin/ps")
-            .args(columns)
-            .stdout(Stdio::piped())
-            .spawn()
-            .ok()?;
-        let lister = Pid::from_child(&ps);
         let mut by_parent = ByParent::new();
-        for line in String::from_utf8_lossy(&ps.wait_with_output().ok()?.stdout).lines() {
-            if let Some((parent, process)) =
-                parse(line).filter(|(_, process)| process.pid != lister)
-            {
-                by_parent.entry(parent).or_default().push(process);
-            }
+        for entry in orphans::descendants() {
+            let children = by_parent.entry(entry.parent).or_default();
+            children.extend(process(entry));
         }
-        Some((
-            getpid().as_raw_pid(),
-            Self {
-                by_parent,
-                missed_some: false,
-            },
-        ))
+        let listing = Self {
+            by_parent,
+            missed_some: false,
+        };
+        Some((getpid().as_raw_pid(), listing))
     }
 
     pub(super) fn children(&mut self, parent: i32, found: impl FnMut(Process)) {
@@ -111,48 +106,53 @@ impl Listing {
     }
 }
 
-fn parse(line: &str) -> Option<(i32, Process)> {
-    let mut words = line.split_whitespace();
-    let (listed_as, parent) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
-    let (pid, state) = (Pid::from_raw(listed_as)?, words.next()?);
-    Some((
-        parent,
-        Process {
-            pid,
-            listed_as,
-            parent: None,
-            busy: state.starts_with('R'),
-            stopped: state.starts_with('T'),
-            dead: state.starts_with('Z'),
-            hidden: false,
-            name: Vec::from_iter(words).join(" "),
-        },
-    ))
+fn process(entry: Entry) -> Option<Process> {
+    Some(Process {
+        pid: Pid::from_raw(entry.pid)?,
+        listed_as: entry.pid,
+        parent: None,
+        // Nothing tells whether it sleeps.
+        busy: entry.state == State::Alive,
+        stopped: entry.state == State::Stopped,
+        dead: entry.state == State::Exited,
+        hidden: false,
+        name: entry.name,
+    })
 }
 
 pub fn threads(_: &Process) -> Vec<Process> {
     Vec::new()
 }
 
-pub fn ignores(_: &Process, _: Signal) -> bool {
-    false
+/// Whether a listed process is seen to ignore a signal.
+pub fn ignores(process: &Process, signal: Signal) -> bool {
+    process_table::of(process.listed_as).is_some_and(|it| is_among(it.ignored, signal))
 }
 
+pub(super) fn is_among(signals: u32, signal: Signal) -> bool {
+    let shifted = signals.checked_shr((signal - 1).cast_unsigned());
+    shifted.is_some_and(|signals| signals & 1 == 1)
+}
+
+/// What a listed process shows of its program.
 pub fn running(process: &Process) -> Running {
+    let started = process_table::invocation(process.listed_as);
     Running {
-        executable: process.name.clone(),
-        ..Running::default()
+        name: process.name.clone(),
+        executable: started.executable,
+        arguments: started.arguments,
     }
 }
 
-pub fn last_name(_: Pid) -> Option<String> {
-    None
+/// The name with which a child has ended, before it is reaped.
+pub fn last_name(child: Pid) -> Option<String> {
+    process_table::of(child.as_raw_pid()).map(|child| child.name)
 }
 
-pub fn rename(_: &OneThread, _: &std::ffi::CStr) {}
-
+/// Whether a signal has stopped this process's parent.
 pub fn parent_is_stopped() -> bool {
-    false
+    let parent = getppid().and_then(|parent| process_table::of(parent.as_raw_pid()));
+    parent.is_some_and(|parent| parent.state == State::Stopped)
 }
 
 pub fn pin(_: Pid) -> bool {

@@ -99,10 +99,13 @@ pub fn edit_arguments(_: &OneThread, edit: impl FnOnce(&mut [u8])) {
 }
 
 /// Replaces this process's name and command line, by which `killall` and `pkill` select.
-#[cfg(target_os = "linux")]
+/// On macOS they go by the command line alone.
 pub fn rename(one_thread: &OneThread, name: &std::ffi::CStr) {
     // SAFETY: the name is a C string.
-    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr())
+    };
     edit_arguments(one_thread, |line| {
         if line.len() >= name.count_bytes() {
             line.fill(0);
@@ -130,7 +133,7 @@ pub fn close_inherited(number: i32) -> bool {
 }
 
 /// The pid of a process's parent, whatever `/proc` shows. Nothing before Linux 6.13.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub(super) fn parent_of(pid: Pid) -> Option<i32> {
     let process = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()?;
     // SAFETY: all zeroes are a valid `pidfd_info`, and the request names its size.
@@ -143,7 +146,7 @@ pub(super) fn parent_of(pid: Pid) -> Option<i32> {
 
 /// Puts this process, but not its children, before all ordinary ones, where it has the right to.
 /// Returns the nice value that its children then lose.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub fn run_before_others() -> Option<i32> {
     // A system call filter may answer the attempt with SIGSYS.
     // SAFETY: this request takes no pointers.
@@ -304,7 +307,7 @@ pub fn exec(command: &mut Command) -> io::Error {
 }
 
 /// Attaches to a stopped thread as a debugger would, so that SIGCONT does not make it run. It dies with us.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub fn pin(thread: Pid) -> bool {
     let (id, nothing) = (thread.as_raw_pid(), null::<libc::c_void>());
     // SAFETY: these requests read and write no memory.
@@ -316,7 +319,7 @@ pub fn pin(thread: Pid) -> bool {
 }
 
 /// Undoes [`pin`]. It fails until the thread has come to its stop.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub fn unpin(thread: Pid) -> bool {
     let nothing = null::<libc::c_void>();
     // SAFETY: this request reads and writes no memory.

@@ -23,7 +23,7 @@ use crate::program::ProgramFile;
 use crate::protocol::{Environment, Exit, Order, Report, Tenure};
 use crate::signals::{Inherited, SignalQueue};
 use crate::tree::Tree;
-use crate::tree_socket::{self, CommandEnd, TreeSocket};
+use crate::tree_socket::{CommandEnd, TreeSocket};
 use crate::{Job, activation, launcher};
 
 /// Below this TTL, a busy tree could keep the watchdog from the processor beyond the deadline.
@@ -37,10 +37,11 @@ pub fn main(
     one_thread: &OneThread,
     wrapper_pid: Pid,
     wrapper: Channel<Report, Order>,
+    socket: (TreeSocket, CommandEnd),
     job: &Job,
     inherited: Inherited,
 ) -> i32 {
-    match Watchdog::set_up(one_thread, wrapper_pid, wrapper, job, inherited) {
+    match Watchdog::set_up(one_thread, wrapper_pid, wrapper, socket, job, inherited) {
         Ok(watchdog) => watchdog.run(),
         Err(error) => return error.raw_os_error().unwrap_or(libc::EIO),
     }
@@ -92,12 +93,12 @@ impl<'a> Watchdog<'a> {
         one_thread: &'a OneThread,
         wrapper_pid: Pid,
         wrapper: Channel<Report, Order>,
+        (tree_socket, commands_end): (TreeSocket, CommandEnd),
         job: &'a Job,
         inherited: Inherited,
     ) -> io::Result<Self> {
-        os::adopt_orphans()?;
+        os::adopt_orphans(wrapper_pid, commands_end.as_fd())?;
         let (launcher, launchers_end) = channel::pair()?;
-        let (tree_socket, commands_end) = tree_socket::pair()?;
         let Forked::Parent(command) = os::fork(one_thread)? else {
             drop((wrapper, launcher, tree_socket));
             os::run_and_exit(|| {
@@ -204,6 +205,7 @@ impl<'a> Watchdog<'a> {
                 .iter()
                 .map(|socket| socket.variable(&token)),
         );
+        os::follow_orphans(&token);
         (self.token, self.has_short_ttl) = (token, ttl < SHORT_TTL);
         let health = self.job.health.as_ref().map(|health| health.timing);
         let limits = Limits {
@@ -326,7 +328,11 @@ impl<'a> Watchdog<'a> {
                     return Some(Event::NotSuspendable);
                 }
                 // Whoever stopped the wrapper will continue its whole group, as `fg` does.
-                return (os::parent_is_stopped() && self.tree.pin()).then_some(Event::Pinned);
+                return match os::parent_is_stopped() {
+                    true if !os::CAN_PIN => Some(Event::CannotPin),
+                    true => self.tree.pin().then_some(Event::Pinned),
+                    false => None,
+                };
             }
             Action::ResumeTree => self.tree.resume(),
             Action::TerminateTree => {

@@ -114,5 +114,5 @@ fn stage(staged: &Path, target: &Path, content: &str) -> io::Result<()> {
         file.set_permissions(existing.permissions())?;
     }
     file.write_all(content.as_bytes())?;
-    file.sync_all()
+    crate::sys::platform::sync(&file)
 }

@@ -121,6 +121,7 @@ impl Store {
         // The socket speaks for members that cannot see their ancestors.
         self.environment.processes.is_ancestor(record.pid, mark)
             || tree_socket(&record.token).is_some_and(platform::has_socket)
+            || TreeMark::Orphan.is_inherited(&record.token)
     }
 }
 

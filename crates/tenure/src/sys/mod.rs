@@ -4,7 +4,10 @@ pub(crate) mod clock;
 pub(crate) mod environment;
 pub(crate) mod fs;
 pub(crate) mod platform;
+#[cfg(any(target_os = "macos", tenure_portable))]
+pub mod process_table;
 #[cfg(target_os = "linux")]
+#[cfg_attr(tenure_portable, allow(dead_code))]
 pub mod procfs;
 pub mod text;
 pub(crate) mod tree_marks;

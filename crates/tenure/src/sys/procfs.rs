@@ -50,9 +50,7 @@ impl Entry {
     }
 
     fn read(entry: impl Display) -> Option<Self> {
-        let file = File::open(format!("/proc/{entry}/stat")).ok()?;
-        // Through `take`, which saves the two calls that would ask for a size.
-        let stat = Stat::from_read(file.take(4096)).ok()?;
+        let stat = stat(entry)?;
         Some(Self {
             id: stat.pid,
             parent: stat.ppid,
@@ -67,6 +65,12 @@ impl Entry {
     pub fn has_exited(&self) -> bool {
         self.state == 'Z' && self.threads <= 1
     }
+}
+
+pub(super) fn stat(entry: impl Display) -> Option<Stat> {
+    let file = File::open(format!("/proc/{entry}/stat")).ok()?;
+    // Through `take`, which saves the two calls that would ask for a size.
+    Stat::from_read(file.take(4096)).ok()
 }
 
 /// A process's pid in each namespace, from that of `/proc` inwards. `id` may be `"self"`.
@@ -136,7 +140,7 @@ fn numbers(text: &str) -> Vec<i32> {
     words.filter_map(|word| word.parse().ok()).collect()
 }
 
-fn numbered_entries(directory: &str) -> impl Iterator<Item = i32> + use<> {
+pub(super) fn numbered_entries(directory: &str) -> impl Iterator<Item = i32> + use<> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

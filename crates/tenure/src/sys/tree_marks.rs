@@ -1,10 +1,11 @@
 //! What the processes of one `tenure run` tell each other about who belongs to its tenure.
 //!
-//! A mark is the abstract name of a socket. It needs no file and no inherited descriptor, and goes
-//! when the socket is closed. Processes go by the ids under which `/proc` lists them. Only Linux
-//! has marks.
+//! A mark needs no file and no inherited descriptor, and goes when its own descriptor is closed.
+//! Processes go by the ids under which the system lists them.
 
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::fd::OwnedFd;
+
+use super::platform::{IS_PORTABLE, lineage};
 
 /// Something that is said of a process.
 #[derive(Clone, Copy, Debug)]
@@ -13,57 +14,83 @@ pub enum TreeMark {
     Left,
     /// It has joined the tenure, so it is no daemon, however it has detached itself.
     Joined,
+    /// It is an orphan of the tree, on a system where its ancestors no longer show that.
+    Orphan,
 }
 
 impl TreeMark {
-    /// Marks a process for as long as the socket is open.
-    pub fn set(self, token: &str, id: i32) -> Option<UnixDatagram> {
-        UnixDatagram::bind_addr(&self.address(token, id)?).ok()
+    /// Marks a process for as long as the descriptor is open.
+    pub fn set(self, token: &str, id: i32) -> Option<OwnedFd> {
+        names::take(&self.name(token, id)?).ok()
     }
 
-    /// Marks this process for as long as the socket is open.
-    pub fn set_on_self(self, token: &str) -> Option<UnixDatagram> {
+    /// Marks this process for as long as the descriptor is open.
+    pub fn set_on_self(self, token: &str) -> Option<OwnedFd> {
         self.set(token, lineage().next()?)
     }
 
     /// Whether a process has this mark.
     pub fn is_set(self, token: &str, id: i32) -> bool {
-        let connect = |address| UnixDatagram::unbound()?.connect_addr(&address);
-        self.address(token, id)
-            .is_some_and(|address| connect(address).is_ok())
+        let name = self.name(token, id);
+        name.is_some_and(|name| names::is_taken(&name).unwrap_or(false))
     }
 
     /// Whether this process or one of its ancestors has this mark.
     pub(crate) fn is_inherited(self, token: &str) -> bool {
-        lineage().any(|id| self.is_set(token, id))
+        let is_used = IS_PORTABLE || !matches!(self, Self::Orphan);
+        is_used && lineage().any(|id| self.is_set(token, id))
     }
 
-    fn address(self, token: &str, id: i32) -> Option<SocketAddr> {
+    fn name(self, token: &str, id: i32) -> Option<String> {
         // Every user can list these names, so they show only the end of the token.
         let tenure = token.get(token.len().saturating_sub(12)..)?;
-        abstract_address(&format!("tenure/{tenure}/{self:?}/{id}"))
+        Some(format!("tenure/{tenure}/{self:?}/{id}"))
     }
 }
 
-#[cfg(target_os = "linux")]
-fn abstract_address(name: &str) -> Option<SocketAddr> {
+/// A mark is the abstract name of a socket.
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
+mod names {
+    use std::io;
+    use std::os::fd::OwnedFd;
     use std::os::linux::net::SocketAddrExt;
-    SocketAddr::from_abstract_name(name).ok()
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+    pub(super) fn take(name: &str) -> io::Result<OwnedFd> {
+        UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?).map(Into::into)
+    }
+
+    pub(super) fn is_taken(name: &str) -> io::Result<bool> {
+        let address = SocketAddr::from_abstract_name(name)?;
+        Ok(UnixDatagram::unbound()?.connect_addr(&address).is_ok())
+    }
 }
 
-#[cfg(not(target_os = "linux"))]
-fn abstract_address(_name: &str) -> Option<SocketAddr> {
-    None
-}
+/// A mark is a shared lock on one byte of a directory that all can open. It is in nobody's way.
+#[cfg(any(target_os = "macos", tenure_portable))]
+mod names {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::OwnedFd;
 
-/// This process, and then its ancestors.
-#[cfg(target_os = "linux")]
-fn lineage() -> impl Iterator<Item = i32> {
-    use super::procfs::Entry;
-    std::iter::successors(Entry::own(), |process| Entry::of(process.parent)).map(|it| it.id)
-}
+    use sha2::{Digest, Sha256};
 
-#[cfg(not(target_os = "linux"))]
-fn lineage() -> impl Iterator<Item = i32> {
-    std::iter::empty()
+    use crate::sys::fs::byte_lock;
+
+    const DIRECTORY: &str = "/tmp";
+
+    pub(super) fn take(name: &str) -> io::Result<OwnedFd> {
+        let directory = File::open(DIRECTORY)?;
+        byte_lock::set(&directory, byte_of(name), true)?;
+        Ok(directory.into())
+    }
+
+    pub(super) fn is_taken(name: &str) -> io::Result<bool> {
+        byte_lock::is_set(&File::open(DIRECTORY)?, byte_of(name))
+    }
+
+    fn byte_of(name: &str) -> u64 {
+        let hash = Sha256::digest(name);
+        u64::from_be_bytes(std::array::from_fn(|index| hash[index])) >> 2
+    }
 }

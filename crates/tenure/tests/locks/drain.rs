@@ -60,7 +60,6 @@ fn a_leftover_from_an_earlier_boot_is_reclaimed_although_its_pid_lives() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn without_a_witness_the_process_itself_decides() {
     let unwitnessed = |field: &str, value: Value| {
         claim_over(|record| {

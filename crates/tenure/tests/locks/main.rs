@@ -3,5 +3,4 @@
 mod append;
 mod drain;
 mod maintenance;
-#[cfg(target_os = "linux")]
 mod neo_drain;

@@ -137,7 +137,11 @@ fn outcome_of(job: &Job, ending: Ending<Outcome>, fate: &str) -> Outcome {
         Ending::NotSuspendable => ended(
             "lost",
             exit::LOST,
-            "no pulse was held in time, and it could not be suspended because /proc hides some of its processes",
+            if cfg!(any(target_os = "macos", tenure_portable)) {
+                "it was stopped beyond its deadline, and on this system `fg` would have let it run beside a successor"
+            } else {
+                "no pulse was held in time, and it could not be suspended because /proc hides some of its processes"
+            },
         ),
         Ending::Lost(error) => Err(error.into()),
         Ending::Unverified => ended(

@@ -144,9 +144,9 @@ impl Claimant {
         let holder = judged.seen.record().filter(|record| record.supervised);
         let processes = &self.parts.environment.processes;
         holder.is_some_and(|it| {
-            it.process
-                .as_ref()
-                .is_some_and(|mark| processes.is_ancestor(it.pid, mark))
+            let is_ancestor = |mark| processes.is_ancestor(it.pid, mark);
+            (it.process.as_ref().is_some_and(is_ancestor)
+                || TreeMark::Orphan.is_inherited(&it.token))
                 && !TreeMark::Left.is_inherited(&it.token)
         })
     }

@@ -6,13 +6,13 @@ use std::os::fd::AsRawFd;
 
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int, c_short};
 
-pub(super) fn set(file: &File, offset: u64, is_locked: bool) -> io::Result<()> {
+pub(crate) fn set(file: &File, offset: u64, is_locked: bool) -> io::Result<()> {
     let kind = if is_locked { F_RDLCK } else { F_UNLCK };
     control(file, F_OFD_SETLK, kind as _, offset).map(drop)
 }
 
 /// Another program's lock on a wider range does not count.
-pub(super) fn is_set(file: &File, offset: u64) -> io::Result<bool> {
+pub(crate) fn is_set(file: &File, offset: u64) -> io::Result<bool> {
     let in_the_way = control(file, F_OFD_GETLK, F_WRLCK as _, offset)?;
     Ok((in_the_way.l_type, in_the_way.l_len) == (F_RDLCK as _, 1))
 }

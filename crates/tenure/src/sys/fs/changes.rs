@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub(super) fn watch(
     directory: &Path,
     is_followed: &dyn Fn(&OsStr) -> bool,
@@ -56,7 +56,7 @@ pub(super) fn watch(
     Ok(())
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(target_os = "macos", tenure_portable))]
 pub(super) fn watch(
     _: &Path,
     _: &dyn Fn(&OsStr) -> bool,

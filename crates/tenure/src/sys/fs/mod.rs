@@ -1,7 +1,7 @@
 //! The file system calls of the directory store, about one method to a system call.
 
 pub(crate) mod attributes;
-mod byte_lock;
+pub(super) mod byte_lock;
 mod changes;
 mod insistent_open;
 mod lock_wait;
@@ -241,7 +241,13 @@ pub(crate) fn set_mode_if_able(file: &dyn File, mode: u32) -> io::Result<()> {
 /// Whether this is one of the ways in which file systems say that they lack an operation.
 pub(crate) fn is_unsupported(error: &io::Error) -> bool {
     use rustix::io::Errno;
-    let ways = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::PERM];
+    let ways = [
+        Errno::INVAL,
+        Errno::NOSYS,
+        Errno::NOTSUP,
+        Errno::OPNOTSUPP,
+        Errno::PERM,
+    ];
     error.kind() == io::ErrorKind::Unsupported
         || Errno::from_io_error(error).is_some_and(|errno| ways.contains(&errno))
 }

@@ -79,7 +79,7 @@ impl FileSystem for RealFileSystem {
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        std::fs::hard_link(from, to)
+        platform::link(from, to)
     }
 
     fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<u64> {
@@ -217,7 +217,7 @@ impl File for RealFile {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.file.sync_all()
+        platform::sync(&self.file)
     }
 
     fn overwrite_in_place(&self) -> io::Result<()> {

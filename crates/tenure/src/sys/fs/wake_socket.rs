@@ -13,11 +13,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use crate::sys::platform::IS_PORTABLE;
 use crate::sys::wakeup::Wakeup;
 
 const MAX_ADDRESS_BYTES: usize = 100;
 /// Whoever can reach the socket can wake its owner, but no more often than this.
 const REST: Duration = Duration::from_millis(10);
+/// On macOS, only a message ends a wait. So a thread whose socket has lost its name looks up this often.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// Dropping it ends its thread, and removes the socket unless another has taken its place.
 #[derive(Debug)]
@@ -41,14 +44,18 @@ pub(super) fn listen(path: &Path, wakeup: &Wakeup) -> io::Result<WakeSocket> {
     if path.symlink_metadata()?.ino() == listening.inode && !path.is_symlink() {
         fs::set_permissions(path, PermissionsExt::from_mode(0o666))?;
     }
+    if IS_PORTABLE {
+        socket.set_read_timeout(Some(LONGEST_WAIT))?;
+    }
     let wakeup = wakeup.clone();
     let builder = thread::Builder::new().name("tenure-wake".into());
     builder.stack_size(64 * 1024).spawn(move || {
-        while socket.recv(&mut [0]).map_or_else(
-            |it| it.kind() == io::ErrorKind::Interrupted,
-            |count| count > 0,
-        ) {
-            wakeup.wake();
+        while Arc::strong_count(&socket) > 1 {
+            match socket.recv(&mut [0]).map_err(|error| error.kind()) {
+                Err(io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => continue,
+                Ok(0) | Err(_) => return,
+                Ok(_) => wakeup.wake(),
+            }
             thread::sleep(REST);
         }
     })?;
@@ -56,15 +63,28 @@ pub(super) fn listen(path: &Path, wakeup: &Wakeup) -> io::Result<WakeSocket> {
 }
 
 pub(super) fn wake(path: &Path) -> io::Result<()> {
-    let socket = UnixDatagram::unbound()?;
-    socket.set_nonblocking(true)?;
-    at_address(path, |address| socket.send_to(b"!", address)).map(drop)
+    send(path, b"!")
 }
 
-/// An address is short, so a long path is reached through a descriptor of its directory.
+fn send(path: &Path, message: &[u8]) -> io::Result<()> {
+    let socket = UnixDatagram::unbound()?;
+    socket.set_nonblocking(true)?;
+    at_address(path, |address| socket.send_to(message, address)).map(drop)
+}
+
+/// An address is short, so a long path is reached through a descriptor of its directory, or a link to that.
 fn at_address<T>(path: &Path, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match path.parent().zip(path.file_name()) {
         Some((parent, name)) if path.as_os_str().len() > MAX_ADDRESS_BYTES => {
+            if IS_PORTABLE {
+                let link = |at: &Path| std::os::unix::fs::symlink(parent, at);
+                return call(
+                    &tempfile::Builder::new()
+                        .make_in("/tmp", link)?
+                        .path()
+                        .join(name),
+                );
+            }
             let directory = File::open(parent)?;
             call(&Path::new(&format!("/proc/self/fd/{}", directory.as_raw_fd())).join(name))
         }
@@ -76,14 +96,41 @@ impl Drop for WakeSocket {
     fn drop(&mut self) {
         // A forked child has only a copy.
         if std::process::id() == self.pid {
-            let _ = self.socket.shutdown(Shutdown::Both);
-            if self
-                .path
-                .symlink_metadata()
-                .is_ok_and(|it| it.ino() == self.inode)
-            {
+            // macOS cannot shut down a socket that is not connected.
+            let is_shut = !IS_PORTABLE && self.socket.shutdown(Shutdown::Both).is_ok();
+            let found = self.path.symlink_metadata();
+            if found.is_ok_and(|it| it.ino() == self.inode) {
+                if !is_shut {
+                    let _ = send(&self.path, b"");
+                }
                 let _ = fs::remove_file(&self.path);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_socket_with_a_long_path_wakes_and_goes_with_its_thread_even_if_it_was_deleted() {
+        let directory = tempfile::Builder::new()
+            .prefix(&"x".repeat(120))
+            .tempdir()
+            .unwrap();
+        for is_deleted in [false, true] {
+            let (path, wakeup) = (directory.path().join("socket"), Wakeup::default());
+            let listening = listen(&path, &wakeup).unwrap();
+            wake(&path).unwrap();
+            assert!(wakeup.wait(Duration::from_secs(60)));
+            thread::sleep(REST * 5);
+            if is_deleted {
+                fs::remove_file(&path).unwrap();
+            }
+            let socket = Arc::downgrade(&listening.socket);
+            drop(listening);
+            tenure_testkit::eventually("the thread has let go", || socket.strong_count() == 0);
         }
     }
 }

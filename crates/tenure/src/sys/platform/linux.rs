@@ -123,3 +123,16 @@ pub(crate) fn overwrite_in_place(file: &File) -> io::Result<()> {
 pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).map_err(Into::into)
 }
+
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// This process, and then its ancestors, by the ids under which `/proc` lists them.
+pub(crate) fn lineage() -> impl Iterator<Item = i32> {
+    std::iter::successors(Entry::own(), |process| Entry::of(process.parent)).map(|it| it.id)
+}
+
+pub(crate) fn link(from: &Path, to: &Path) -> io::Result<()> {
+    fs::hard_link(from, to)
+}

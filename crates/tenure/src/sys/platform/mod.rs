@@ -1,11 +1,15 @@
-//! What differs between Linux and other Unix systems. `None` always means "cannot tell".
+//! What differs between Linux and macOS. `None` always means "cannot tell".
 
 #[cfg(target_os = "linux")]
+#[cfg_attr(tenure_portable, allow(dead_code))]
 mod linux;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub(crate) use linux::*;
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(target_os = "macos", tenure_portable))]
 mod portable;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(target_os = "macos", tenure_portable))]
 pub(crate) use portable::*;
+
+/// Whether this is the code for macOS, which `--cfg tenure_portable` selects on Linux too.
+pub(crate) const IS_PORTABLE: bool = cfg!(any(target_os = "macos", tenure_portable));
