@@ -118,7 +118,7 @@ fn revalidate(directory: &Path) {
 /// A link of a directory into itself is only made so that a share looks the new name up. macOS
 /// refuses that before it looks. It does look for a move into itself, which cannot succeed either.
 pub(crate) fn link(from: &Path, to: &Path) -> io::Result<()> {
-    if to.parent() != Some(from) {
+    if !to.starts_with(from) {
         return std::fs::hard_link(from, to);
     }
     revalidate(from);
