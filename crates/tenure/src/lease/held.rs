@@ -44,7 +44,7 @@ pub struct Lease {
     pub(crate) environment: Environment,
     /// The claim's.
     pub(crate) stop: Stop,
-    key: Option<Key>,
+    key: Option<Box<Key>>,
     /// For a nested run's turn, the tenure that it is inside.
     outer: Option<Fence>,
     has_succeeded: bool,
@@ -104,7 +104,7 @@ impl Lease {
             predecessor: predecessor.map(Box::new),
             state,
             stop,
-            key,
+            key: key.map(Box::new),
             outer,
             has_succeeded: false,
             put_off: None,

@@ -105,10 +105,7 @@ impl PruneRequest {
         let (mut removed, mut failure) = (Vec::new(), None);
         for survey in unused {
             let role = &survey.parts.role;
-            match (!self.is_dry_run)
-                .then(|| self.remove(survey))
-                .unwrap_or(Ok(true))
-            {
+            match self.remove(survey) {
                 Ok(true) if !role.is_nested() => removed.push(role.clone()),
                 Ok(_) => {}
                 // The trouble with one role's files must not keep all the others.
@@ -146,6 +143,9 @@ impl PruneRequest {
 
     /// Each part goes only if it is as it was while the role was still unused.
     fn remove(&self, survey: &Survey) -> Result<bool, Error> {
+        if self.is_dry_run {
+            return Ok(true);
+        }
         let handle = &survey.parts.handle;
         let documents = match survey.documents() {
             Err(Error::Io { .. }) => return Ok(false),

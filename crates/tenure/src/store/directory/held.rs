@@ -45,7 +45,6 @@ pub(super) struct HeldFile {
     lock: Option<Box<dyn File>>,
     presence: Option<Presence>,
     guard: GuardMonitor,
-    was_asked_to_stop: bool,
     held_pulses: u64,
     /// Once it was tried, what listens for requests to stop.
     listener: Option<Option<Box<dyn std::fmt::Debug + Send>>>,
@@ -67,7 +66,6 @@ impl HeldFile {
             metadata: published.metadata,
             lock: published.lock,
             presence: None,
-            was_asked_to_stop: false,
             held_pulses: 0,
             listener: None,
             leftovers: Some(leftovers),
@@ -210,8 +208,7 @@ impl HeldRecord for HeldFile {
                 _ => return Err(doubt),
             },
         }
-        let request = stop_request::find(&self.paths, &self.record);
-        self.was_asked_to_stop |= request == Some(true);
+        let request = stop_request::find(&self.paths, &self.record, self.file.as_deref());
         let first_sweep = match self.paths.mount.sharing.has_file_server() {
             true => FIRST_SWEEP_ON_FILE_SERVER,
             false => 0,
@@ -270,9 +267,6 @@ impl HeldRecord for HeldFile {
         // NFS keeps a replaced file under a hidden name while it is open.
         self.file = None;
         self.listener = None;
-        if self.was_asked_to_stop {
-            stop_request::clear(&self.paths, &self.record);
-        }
         if was_current {
             if has_file_server {
                 sweep::sweep_names(&self.paths, false);
@@ -300,7 +294,7 @@ impl HeldRecord for HeldFile {
             && self.verify_path().is_ok()
         {
             self.listener = Some(paths.fs().listen(&paths.wake, wakeup).ok());
-            if stop_request::find(&self.paths, &self.record) == Some(true) {
+            if stop_request::find(&self.paths, &self.record, self.file.as_deref()) == Some(true) {
                 wakeup.wake();
             }
         }

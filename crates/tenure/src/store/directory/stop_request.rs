@@ -1,46 +1,57 @@
 //! How a holder is asked to step down.
 //!
 //! The request is a file that holds the tenure's token. Where that cannot be written, because the disk
-//! is full or the name is another user's in a sticky directory, it is an empty file named after the token.
+//! is full or the name is another user's in a sticky directory, it is a mode of the tenure's own record.
 
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
 
 use super::paths::RecordPaths;
 use super::{read, write};
 use crate::error::Error;
-use crate::record::Record;
-use crate::record::role::digest;
-use crate::sys::fs::{Open, read_beyond};
+use crate::record::{MAX_RECORD_BYTES, Record};
+use crate::sys::fs::{File, read_beyond};
 
-fn named_after(paths: &RecordPaths, tenure: &Record) -> PathBuf {
-    let mut path = paths.stop.clone().into_os_string();
-    path.push(format!("-{}", digest(&tenure.token)));
-    path.into()
-}
+/// No ordinary `chmod -R` gives it.
+const ASKED_TO_STOP: u32 = 0o745;
 
 pub(super) fn leave(paths: &Arc<RecordPaths>, tenure: &Record) -> Result<(), Error> {
-    let (fs, mut socket) = (paths.fs(), paths.wake.clone());
     match write::stop_request(paths, tenure) {
-        Err(error @ Error::Io { .. }) => {
-            let named = named_after(paths, tenure);
-            if fs.open(&named, Open::Create(0o644)).is_err() && fs.stat(&named).is_err() {
-                // Without even an inode, the holder's socket can carry the name.
-                fs.rename(&paths.wake, &named).map_err(|_| error)?;
-                socket = named;
-            }
+        Err(error)
+            if error.is_full_disk() || error.io_kind() == Some(io::ErrorKind::PermissionDenied) =>
+        {
+            mark(paths, tenure)
+                .unwrap_or(false)
+                .then_some(())
+                .ok_or(error)?;
         }
         written => written?,
     }
     if paths.mount.local {
-        fs.wake(&socket);
+        paths.fs().wake(&paths.wake);
     }
     Ok(())
 }
 
-/// If there is a request, whether it names this tenure.
-pub(super) fn find(paths: &RecordPaths, tenure: &Record) -> Option<bool> {
-    if paths.fs().stat(&named_after(paths, tenure)).is_ok() {
+/// Through one descriptor, so that it cannot reach a successor's record.
+fn mark(paths: &RecordPaths, tenure: &Record) -> io::Result<bool> {
+    let file = read::open(paths, &paths.record)?;
+    let found = Record::decode(&read_beyond(&*file, MAX_RECORD_BYTES)?);
+    if found.is_ok_and(|it| it.token == tenure.token) {
+        file.set_mode(ASKED_TO_STOP)?;
+    }
+    Ok(is_marked(&*file))
+}
+
+fn is_marked(record: &dyn File) -> bool {
+    record
+        .metadata()
+        .is_ok_and(|it| it.mode & 0o777 == ASKED_TO_STOP)
+}
+
+/// If there is a request, whether it names the tenure that has this file.
+pub(super) fn find(paths: &RecordPaths, tenure: &Record, file: Option<&dyn File>) -> Option<bool> {
+    if file.is_some_and(is_marked) {
         return Some(true);
     }
     if paths.is_surely_absent(&paths.stop) {
@@ -51,9 +62,4 @@ pub(super) fn find(paths: &RecordPaths, tenure: &Record) -> Option<bool> {
         read::open(paths, &paths.stop).ok()?,
     );
     Some(read_beyond(&*request, token.len()).ok()?.trim_ascii() == token)
-}
-
-/// Removes a request that is named after a tenure which has ended.
-pub(super) fn clear(paths: &RecordPaths, tenure: &Record) {
-    let _ = paths.fs().remove_file(&named_after(paths, tenure));
 }
