@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 tools=$1
 
 # A check links nothing, so `true` can stand in for the C compiler that we do not have.
-PATH=$tools/apple/bin:$PATH TARGET_CC=true TARGET_AR=true \
+PATH=$tools/apple/bin:$PATH TARGET_CC=true TARGET_CXX=true TARGET_AR=true \
     cargo check --locked --workspace --all-targets --all-features --ignore-rust-version \
     --target-dir target/apple --target x86_64-apple-darwin --target aarch64-apple-darwin
 

@@ -1,11 +1,14 @@
 //! The simulated file system against the real one, so that the two cannot drift apart.
 
-use std::io::{self, ErrorKind};
+#[cfg(target_os = "linux")]
+use std::io;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use fastrand::Rng;
-use tenure::internals::{File, FileSystem, Lock, Open, RealFileSystem, Wakeup};
+use tenure::internals::{FileSystem, Lock, Open, RealFileSystem, Wakeup};
+#[cfg(target_os = "linux")]
+use {fastrand::Rng, tenure::internals::File};
 
 fn on_both<T>(case: impl Fn(&dyn FileSystem, &Path) -> T) -> [T; 2] {
     let real = tempfile::tempdir().unwrap();

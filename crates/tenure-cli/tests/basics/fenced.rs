@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
-use tenure_testkit::{Arena, LONG, SHORT, contents, json};
+use tenure_testkit::{Arena, LONG, SHORT, json};
 
 #[test]
 fn a_script_checks_and_writes_inside_its_tenure_and_not_after_it() {
@@ -91,7 +91,7 @@ fn they_may_be_on_another_mount_where_a_late_holders_copy_is_cleared_away() {
     fs::write(other.path().join(".receipt.staged-1"), "late").unwrap();
     let options = format!("--receipt {}/receipt", other.path().display());
     arena.start(&options, "true").assert_exit(0);
-    let left = contents(other.path());
+    let left = tenure_testkit::contents(other.path());
     assert_eq!(Vec::from_iter(left.keys()), ["receipt"]);
 
     std::os::unix::fs::symlink("receipt", other.path().join("link")).unwrap();

@@ -20,7 +20,11 @@ fn arena_with_daemon() -> Arena {
 
 /// A run whose command has exited with 0, and has left a daemon and a job that works as `A`.
 fn waiting(arena: &Arena, options: &str) -> Run {
-    let run = arena.holder(options, "setsid ./daemon & await daemon.pid; work A &");
+    // Shells differ in what a job in the background does with INT.
+    let run = arena.holder(
+        options,
+        "setsid ./daemon & await daemon.pid; (trap '' INT; work A) &",
+    );
     run.await_stderr(WAITS);
     run
 }

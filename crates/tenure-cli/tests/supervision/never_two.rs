@@ -21,7 +21,8 @@ fn a_signal_that_ends_the_wrapper_or_the_command_ends_the_tree_first() {
         let mut command = arena.command(
             "env --default-signal",
             &format!("{LONG} --grace 300ms"),
-            TREE,
+            // bash, which is the `sh` of macOS, would ignore it.
+            &format!("trap 'exit 131' QUIT; {TREE}"),
         );
         let mut holder = Run::spawn(&mut command);
         arena.await_word("A");

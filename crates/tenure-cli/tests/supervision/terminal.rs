@@ -87,7 +87,7 @@ fn ctrl_c_is_delivered_once() {
 #[test]
 fn ctrl_c_reaches_a_command_that_has_left_the_process_group() {
     let arena = Arena::new();
-    let script = "exec setsid sh -c '. ./prelude; work A'";
+    let script = "exec setsid sh -c 'echo A >> log; exec sleep 600'";
     let terminal = Terminal::open(&arena, "trap : INT; $RUN; say ended-$?", LONG, script);
     arena.await_word("A");
     terminal.press(CTRL_C);
@@ -226,7 +226,11 @@ fn fg_after_a_takeover_does_not_let_the_old_command_run() {
     let (_terminal, _standby) = (stopped_job(&arena, SHORT), arena.standby());
     arena.await_work("B");
     arena.touch("fg");
-    arena.await_word("ended-76");
+    // On macOS the job is over by now, and its `sh` has forgotten it.
+    let is_forgotten = || tenure_testkit::PORTABLE && arena.count("ended-1") > 0;
+    eventually("it has ended", || {
+        arena.count("ended-76") > 0 || is_forgotten()
+    });
     arena.assert_clean_takeover();
 }
 

@@ -7,7 +7,7 @@ use libc::{CTL_KERN, KERN_PROC, KERN_PROC_ALL, KERN_PROC_PID, KERN_PROCARGS2};
 
 use super::{Entry, State};
 
-/// `struct kinfo_proc` of <sys/sysctl.h>, which is the same on both processors.
+/// `struct kinfo_proc` of `sys/sysctl.h`, which is the same on both processors.
 mod kinfo_proc {
     pub const SIZE: usize = 648;
     pub const START_SECONDS: usize = 0;
@@ -20,7 +20,7 @@ mod kinfo_proc {
     pub const E_PPID: usize = 560;
 }
 
-/// `struct socket_fdinfo` of <sys/proc_info.h>.
+/// `struct socket_fdinfo` of `sys/proc_info.h`.
 mod socket_fdinfo {
     pub const FLAVOR: i32 = 3;
     pub const ROOM: usize = 1024;
