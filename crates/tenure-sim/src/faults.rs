@@ -28,6 +28,7 @@ impl World {
         let chance = self.plan.pause * if is_rename { 5.0 } else { 1.0 };
         self.strikes("fault: pause", chance).then(|| {
             self.checker.queue.frozen(self.running);
+            self.checker.spare.frozen(self.running);
             match self.random.bool() {
                 true => self.any_length(TTL),
                 false => TTL.mul_f32(3.0 * self.random.f32()),

@@ -91,10 +91,11 @@ impl Plan {
         let mount = mounts[random.usize(..mounts.len())];
         let machines = random.usize(2..=MACHINES);
         let (slots, attempts) = (random.usize(2..=RECORDS.len()), random.u32(..3));
-        let contenders = random.usize(2..=4);
+        // A crowd reaches the rules for those far back in the queue.
+        let contenders = [2, 3, 3, 4, 4, 4, 5, 8][random.usize(..8)];
         let store_skew_ms = random.i64(-3_600_000..=3_600_000);
         let mut one_in = |count: u8| random.u8(..count) == 0;
-        let (is_orderly, has_slots, is_drained) = (one_in(6), one_in(6), one_in(5));
+        let (is_orderly, has_slots, is_drained) = (one_in(3), one_in(3), one_in(5));
         Self {
             mount,
             is_shared: mount != Local,

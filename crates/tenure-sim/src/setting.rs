@@ -7,15 +7,25 @@ use std::time::Duration;
 const PREFIX: &str = "/store/.authority-lease-";
 pub const RECORD: &str = "/store/.authority-lease-job";
 /// The record of each slot.
-pub const RECORDS: [&str; 3] = [
+pub const RECORDS: [&str; 6] = [
     RECORD,
     "/store/.authority-lease-job.slot-1",
     "/store/.authority-lease-job.slot-2",
+    "/store/.authority-lease-job.slot-3",
+    "/store/.authority-lease-job.slot-4",
+    "/store/.authority-lease-job.slot-5",
 ];
 pub const GUARD: &str = "/store/.authority-lease-job.lifecycle-guard";
 pub const EPOCH_NOTES: &str = "/store/.authority-lease-job.epochs";
 /// What the fenced writes of each slot replace.
-pub const DATA: [&str; 3] = ["/store/data", "/store/data-1", "/store/data-2"];
+pub const DATA: [&str; 6] = [
+    "/store/data",
+    "/store/data-1",
+    "/store/data-2",
+    "/store/data-3",
+    "/store/data-4",
+    "/store/data-5",
+];
 
 pub const MACHINES: usize = 3;
 
@@ -27,7 +37,7 @@ pub const SERVER_POLL: Duration = Duration::from_millis(250);
 pub const ORIGIN: Duration = Duration::from_secs(1_800_000_000);
 
 /// The slot that a path has among [`RECORDS`] or [`DATA`].
-pub fn slot_among(paths: [&str; 3], path: &Path) -> Option<usize> {
+pub fn slot_among(paths: [&str; 6], path: &Path) -> Option<usize> {
     paths.iter().position(|known| path.as_os_str() == *known)
 }
 

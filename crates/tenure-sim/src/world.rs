@@ -167,9 +167,11 @@ impl World {
         let unused_for = self.now - self.checker.slots[slot].last_held_at;
         // As when one first standby after another dies. The queue must not keep a role empty.
         let is_overdue = unused_for >= 3 * self.plan.mount.pass_over();
-        self.checker
-            .queue
-            .served(task, self.now, is_overdue || was_hidden);
+        let slots = self.checker.slots.iter().enumerate();
+        let others = slots.filter(|(other, it)| *other != slot && it.may_have_been_free(self.now));
+        let (others, is_open_to_all) = (others.count(), is_overdue || was_hidden);
+        (self.checker.queue).served(task, self.now, is_open_to_all, others);
+        self.checker.spare.served(task, slot, self.now);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming
         {

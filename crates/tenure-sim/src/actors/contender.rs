@@ -73,11 +73,16 @@ pub fn contend(machine: usize, wish: Wish) {
             let terms = (wish.priority, wish.wait);
             checker.queue.arrived((task, host.0), terms, began);
         });
+        let number = world::with(|world| world.checker.spare.arrived(world.running, began));
+        let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
         let answer = during(Activity::Claiming, || claim.acquire());
         world::with(|world| world.checker.queue.left(world.running));
         match answer {
-            Ok(lease) => hold(host, lease, began, wish.key),
-            Err(error) => drop(host.if_alive(|world| report_failed_claim(world, wish, &error))),
+            Ok(lease) => hold(host, lease, (began, wish.key), has_left),
+            Err(error) => {
+                host.if_alive(|world| report_failed_claim(world, wish, &error));
+                has_left();
+            }
         }
     });
 }
@@ -88,6 +93,9 @@ fn report_failed_claim(world: &mut World, wish: Wish, error: &Error) {
             // A standby has a ticket, and the other causes may only show under a record of its own.
             if wish.wait.is_zero() && refusal.cause == Cause::Held && world.plan.slots == 1 {
                 world.checker.slots[0].refused(world.running, world.now);
+            }
+            if matches!(refusal.cause, Cause::Held | Cause::Queued) {
+                world.checker.spare.refused(world.running, world.now);
             }
             world.note("claims refused", || format!("{:?}", refusal.cause));
         }
@@ -100,7 +108,12 @@ fn report_failed_claim(world: &mut World, wish: Wish, error: &Error) {
     }
 }
 
-fn hold(host: Host, mut lease: Lease, claimed_at: Duration, key: Option<&str>) {
+fn hold(
+    host: Host,
+    mut lease: Lease,
+    (claimed_at, key): (Duration, Option<&str>),
+    has_left_queue: impl FnOnce(),
+) {
     let (token, slot) = (lease.token().to_owned(), usize::from(lease.slot()));
     let report_held = |name, began, lease: &Lease| {
         let remaining = lease.remaining();
@@ -115,6 +128,7 @@ fn hold(host: Host, mut lease: Lease, claimed_at: Duration, key: Option<&str>) {
     report_held("tenures", claimed_at, &lease);
     // As `run` does once its command has started.
     internals::tidy(&mut lease)();
+    has_left_queue();
     // A thread that ends with its process can leave debris, as a kill does.
     let may_write = !is_calm() && plan().mount != Mount::Server;
     for _ in 0..below(3) * u32::from(may_write) {
@@ -148,6 +162,7 @@ fn hold(host: Host, mut lease: Lease, claimed_at: Duration, key: Option<&str>) {
         host.if_alive(|world| {
             world.note("releases", || token.clone());
             world.checker.slots[slot].released(&token);
+            world.checker.spare.released(world.running, slot, world.now);
         });
     }
     if may_write {

@@ -45,7 +45,10 @@ pub fn direct() {
     });
     if plan.mount != Mount::Server {
         // With a choice of slots, it would leave a dead holder's alone.
-        world::with(|world| world.plan.slots = 1);
+        world::with(|world| {
+            world.plan.slots = 1;
+            world.checker.spare.applies = false;
+        });
         contend(0, LAST_IN_LINE);
         world::with(check_debris);
     }

@@ -5,6 +5,7 @@ mod keys;
 mod pause;
 mod queue;
 mod slot;
+mod spare;
 mod verdict;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ use keys::KeyChecker;
 use pause::PauseChecker;
 use queue::QueueChecker;
 use slot::SlotChecker;
+use spare::SpareChecker;
 use verdict::Verdict;
 pub use verdict::{Promise, Violation};
 
@@ -21,6 +23,7 @@ pub struct Checker {
     pub verdict: Verdict,
     pub slots: Vec<SlotChecker>,
     pub queue: QueueChecker,
+    pub spare: SpareChecker,
     pub pause: PauseChecker,
     pub keys: KeyChecker,
 }
@@ -32,6 +35,12 @@ impl Checker {
         Self {
             slots: (0..plan.slots.max(1)).map(slot).collect(),
             queue: QueueChecker::new(&verdict, plan.is_orderly),
+            spare: SpareChecker::new(
+                &verdict,
+                plan.is_orderly && !plan.is_drained,
+                plan.slots.max(1),
+                plan.mount.pass_over(),
+            ),
             pause: PauseChecker::new(&verdict),
             keys: KeyChecker::new(&verdict, plan.attempts),
             verdict,

@@ -75,14 +75,19 @@ impl QueueChecker {
         }
     }
 
-    /// The task's record has taken a slot. Any claim may take one that `is_open_to_all`.
-    pub fn served(&mut self, task: usize, now: Duration, is_open_to_all: bool) {
+    /// The task's record has taken a slot. Any claim may take one that `is_open_to_all`, and it may go
+    /// before as many as there are `others` left for.
+    pub fn served(&mut self, task: usize, now: Duration, is_open_to_all: bool, others: usize) {
         let Some(claim) = self.claims.get_mut(&task) else {
             return;
         };
         if std::mem::take(&mut claim.is_bound_by_order) && self.is_orderly && !is_open_to_all {
             let claim = &self.claims[&task];
-            let has_jumped = self.claims.values().any(|it| it.is_due_before(claim, now));
+            let due = self
+                .claims
+                .values()
+                .filter(|it| it.is_due_before(claim, now));
+            let has_jumped = due.count() > others;
             let why = "a claim was served before a healthy standby that was ahead of it";
             self.verdict.require(!has_jumped, Promise::InOrder, why);
         }

@@ -121,6 +121,12 @@ impl SlotChecker {
         self.read(number, last_read);
     }
 
+    /// Whether a claimant that has just looked may have found it free.
+    pub fn may_have_been_free(&self, now: Duration) -> bool {
+        let current = self.current.map(|it| &self.tenures[&it]);
+        current.is_none_or(|it| !it.acts(now) || now < it.claimed_at + PULSE / 4)
+    }
+
     pub fn mutated(&mut self, task: usize) {
         self.claimants.entry(task).or_default().has_mutated = true;
     }

@@ -28,6 +28,8 @@ pub enum Promise {
     Drained,
     /// Healthy standbys are served by priority, and then by arrival.
     InOrder,
+    /// No healthy claim is refused, or kept waiting, beside a slot that nobody else wants.
+    NoneSpare,
     /// Once faults stop, every standby is served in time, however busy its neighbours are.
     NoStarving,
     /// A key succeeds at most once, and is skipped only after a success.
