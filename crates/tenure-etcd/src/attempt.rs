@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use tenure::internals::{
-    ClaimAttempt, Clock, HeldRecord, Reading, Record, Standby, SystemClock, Wake, WatchThread,
+    ClaimAttempt, Clock, Conditions, HeldRecord, Reading, Record, Standby, SystemClock, Wake,
+    WatchThread,
 };
 use tenure::{Error, Timing};
 
@@ -108,8 +109,6 @@ impl ClaimAttempt for EtcdAttempt {
                     HeldKeys::new(&self.handle, record, (kept.lease, since), header.revision);
                 Ok(Some(Box::new(held)))
             }
-            // If it landed unanswered, the next read shows our own token.
-            Err(Failure::Away(_)) if self.handle.look()?.version != seen.version => Ok(None),
             Ok(None) => Ok(None),
             Err(Failure::LeaseGone) => {
                 self.lease = None;
@@ -119,14 +118,12 @@ impl ClaimAttempt for EtcdAttempt {
         }
     }
 
-    fn require_pause(&mut self, version: Option<&str>) -> bool {
-        self.required_pause = version.map_or(Some(0), |it| it.parse().ok());
-        self.required_pause.is_some()
-    }
-
-    fn require_first(&mut self, ticket: Option<&str>) -> bool {
-        self.required_first = ticket.map(|name| format!("{}{name}", self.handle.queue_prefix));
-        true
+    fn require(&mut self, conditions: Conditions<'_>) {
+        // No key has a negative revision, so a version that is none of ours fails.
+        let revision = |version: Option<&str>| version.map_or(0, |it| it.parse().unwrap_or(-1));
+        let key = |name| format!("{}{name}", self.handle.queue_prefix);
+        self.required_pause = conditions.pause.map(revision);
+        self.required_first = conditions.first_ticket.map(key);
     }
 
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {

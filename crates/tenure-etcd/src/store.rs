@@ -21,7 +21,10 @@ impl Backend for Etcd {
     }
 
     fn pace(&self) -> Pace {
-        Pace::SERVER
+        Pace {
+            checks_claim: true,
+            ..Pace::SERVER
+        }
     }
 
     fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {

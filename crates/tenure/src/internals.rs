@@ -30,8 +30,8 @@ pub use crate::store::backend::{
 use crate::store::conditional::ConditionalStore;
 pub use crate::store::conditional::value::{asks_to_stop, encode_value};
 pub use crate::store::interface::{
-    ClaimAttempt, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle, Renewal, Standby,
-    Wake,
+    ClaimAttempt, Conditions, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle,
+    Renewal, Standby, Wake,
 };
 pub use crate::store::prefix::Prefix;
 pub use crate::sys::clock::{Clock, SystemClock};

@@ -1,11 +1,11 @@
-//! Asking for a role: the builder, the judge, the queue, and the one loop that every caller shares.
+//! Asking for a role: the builder, the judge of one record, the decision, and the one loop that every caller shares.
 
-pub(crate) mod attempt;
 pub(crate) mod builder;
+mod claimant;
+mod decision;
 mod further_key;
 pub(crate) mod judge;
 mod nested;
-mod order;
 pub(crate) mod pending;
 mod queue;
 mod refusals;

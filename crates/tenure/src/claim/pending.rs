@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::attempt::Claimant;
 use super::builder::Claim;
+use super::claimant::Claimant;
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::lease::pulsed::PulsedLease;

@@ -1,12 +1,14 @@
-//! One claimant's view of the queue, and its own ticket.
+//! Reads the queue into a claimant's [`Line`], and writes its ticket.
 //!
 //! Nothing here fails. Where tickets cannot be read there is nobody ahead, and where one cannot be
 //! written its standby waits behind all that have one.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::decision::line::Line;
+use crate::error::Error;
 use crate::record::Record;
-use crate::record::ending::Mark;
 use crate::record::ticket::{Place, Standby, Ticket};
 use crate::store::backend::{NewTicket, StoredTicket, Tickets};
 use crate::store::interface::Evidence;
@@ -26,23 +28,11 @@ pub(crate) struct Queue {
     tickets: Option<Box<dyn Tickets>>,
     environment: Environment,
     ticket: Ticket,
-    /// Before the first ticket, its number is above every other.
-    place: Place,
-    /// The others at the last listing, in order.
-    others: Vec<Place>,
-    /// The names that our ticket may have in the store.
-    own_names: Vec<String>,
-    /// Tickets that no longer count. They are removed with our next write.
-    passed: Vec<String>,
-    /// When our ticket must next be written.
-    due: Duration,
-    /// Others who joined in the same moment may be ahead of us, and not yet in `others`.
-    has_just_joined: bool,
+    pub(crate) line: Line,
     has_won: bool,
 }
 
 impl Queue {
-    /// Without a priority the claimant does not wait, and so ranks after all who do.
     pub(crate) fn new(
         parts: &RoleParts,
         draft: &Record,
@@ -64,6 +54,10 @@ impl Queue {
             since: system_time(draft.started_at),
             process: None,
         };
+        let mut line = Line::new(&draft.token, priority, slots);
+        if tickets.is_none() {
+            line.due = Duration::MAX;
+        }
         Self {
             tickets,
             environment: parts.environment.clone(),
@@ -73,182 +67,110 @@ impl Queue {
                 renewed_at: draft.started_at,
                 renew_every_ms: renewal.as_millis().try_into().unwrap_or(u64::MAX),
             },
-            place: Place {
-                rank: priority.map_or(u64::MAX, Place::rank_of),
-                number: u64::MAX,
-                id: Place::id_of(&draft.token),
-                slots,
-                beat: 0,
-            },
-            others: Vec::new(),
-            own_names: Vec::new(),
-            passed: Vec::new(),
-            due: Duration::ZERO,
-            has_just_joined: false,
+            line,
             has_won: false,
         }
     }
 
     pub(crate) fn list(&mut self) {
-        self.others.clear();
-        self.has_just_joined = false;
-        let Some(Ok(names)) = self.tickets.as_mut().map(|tickets| tickets.names()) else {
-            return;
-        };
-        self.passed.retain(|name| names.contains(name));
-        let current = names.iter().filter(|name| !self.passed.contains(name));
-        let mut places = Vec::from_iter(current.filter_map(|name| Place::parse(name)));
-        places.sort_unstable();
-        let (own, others): (Vec<_>, _) = places.into_iter().partition(|it| it.id == self.place.id);
-        match own.first() {
-            // An operator may have moved it to the front.
-            Some(best) if (best.rank, best.number) < (self.place.rank, self.place.number) => {
-                (self.place.rank, self.place.number) = (best.rank, best.number);
-                self.due = Duration::ZERO;
+        self.line.others.clear();
+        self.line.has_just_joined = false;
+        if let Some(Ok(names)) = self.tickets.as_mut().map(|tickets| tickets.names()) {
+            self.line.note_listing(&names);
+        }
+    }
+
+    /// Sees to it that, for each slot, the last of those ahead is not known to be dead.
+    pub(crate) fn pass_abandoned(&mut self) {
+        let (mut covered, mut dead) = (0, Vec::new());
+        for place in self.line.before().iter().rev() {
+            match &mut self.tickets {
+                Some(tickets) if covered < place.slots.min(self.line.place.slots) => {
+                    match tickets.is_abandoned(&place.name()) {
+                        true => dead.push(place.clone()),
+                        false => covered = place.slots,
+                    }
+                }
+                _ => {}
             }
-            // We were passed over, and come back at the same place.
-            None if !self.own_names.is_empty() => self.due = Duration::ZERO,
-            _ => {}
         }
-        // A listing from a cache can lack our latest.
-        let unknown = Vec::from_iter(
-            own.iter()
-                .map(Place::name)
-                .filter(|it| !self.own_names.contains(it)),
-        );
-        self.own_names.extend(unknown);
-        self.others = others;
-    }
-
-    /// A standby that has become this record's holder waits no more, though its ticket may still be there.
-    pub(crate) fn note_served(&mut self, record: &Record) {
-        if !self.others.is_empty() && record.report.mark != Some(Mark::Unused) {
-            let id = Place::id_of(&record.token);
-            self.pass(|place| place.id == id);
-        }
-    }
-
-    /// If this holder was ahead of us at the last listing, how many standbys were in between.
-    pub(crate) fn count_behind(&self, holder: &Record) -> Option<usize> {
-        let ahead = &self.others[..self.others.partition_point(|it| *it < self.place)];
-        let id = Place::id_of(&holder.token);
-        ahead.iter().rev().position(|place| place.id == id)
-    }
-
-    /// Takes all who were ahead of us to have been served, until the next listing.
-    pub(crate) fn assume_first(&mut self) {
-        self.others.retain(|other| *other > self.place);
-    }
-
-    /// Those who would be served before us in this slot, in order. The last of them is not known to be dead.
-    pub(crate) fn ahead(&mut self, slot: u16) -> Vec<Place> {
-        let before = self.others.iter().take_while(|other| **other < self.place);
-        let mut ahead = Vec::from_iter(before.filter(|other| other.slots > slot).cloned());
-        while let Some(tickets) = &mut self.tickets
-            && let Some(dead) = ahead.pop_if(|last| tickets.is_abandoned(&last.name()))
-        {
-            self.pass(|place| *place == dead);
-        }
-        ahead
-    }
-
-    /// The name of our ticket, if nobody was ahead of it at the last listing.
-    pub(crate) fn own_if_first(&self) -> Option<&str> {
-        let is_first = self.others.first().is_none_or(|it| *it > self.place);
-        match &self.own_names[..] {
-            [own] if is_first => Some(own),
-            _ => None,
-        }
+        dead.reverse();
+        self.line.pass(|place| dead.binary_search(place).is_ok());
     }
 
     /// The store has removed our ticket together with our claim.
     pub(crate) fn note_removed(&mut self) {
-        (self.due, self.own_names) = (Duration::ZERO, Vec::new());
-    }
-
-    pub(crate) fn has_just_joined(&self) -> bool {
-        self.has_just_joined
-    }
-
-    pub(crate) fn has_others(&self) -> bool {
-        !self.others.is_empty()
-    }
-
-    pub(crate) fn pass(&mut self, is_passed: impl Fn(&Place) -> bool) {
-        let passed = self.others.extract_if(.., |place| is_passed(place));
-        self.passed.extend(passed.map(|place| place.name()));
-    }
-
-    pub(crate) fn until_due(&self) -> Duration {
-        match self.tickets {
-            Some(_) => self.due.saturating_sub(self.environment.clock.awake()),
-            None => Duration::MAX,
-        }
+        (self.line.due, self.line.own_names) = (Duration::ZERO, Vec::new());
     }
 
     /// Writes our ticket anew: to join, to come back, or to show that we live.
     pub(crate) fn write(&mut self) {
-        if self.place.number == u64::MAX {
-            let in_rank = self
-                .others
-                .iter()
-                .filter(|other| other.rank == self.place.rank);
-            self.place.number = in_rank.map(|other| other.number).max().unwrap_or(0) + 1;
-            self.has_just_joined = true;
-            self.pass_dead_neighbours();
+        let line = &mut self.line;
+        if line.place.number == u64::MAX {
+            let in_rank = line.others.iter().filter(|it| it.rank == line.place.rank);
+            line.place.number = in_rank.map(|other| other.number).max().unwrap_or(0) + 1;
+            line.has_just_joined = true;
+            // A standby that crashes again and again would fill the queue.
+            let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow());
+            let is_cheap = (line.others.len() <= SHORT_QUEUE && !is_slow)
+                || line.place.number.is_multiple_of(SHORT_QUEUE as u64);
+            if is_cheap {
+                // One on this host has our clock.
+                self.pass_dead(self.ticket.standby.host.clone());
+            }
         }
-        let Some(tickets) = &mut self.tickets else {
-            return;
+        // A full queue has to lose some, and a live standby that a wrong clock drops comes back.
+        if matches!(self.try_write(), Err(Error::Unsupported { .. })) && self.pass_dead(None) {
+            let _ = self.try_write();
+        }
+    }
+
+    fn try_write(&mut self) -> Result<(), Error> {
+        let (Some(tickets), line) = (&mut self.tickets, &mut self.line) else {
+            return Ok(());
         };
-        self.place.beat += 1;
+        line.place.beat += 1;
         self.ticket.renewed_at = self.environment.clock.wall();
-        let (name, content) = (self.place.name(), self.ticket.encode());
+        let (name, content) = (line.place.name(), self.ticket.encode());
         let ticket = NewTicket {
             name: &name,
             content: &content,
             is_own: true,
         };
-        let written = tickets.change(Some(ticket), &[&self.own_names[..], &self.passed].concat());
-        let rest = match written {
+        let written = tickets.change(Some(ticket), &[&line.own_names[..], &line.passed].concat());
+        let rest = match &written {
             Ok(()) => {
-                self.own_names = vec![name];
+                line.own_names = vec![name];
                 Duration::from_millis(self.ticket.renew_every_ms)
             }
             Err(why) => {
                 tracing::debug!("no ticket could be written: {why}");
                 // It may have landed. The next listing shows any earlier one that has.
-                self.own_names.truncate(1);
-                self.own_names.push(name);
+                line.own_names.truncate(1);
+                line.own_names.push(name);
                 RETRY_WRITE
             }
         };
-        self.due = self.environment.clock.awake().saturating_add(rest);
+        line.due = self.environment.clock.awake().saturating_add(rest);
+        written
     }
 
-    /// A standby that crashes again and again would fill the queue. One on this host has our clock.
-    fn pass_dead_neighbours(&mut self) {
-        let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow());
-        let is_cheap = (self.others.len() <= SHORT_QUEUE && !is_slow)
-            || self.place.number.is_multiple_of(SHORT_QUEUE as u64);
-        if self.others.is_empty() || !is_cheap {
-            return;
+    /// Passes the tickets that are dead, or have expired on that host or any. Says whether there were some.
+    fn pass_dead(&mut self, host: Option<String>) -> bool {
+        if self.line.others.is_empty() {
+            return false;
         }
-        let (now, host) = (
-            self.environment.clock.wall(),
-            self.ticket.standby.host.clone(),
-        );
+        let now = self.environment.clock.wall();
         let is_dead = |stored: &StoredTicket| match stored.evidence {
-            Evidence::Unknown => Ticket::decode(&stored.content)
-                .is_some_and(|it| it.standby.host == host && it.is_expired(now)),
+            Evidence::Unknown => Ticket::decode(&stored.content).is_some_and(|it| {
+                (host.is_none() || it.standby.host == host) && it.is_expired(now)
+            }),
             evidence => evidence == Evidence::Dead,
         };
-        let dead = Vec::from_iter(
-            self.read_all()
-                .into_iter()
-                .filter(is_dead)
-                .map(|it| it.name),
-        );
-        self.pass(|place| dead.contains(&place.name()));
+        let dead = self.read_all().into_iter().filter(is_dead);
+        let dead = BTreeSet::from_iter(dead.map(|it| it.name));
+        self.line.pass(|place| dead.contains(&place.name()));
+        !dead.is_empty()
     }
 
     fn read_all(&mut self) -> Vec<StoredTicket> {
@@ -259,11 +181,11 @@ impl Queue {
         read.unwrap_or_default()
     }
 
-    /// The ticket of the first of these that can still be read.
-    pub(crate) fn first_of(&mut self, ahead: &[Place]) -> Option<Ticket> {
+    /// The ticket of the first who is ahead for this slot, of those that can still be read.
+    pub(crate) fn first_for(&mut self, slot: u16) -> Option<Ticket> {
         let mut stored = self.read_all();
         stored.retain(|it| it.evidence != Evidence::Dead);
-        ahead.iter().find_map(|place| {
+        self.line.ahead(slot).iter().find_map(|place| {
             let is_theirs =
                 |it: &&StoredTicket| Place::parse(&it.name).is_some_and(|it| it.id == place.id);
             Ticket::decode(&stored.iter().find(is_theirs)?.content)
@@ -282,31 +204,35 @@ impl Queue {
             tickets: self.tickets.take(),
             environment: self.environment.clone(),
             ticket: self.ticket.clone(),
-            place: self.place.clone(),
-            others: Vec::new(),
-            own_names: std::mem::take(&mut self.own_names),
-            passed: std::mem::take(&mut self.passed),
-            due: self.due,
-            has_just_joined: false,
+            line: Line {
+                place: self.line.place.clone(),
+                others: Vec::new(),
+                own_names: std::mem::take(&mut self.line.own_names),
+                passed: std::mem::take(&mut self.line.passed),
+                ..self.line
+            },
             has_won: true,
         }
     }
 
     /// Takes the old place again, after a win that came to nothing.
     pub(crate) fn return_to(&mut self, parts: &RoleParts) {
-        (self.tickets, self.due) = (parts.handle.tickets(), Duration::ZERO);
+        self.tickets = parts.handle.tickets();
+        if self.tickets.is_some() {
+            self.line.due = Duration::ZERO;
+        }
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         // One that is refused without having waited writes nothing.
-        let may_write = self.has_won || !self.own_names.is_empty();
+        let may_write = self.has_won || !self.line.own_names.is_empty();
         if may_write && !self.has_won {
             // An operator may have moved our ticket since the last listing.
             self.list();
         }
-        let names = [&self.own_names[..], &self.passed].concat();
+        let names = [&self.line.own_names[..], &self.line.passed].concat();
         if let Some(tickets) = &mut self.tickets
             && may_write
             && !names.is_empty()

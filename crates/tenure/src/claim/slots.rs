@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
+use crate::record::key::split_token;
 use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::Clock;
@@ -65,6 +66,21 @@ pub(crate) struct Judged {
     pub(crate) now: Timestamp,
 }
 
+impl Judged {
+    pub(crate) fn is_free(&self) -> bool {
+        matches!(self.verdict, Verdict::Claim(_))
+    }
+
+    /// How soon it comes free if its holder never pulses again.
+    pub(crate) fn frees_in(&self) -> Duration {
+        match self.verdict {
+            Verdict::Claim(_) => Duration::ZERO,
+            Verdict::Watch(_, left) | Verdict::Refuse(_, Some(left)) => left,
+            Verdict::Refuse(_, None) => Duration::MAX,
+        }
+    }
+}
+
 pub(crate) struct SlotRecord {
     pub(crate) handle: Arc<dyn RecordHandle>,
     pub(crate) attempt: Box<dyn ClaimAttempt>,
@@ -77,6 +93,7 @@ pub(crate) struct Slots {
     take_witness: bool,
     /// Those that were ever looked at.
     opened: Vec<SlotRecord>,
+    last_judged: u16,
     /// All the records, where the store gave them at once, and when that began and ended.
     batch: Option<(Vec<Reading>, [Moment; 2])>,
 }
@@ -88,6 +105,7 @@ impl Slots {
             count,
             take_witness,
             opened: Vec::new(),
+            last_judged: u16::MAX,
             batch: None,
         }
     }
@@ -105,9 +123,9 @@ impl Slots {
         &mut self.opened[usize::from(slot)]
     }
 
-    /// Begins a round of [`Slots::judge`].
-    pub(crate) fn begin_round(&mut self) -> Result<(), Error> {
+    fn read_batch(&mut self) -> Result<(), Error> {
         if self.count > READ_SINGLY {
+            self.batch = None;
             let clock = &self.parts.environment.clock;
             let began = (clock.awake(), clock.wall());
             let readings = self.parts.handle.records(self.count)?;
@@ -117,12 +135,17 @@ impl Slots {
         Ok(())
     }
 
+    /// Judges a slot for a claimant that has drawn these tokens. Slots are read in order, so one
+    /// that has been judged before begins a new reading of them all.
     pub(crate) fn judge(
         &mut self,
         slot: u16,
         policy: Policy,
-        token: &str,
+        tokens: &[String],
     ) -> Result<Judged, Error> {
+        if slot <= std::mem::replace(&mut self.last_judged, slot) {
+            self.read_batch()?;
+        }
         let clock = self.parts.environment.clock.clone();
         let batched = self
             .batch
@@ -153,7 +176,9 @@ impl Slots {
             watch.forget_holder();
         }
         let store = (&**handle, &*clock);
-        let verdict = judge_with_store(store, (&seen, now), watch, policy, Some(token));
+        let is_ours = |token: &&str| tokens.iter().any(|it| it == split_token(token).1);
+        let own = seen.record().map(|it| &*it.token).filter(is_ours);
+        let verdict = judge_with_store(store, (&seen, now), watch, policy, own);
         Ok(Judged {
             slot,
             seen,

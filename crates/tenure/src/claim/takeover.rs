@@ -4,34 +4,20 @@
 //! by the one process that may now act, and this reading decides.
 
 use super::builder::Claim;
+use super::judge::{Reason, Verdict};
 use super::refusals::Request;
 use super::slots::{Judged, SlotRecord};
 use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::lease::held::{Lease, Pulse, Terms};
 use crate::record::damage::Damage;
-use crate::record::ending::{Mark, Report};
+use crate::record::ending::Mark;
 use crate::record::key::token_in;
 use crate::record::once::Key;
 use crate::record::{Liveness, Record};
 use crate::store::floor;
 use crate::store::interface::Content;
 use crate::store::parts::RoleParts;
-
-pub(super) enum Taken {
-    Won(Lease),
-    /// Another came first.
-    Raced,
-    /// The record was ours for a moment, but no work may begin. The next look says why.
-    GivenBack,
-}
-
-/// What decides whether work may begin, once the record is ours.
-pub(super) struct Conditions<'a> {
-    /// The store checks in the claim's own write that there is no pause.
-    pub(super) store_checks_pause: bool,
-    pub(super) attempt: &'a str,
-}
 
 pub(crate) struct Takeover<'a> {
     pub(crate) claim: &'a Claim,
@@ -41,39 +27,16 @@ pub(crate) struct Takeover<'a> {
 }
 
 impl Takeover<'_> {
-    /// An error comes with whether a tenure had begun.
-    pub(super) fn take(
-        &self,
-        slot: &mut SlotRecord,
-        free: &Judged,
-        conditions: &Conditions,
-    ) -> Result<Taken, (Error, bool)> {
-        let Some(mut lease) = self.replace(slot, free).map_err(|error| (error, false))? else {
-            return Ok(Taken::Raced);
-        };
-        match self.may_begin(&mut lease, free, conditions) {
-            Ok(true) => {
-                let (slot, epoch) = (free.slot, lease.epoch());
-                tracing::debug!(role = %self.claim.role, "acquired slot {slot} with epoch {epoch}");
-                Ok(Taken::Won(lease))
-            }
-            not_begun => {
-                let _ = lease.give_up(Report::UNUSED);
-                not_begun
-                    .map(|_| Taken::GivenBack)
-                    .map_err(|error| (error, true))
-            }
-        }
-    }
-
+    /// `None` means that the record has to be read again.
     pub(crate) fn replace(
         &self,
         slot: &mut SlotRecord,
         free: &Judged,
     ) -> Result<Option<Lease>, Error> {
         let previous = free.seen.record();
-        // On a server, a claim that met an absent record may have died before it checked the floor.
-        let is_unchecked = |it: &Record| !it.released && self.claim.store.path().is_none();
+        // A claim that met an absent record may have died before it checked the floor.
+        let is_unchecked =
+            |it: &Record| !it.released && self.claim.store.backend.pace().may_land_below_floor;
         let may_be_pruned = previous.is_none_or(|it| {
             it.epoch == 0 || it.report.mark == Some(Mark::Unused) || is_unchecked(it)
         });
@@ -85,15 +48,21 @@ impl Takeover<'_> {
             self.parts.refusing(&damage, &*slot.handle)
         };
         let record = self.successor_of(free, floor).ok_or_else(exhausted)?;
-        let Some(held) = slot.attempt.replace(&free.seen, &record)? else {
-            return Ok(None);
+        let held = match slot.attempt.replace(&free.seen, &record) {
+            Ok(Some(held)) => held,
+            // If it has landed unanswered, the next reading shows our own token.
+            Err(Error::Unverified { .. }) if slot.handle.read()?.version != free.seen.version => {
+                return Ok(None);
+            }
+            not_held => return not_held.map(|_| None),
         };
+        let is_ours = free.verdict == Verdict::Claim(Reason::OwnToken);
         Ok(Some(Lease::new(Terms {
             began: held.counted_since().map_or(began, |since| since.min(began)),
             held,
             handle: slot.handle.clone(),
             parts: self.parts.clone(),
-            predecessor: previous.filter(|it| it.token != record.token).cloned(),
+            predecessor: previous.filter(|_| !is_ours).cloned(),
             key: self.key.cloned(),
             outer: self.claim.outer.clone(),
             stop: self.claim.stop.clone(),
@@ -120,17 +89,19 @@ impl Takeover<'_> {
         }
     }
 
-    fn may_begin(
+    /// `attempt` names this claim's attempt at its key.
+    pub(super) fn may_begin(
         &self,
         lease: &mut Lease,
         free: &Judged,
-        conditions: &Conditions,
+        store_checks_pause: bool,
+        attempt: &str,
     ) -> Result<bool, Error> {
         // Two absences look alike, so a whole tenure may have been pruned while our write was on its way.
         if free.seen.content == Content::Absent && self.floor()? >= lease.epoch() {
             return Ok(false);
         }
-        let is_paused = !conditions.store_checks_pause && self.parts.pause()?.is_some();
+        let is_paused = !store_checks_pause && self.parts.pause()?.is_some();
         if is_paused || !is_verified(lease) {
             return Ok(false);
         }
@@ -148,7 +119,7 @@ impl Takeover<'_> {
             draft: self.draft,
         };
         let (fence, turn) = lease.fences_of_keys();
-        match fence.count_attempt(turn, key, conditions.attempt) {
+        match fence.count_attempt(turn, key, attempt) {
             Ok(state) => (request.heed(key, state, free.seen.record(), free.now)).map(|()| true),
             Err(Error::Lost { .. }) => Ok(false),
             Err(error) => Err(error),

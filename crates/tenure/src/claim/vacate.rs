@@ -1,12 +1,12 @@
 //! Frees a slot by a claim that is released at once. That is as safe as any claim, and nothing else is.
 
 use crate::claim::builder::Claim;
+use crate::claim::judge::{Reason, Verdict};
 use crate::claim::slots::{Judged, Slots};
 use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::record::Liveness;
 use crate::record::ending::Report;
-use crate::record::key::token_in;
 
 /// Replaces what was judged free with a released record, and says whether it was still there.
 pub(crate) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
@@ -25,9 +25,8 @@ pub(crate) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
     let mut lease = takeover.replace(slots.get(free.slot), free)?;
     if lease.is_none() {
         // The write may have landed unanswered.
-        let token = token_in(free.slot, &draft.token);
-        let again = slots.judge(free.slot, claim.policy, &token)?;
-        if again.seen.record().is_some_and(|it| it.token == token) {
+        let again = slots.judge(free.slot, claim.policy, std::slice::from_ref(&draft.token))?;
+        if again.verdict == Verdict::Claim(Reason::OwnToken) {
             lease = takeover.replace(slots.get(free.slot), &again)?;
         }
     }

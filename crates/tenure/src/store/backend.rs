@@ -48,13 +48,21 @@ pub trait Backend: Debug + Send + Sync {
     fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}
 }
 
-/// How often a store may be asked.
+/// What asking a store costs, and what it can do.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     /// The longest time between two reads by a standby that nothing will wake.
     pub poll: Duration,
     /// Whether each request costs money.
     pub is_metered: bool,
+    /// Whether the queue can be listed for little more than a record costs to read.
+    pub lists_cheaply: bool,
+    /// Whether the looks of a crowd take the time of the one whose turn it is.
+    pub is_slowed_by_looks: bool,
+    /// Whether a claim's own write can check the pause and the queue.
+    pub checks_claim: bool,
+    /// Whether a claim that met no record can land late, after a whole tenure has been pruned.
+    pub may_land_below_floor: bool,
 }
 
 impl Pace {
@@ -62,11 +70,19 @@ impl Pace {
     pub const DIRECTORY: Self = Self {
         poll: Duration::from_millis(250),
         is_metered: false,
+        lists_cheaply: true,
+        is_slowed_by_looks: true,
+        checks_claim: false,
+        may_land_below_floor: false,
     };
     /// That of most servers.
     pub const SERVER: Self = Self {
         poll: Duration::from_millis(1500),
         is_metered: false,
+        lists_cheaply: false,
+        is_slowed_by_looks: false,
+        checks_claim: false,
+        may_land_below_floor: true,
     };
 }
 

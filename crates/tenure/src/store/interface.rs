@@ -76,17 +76,8 @@ pub trait ClaimAttempt: Send {
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error>;
 
-    /// Asks that each later `replace` also needs the role's pause to be this version, or to be absent.
-    /// `true` if the store can do that in the same step, which spares the claimant two reads.
-    fn require_pause(&mut self, _version: Option<&str>) -> bool {
-        false
-    }
-
-    /// Asks that each later `replace` also needs no ticket to sort before this one, and removes it.
-    /// `true` if the store can do that in the same step, which spares the claimant a listing and a write.
-    fn require_first(&mut self, _ticket: Option<&str>) -> bool {
-        false
-    }
+    /// Adds conditions to each later `replace`, on a store that [checks claims](super::backend::Pace::checks_claim).
+    fn require(&mut self, _conditions: Conditions<'_>) {}
 
     /// Arranges for a wakeup when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
@@ -101,6 +92,15 @@ pub trait ClaimAttempt: Send {
     fn overheard(&mut self) -> Option<Reading> {
         None
     }
+}
+
+/// What a store checks in a claim's own write, which spares the claimant reads.
+#[derive(Debug)]
+pub struct Conditions<'a> {
+    /// The version that the role's pause must have, where the inner `None` is no pause.
+    pub pause: Option<Option<&'a str>>,
+    /// The ticket before which no other may sort. It is removed with the claim.
+    pub first_ticket: Option<&'a str>,
 }
 
 /// A claimant that is about to wait.

@@ -99,3 +99,29 @@ fn no_lost_reply_leaves_the_role_with_the_stop_that_ended_a_vanished_tenure() {
         },
     );
 }
+
+/// Gives the role a queue with these tickets, each of another host and last renewed at that time.
+fn fill_queue(memory: &Memory, count: usize, renewed_at: &str) {
+    let ticket = serde_json::json!({"owner": "x".repeat(200), "pid": 1, "host": "other", "priority": 0,
+        "since": renewed_at, "renewedAt": renewed_at, "renewEveryMs": 5000});
+    let name = |number| format!("2147483648-{number:012}-other{number}-1-1");
+    let tickets = BTreeMap::from_iter((1..=count).map(|it| (name(it), ticket.to_string())));
+    let queue = serde_json::json!({"formatVersion": 1, "tickets": tickets}).to_string();
+    let mut content = memory.0.lock().unwrap();
+    content
+        .entries
+        .insert("job.queue".into(), Entry::new(queue, "filled"));
+}
+
+#[test]
+fn expired_tickets_keep_nobody_out_of_a_full_queue() {
+    let memory = Arc::new(Memory::default());
+    let store = conditional_in(Environment::default(), memory.clone());
+    let _holder = store.claim(&role()).acquire().unwrap();
+    fill_queue(&memory, 620, "2001-01-01T00:00:00Z");
+    assert!(memory.0.lock().unwrap().entries["job.queue"].value.len() > 240 * 1024);
+    let _standby = store.claim(&role()).owner("new").wait().start();
+    tenure_testkit::eventually("it has a ticket", || {
+        store.status(&role()).unwrap().standbys.len() == 1
+    });
+}

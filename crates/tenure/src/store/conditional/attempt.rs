@@ -34,16 +34,10 @@ impl ClaimAttempt for KeyAttempt {
             },
         };
         let value = value::encode_value(record, false);
-        match key
+        let written = key
             .shared
-            .put(&key.key, value.as_bytes(), replaces.as_ref())
-        {
-            Ok(Some(entry)) => Ok(Some(Box::new(HeldKey::new(key, record, entry)))),
-            Ok(None) => Ok(None),
-            // If it landed unanswered, the next read shows our own token.
-            Err(Error::Unverified { .. }) if key.read()? != *seen => Ok(None),
-            Err(error) => Err(error),
-        }
+            .put(&key.key, value.as_bytes(), replaces.as_ref())?;
+        Ok(written.map(|entry| Box::new(HeldKey::new(key, record, entry)) as _))
     }
 
     /// Pulses are found by polling. Only a release is worth a wakeup.

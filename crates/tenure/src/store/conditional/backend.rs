@@ -37,6 +37,7 @@ impl Backend for Conditional {
         Pace {
             poll: self.0.entries.poll_interval(),
             is_metered: self.0.entries.is_metered(),
+            ..Pace::SERVER
         }
     }
 

@@ -1,0 +1,390 @@
+//! The specification of a claim. Each case gives what the store holds, and expects the looks that
+//! are asked for and then the decision.
+
+use jiff::Timestamp;
+
+use super::turn::Delays;
+use super::*;
+use crate::record::Record;
+use crate::record::damage::Damage;
+use crate::store::backend::Pace;
+use crate::store::interface::Reading;
+
+/// A claimant and its store, which answers each look.
+///
+/// Each slot is a letter: `.` is free, `h` held, `r` held by a `tenure run`, `w` held by one that must
+/// be watched, `x` damaged and `o` ours. A digit is held, and a capital released, by the standby that
+/// has that place in the queue, where `A` is 1. Each standby ahead is its number of slots.
+///
+/// The words are `waits`, `queued` for one that has a ticket and a listing, `woken`, `raced`, `tried`
+/// for a write that may have landed in the last slot, `paused`, `inside` the holder, a key that is
+/// `open`, `done`, `used` up or used up but `begun`, and a store that is a `server` or `checks` claims.
+struct Claimant {
+    terms: Terms,
+    memory: Memory,
+    line: Line,
+    words: Vec<&'static str>,
+    slots: &'static str,
+    tickets: Vec<Place>,
+    /// How long each round takes.
+    look: Duration,
+}
+
+fn ticket(number: usize, slots: u16) -> Place {
+    Place {
+        rank: Place::rank_of(0),
+        number: number as u64,
+        id: format!("s{number}"),
+        slots,
+        beat: 0,
+    }
+}
+
+impl Claimant {
+    fn new(slots: &'static str, ahead: &[u16], words: &'static str) -> Self {
+        let words = Vec::from_iter(words.split(' '));
+        let has = |word| words.contains(&word);
+        let mut pace = if has("server") || has("checks") {
+            Pace::SERVER
+        } else {
+            Pace::DIRECTORY
+        };
+        pace.checks_claim = has("checks");
+        let (count, waits) = (slots.len() as u16, has("waits") || has("queued"));
+        let tickets = Vec::from_iter((1..).zip(ahead).map(|(at, slots)| ticket(at, *slots)));
+        let mut line = Line::new("us", waits.then_some(0), count);
+        if has("queued") {
+            line.place.number = 99;
+            (line.own_names, line.due) = (vec![line.place.name()], Duration::MAX);
+            line.others.clone_from(&tickets);
+        }
+        Self {
+            terms: Terms {
+                slots: count,
+                has_key: ["open", "done", "used", "begun"].into_iter().any(has),
+                reclaims: false,
+                ttl: Duration::from_secs(60),
+                pulse: Duration::from_secs(3),
+                gives_up_at: (!waits).then_some(Duration::ZERO),
+                pace,
+                delays: Delays::new(pace, count),
+            },
+            memory: Memory {
+                has_waited: has("queued"),
+                awaited: has("queued").then(|| Obstacle::Tenure("h".into())),
+                races: has("raced").then_some((1, Duration::ZERO)),
+                slots_tried: if has("tried") { count } else { 0 },
+                ..Memory::default()
+            },
+            line,
+            words,
+            slots,
+            tickets,
+            look: Duration::ZERO,
+        }
+    }
+
+    fn has(&self, word: &str) -> bool {
+        self.words.contains(&word)
+    }
+
+    fn judged(&self, slot: usize) -> Judged {
+        let letter = self.slots.as_bytes()[slot] as char;
+        let token = match letter {
+            'A'..='Z' => format!("s{}", letter as u8 - b'@'),
+            '1'..='9' => format!("s{letter}"),
+            _ => letter.into(),
+        };
+        let mut record = Record::blank(token, Timestamp::UNIX_EPOCH);
+        (record.supervised, record.released) = (letter == 'r', letter.is_uppercase());
+        let (verdict, content) = match letter {
+            '.' => (Verdict::Claim(Reason::Vacant), Content::Absent),
+            'A'..='Z' => (Verdict::Claim(Reason::Released), Content::Record(record)),
+            'o' => (Verdict::Claim(Reason::OwnToken), Content::Record(record)),
+            'w' => (
+                Verdict::Watch(Reason::Overdue, Duration::from_secs(2)),
+                Content::Record(record),
+            ),
+            'x' => (
+                Verdict::Refuse(Reason::Unjudgeable, None),
+                Content::Unjudgeable(Damage::corrupt("".into())),
+            ),
+            _ => (
+                Verdict::Refuse(Reason::Recent, Some(self.terms.ttl)),
+                Content::Record(record),
+            ),
+        };
+        Judged {
+            slot: slot as u16,
+            seen: Reading {
+                content,
+                ..Reading::absent()
+            },
+            verdict,
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    fn look(&mut self, look: Look, seen: &mut Seen) -> &'static str {
+        let somebody = || Holder::only("first".into(), None, std::time::UNIX_EPOCH);
+        match look {
+            Look::NextSlot => {
+                let judged = self.judged(seen.slots.len());
+                seen.add_slot(judged, &mut self.line);
+                return "slot";
+            }
+            Look::Queue => {
+                let names = self.tickets.iter().map(Place::name);
+                let names = Vec::from_iter(names.chain(self.line.own_names.clone()));
+                self.line.note_listing(&names);
+                self.memory.wakeups = self.has("woken").into();
+                seen.note_listing(&mut self.line);
+                return "queue";
+            }
+            Look::Key { may_write } => {
+                seen.key = Some(match (self.has("done"), self.has("open")) {
+                    (true, _) => KeyState::Done(String::new(), None),
+                    (_, true) => KeyState::Open,
+                    _ => KeyState::UsedUp(String::new(), 1),
+                });
+                return if may_write { "key" } else { "key-unwritten" };
+            }
+            Look::Pause => {
+                let pause = Pause::in_force(b"damaged", Timestamp::UNIX_EPOCH);
+                seen.pause = Some(pause.filter(|_| self.has("paused")));
+                return "pause";
+            }
+            Look::SlotAgain => seen.is_still_free = Some(!self.has("begun")),
+            Look::Ancestors => seen.is_inside_holder = Some(self.has("inside")),
+            Look::FirstTicket(_) => seen.first = Some(Some(somebody())),
+        }
+        match look {
+            Look::SlotAgain => "again",
+            Look::Ancestors => "ancestors",
+            _ => "first",
+        }
+    }
+
+    /// One round, at this millisecond.
+    fn round(&mut self, at: u64) -> String {
+        let began = Duration::from_millis(at);
+        self.memory.due_back = began;
+        let (mut seen, mut looks) = (
+            Seen {
+                began,
+                ..Seen::default()
+            },
+            Vec::new(),
+        );
+        let decision = loop {
+            let situation = Situation {
+                terms: &self.terms,
+                memory: &self.memory,
+                line: &self.line,
+                seen: &seen,
+                now: began + self.look,
+                wakeups: self.has("woken").into(),
+            };
+            match situation.decide() {
+                Decision::Look(look) => looks.push(self.look(look, &mut seen)),
+                decision => break decision,
+            }
+        };
+        let told = describe(&decision);
+        if let Decision::Wait(wait) = decision {
+            self.memory.vacancy = wait.vacancy;
+        }
+        format!("{}: {told}", looks.join(" "))
+    }
+}
+
+fn describe(decision: &Decision) -> String {
+    let when = |holds: bool, text: &str| {
+        if holds {
+            format!(", {text}")
+        } else {
+            String::new()
+        }
+    };
+    match decision {
+        Decision::Take(it) => [
+            format!("take {}", it.slot),
+            when(
+                !it.passed_over.is_empty(),
+                &format!("pass over {}", it.passed_over.len()),
+            ),
+            when(it.checks_pause, "if no pause"),
+            when(it.checks_queue, "if first"),
+        ]
+        .concat(),
+        Decision::Wait(it) => [
+            format!("wait {}", it.limit.as_millis()),
+            when(it.writes_ticket, "write ticket"),
+            when(it.moves_up, "move up"),
+            it.behind
+                .as_ref()
+                .map(|it| format!(", behind {}", it.number))
+                .unwrap_or_default(),
+            when(!it.watched.is_empty(), &format!("watch {:?}", it.watched)),
+        ]
+        .concat(),
+        Decision::Refuse(why) => format!("refuse {why:?}"),
+        other => format!("{other:?}"),
+    }
+}
+
+#[track_caller]
+fn check(cases: &[(&'static str, &[u16], &'static str, &str)]) {
+    let wrong = cases.iter().filter_map(|(slots, ahead, words, expected)| {
+        let found = Claimant::new(slots, ahead, words).round(0);
+        (found != *expected).then(|| format!("{slots:?} {ahead:?} {words:?} gives {found:?}"))
+    });
+    let wrong = Vec::from_iter(wrong);
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_free_role_is_taken_unless_it_is_paused_or_its_key_forbids_that() {
+    check(&[
+        (".", &[], "",             "slot pause queue: take 0"),
+        (".", &[], "paused",       "slot pause: refuse Paused"),
+        (".", &[], "paused waits", "slot pause queue: wait 250, write ticket"),
+        (".", &[], "open",         "slot key pause queue: take 0"),
+        (".", &[], "done paused",  "slot key: refuse Key"),
+        (".", &[], "used waits",   "slot key again: refuse Key"),
+        (".", &[], "begun",        "slot key again: BeginAgain"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_held_role_is_refused_or_waited_for() {
+    check(&[
+        ("h",  &[], "",             "slot: refuse Held(0)"),
+        ("h",  &[], "done",         "slot key-unwritten: refuse Key"),
+        ("h",  &[], "used",         "slot key-unwritten: refuse Held(0)"),
+        ("h",  &[], "waits",        "slot queue: wait 3000, write ticket, watch 0..1"),
+        ("h",  &[], "waits used",   "slot key queue: wait 3000, write ticket, watch 0..1"),
+        ("w",  &[], "",             "slot: wait 2000, watch 0..1"),
+        ("hw", &[], "",             "slot slot: wait 2000, watch 0..2"),
+        ("x",  &[], "waits",        "slot: refuse Held(0)"),
+        ("xh", &[], "waits",        "slot slot queue: wait 3000, write ticket, watch 0..2"),
+        ("r",  &[], "waits inside", "slot ancestors: refuse Held(0)"),
+        ("r",  &[], "waits",        "slot ancestors queue: wait 3000, write ticket, watch 0..1"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn with_f_free_slots_the_first_f_in_line_may_each_take_one() {
+    check(&[
+        ("h..",  &[],        "",      "slot slot pause queue: take 1"),
+        ("....", &[4, 4, 4], "",      "slot pause queue slot slot slot slot: take 3"),
+        ("h..",  &[1, 3],    "",      "slot slot pause queue slot slot: take 2"),
+        ("..",   &[1, 1, 1], "",      "slot pause queue slot slot: take 1"),
+        ("1..",  &[3, 3],    "",      "slot slot pause queue slot slot: take 2"),
+        ("A",    &[1],       "",      "slot pause queue: take 0"),
+        ("..",   &[2, 2],    "",      "slot pause queue slot slot: wait 2"),
+        (".",    &[1, 1],    "waits", "slot pause queue first: wait 125, write ticket, behind 2"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_record_of_our_own_is_ours_to_finish_whatever_the_queue_and_the_pause_say() {
+    check(&[
+        ("o",   &[1], "paused done", "slot: take 0"),
+        ("o",   &[1], "checks",      "slot: take 0"),
+        ("..o", &[],  "tried",       "slot slot slot: take 2"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_handover_troubles_only_who_is_next() {
+    check(&[
+        ("h", &[1, 1],   "queued",              "slot: wait 250, behind 2"),
+        ("h", &[1; 64],  "queued",              "slot: wait 1000, behind 64"),
+        ("h", &[1, 1],   "queued server",       "slot: wait 1500, behind 2"),
+        ("h", &[1, 1],   "queued server woken", "slot queue: wait 1500, behind 2"),
+        ("hh", &[1],     "queued",              "slot slot: wait 250, behind 1, watch 1..2"),
+        ("2", &[1, 1],   "queued server woken", "slot: wait 3000, move up, watch 0..1"),
+        ("1", &[1, 1],   "queued server",       "slot: wait 1500, behind 2"),
+        ("1", &[1, 1],   "queued",              "slot queue: wait 250, behind 2"),
+        ("9", &[1, 1],   "queued server",       "slot queue: wait 1500, behind 2"),
+        ("A", &[1, 1],   "queued server open",  "slot queue: wait 750, behind 2"),
+        ("A", &[1; 5],   "queued server",       "slot: wait 750, behind 5"),
+        ("A", &[1],      "queued open",         "slot queue key pause: take 0"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_store_that_checks_a_claim_spares_the_first_try_its_reads() {
+    check(&[
+        (".", &[],  "checks",              "slot queue: take 0, if no pause"),
+        (".", &[],  "checks queued",       "slot: take 0, if no pause, if first"),
+        (".", &[],  "checks queued raced", "slot queue pause: take 0"),
+        (".", &[1], "checks paused",       "slot queue pause: refuse Paused"),
+    ]);
+}
+
+#[test]
+fn silent_standbys_are_passed_over_after_a_second_and_a_live_one_says_so_first() {
+    let mut standby = Claimant::new(".", &[1, 1], "queued");
+    assert_eq!(
+        [0, 125, 999, 1000].map(|at| standby.round(at)),
+        [
+            "slot queue: wait 125, behind 2",
+            "slot pause queue: wait 125, write ticket, behind 2",
+            "slot pause queue: wait 1, write ticket, behind 2",
+            "slot pause queue: take 0, pass over 2",
+        ]
+    );
+}
+
+#[test]
+fn a_standby_that_answers_keeps_its_turn_but_cannot_wedge_the_role() {
+    let rounds = |words, times: &[u64]| {
+        let mut claimant = Claimant::new(".", &[1], words);
+        let round = |at: &u64| {
+            claimant.tickets[0].beat += 1;
+            claimant.round(*at).split_once(": ").unwrap().1.to_owned()
+        };
+        Vec::from_iter(times.iter().map(round))
+    };
+    assert_eq!(rounds("", &[0, 900]), ["wait 2", "refuse Queued"]);
+    let waiting = rounds("queued", &[0, 900, 1800, 2700, 3000]);
+    assert_eq!(waiting[3..], ["wait 125, behind 1", "take 0"]);
+}
+
+#[test]
+fn a_claimant_that_was_frozen_during_a_look_looks_again_before_it_passes_anybody_over() {
+    let mut standby = Claimant::new(".", &[1], "queued");
+    standby.round(0);
+    standby.look = Duration::from_millis(1790);
+    assert!(
+        standby
+            .round(10)
+            .ends_with("wait 0, write ticket, behind 1")
+    );
+    standby.look = Duration::ZERO;
+    assert!(standby.round(1800).ends_with("take 0, pass over 1"));
+}
+
+#[test]
+fn a_newcomer_that_outranks_others_shows_that_it_lives_while_it_watches_a_silent_holder() {
+    let mut newcomer = Claimant::new("w", &[], "queued");
+    newcomer.memory.awaited = Some(Obstacle::Tenure("w".into()));
+    assert_eq!(newcomer.round(0), "slot: wait 2000, watch 0..1");
+    let rank = Place::rank_of(-1);
+    newcomer.line.others.push(Place {
+        rank,
+        ..ticket(1, 1)
+    });
+    assert_eq!(
+        newcomer.round(0),
+        "slot: wait 250, write ticket, watch 0..1"
+    );
+}
