@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tenure::internals::{
     ClaimAttempt, Clock, Conditions, HeldRecord, Reading, Record, Standby, SystemClock, Wake,
-    WatchThread,
+    WatchThread, locked,
 };
 use tenure::{Error, Timing};
 
@@ -15,7 +15,6 @@ use crate::failure::Failure;
 use crate::gateway::{Entry, Kept, Revision, as_read, delete, none_newer, put, unchanged};
 use crate::held::HeldKeys;
 use crate::keys::Version;
-use crate::lock::locked;
 use crate::record::EtcdRecord;
 
 pub(crate) struct EtcdAttempt {

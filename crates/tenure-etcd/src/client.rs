@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tenure::Error;
+use tenure::internals::locked;
 use tenure_network::limits::{MAX_ANSWER_BYTES, read_up_to};
 
 use crate::address::Address;
 use crate::connections::Connections;
 use crate::credentials::{Credentials, Secret};
 use crate::failure::{self, Failure};
-use crate::lock::locked;
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(1);
 /// Hashing the password is slow on purpose. A token that comes too late for one call serves the next.

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use rustls::ClientConfig;
 use tenure::Error;
+use tenure::internals::locked;
 use tenure_network::tls::Tls;
 use ureq::Agent;
 use ureq::unversioned::transport::{Connector, TcpConnector};
 
 use crate::credentials::Credentials;
-use crate::lock::locked;
 use crate::transport::{Names, TlsConnector};
 
 #[derive(Debug)]

@@ -9,11 +9,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tenure::internals::Span;
+use tenure::internals::{Span, locked};
 
 use crate::client::Client;
 use crate::failure::Failure;
-use crate::lock::locked;
 
 /// Another endpoint is a better hope than a new connection to the same one, and is tried sooner.
 const NEXT_ENDPOINT_AFTER: Duration = Duration::from_secs(1);

@@ -25,7 +25,6 @@ mod held;
 mod history;
 mod keys;
 mod layout;
-mod lock;
 mod record;
 mod role;
 mod rollback;

@@ -4,13 +4,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tenure::internals::{Clock, Content, Liveness, Reading, Record, SystemClock, WatchThread};
+use tenure::internals::{
+    Clock, Content, Liveness, Reading, Record, SystemClock, WatchThread, locked,
+};
 use tenure::{Error, Role, Timing};
 
 use crate::early_end::EarlyEnd;
 use crate::gateway::{Entry, Gateway, Header, Revision};
 use crate::keys::{Found, Keys};
-use crate::lock::locked;
 use crate::rollback::RollbackGuard;
 
 #[derive(Debug)]

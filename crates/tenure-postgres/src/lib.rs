@@ -22,7 +22,6 @@ mod wire;
 
 use std::collections::BTreeMap;
 use std::env;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tenure::conditional::ConditionalStore;
 use tenure::{Error, Store};
@@ -98,9 +97,4 @@ pub fn entries(url: &str) -> Result<Box<dyn ConditionalStore>, Error> {
         url,
         &BTreeMap::new(),
     )?)))
-}
-
-/// No panic can leave what these locks guard half changed.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

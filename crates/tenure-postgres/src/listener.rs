@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use tenure::internals::locked;
+
 use crate::failure::Failure;
-use crate::locked;
 use crate::statements::{CHANNEL, changed_key};
 use crate::wire::Servers;
 

@@ -4,8 +4,9 @@ use std::process;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use tenure::internals::locked;
+
 use crate::failure::{Failure, code};
-use crate::locked;
 use crate::wire::{Connection, Row, Servers};
 
 /// A firewall may have forgotten a connection that was idle for this long, so it is tried before use.

@@ -158,7 +158,13 @@ impl Statements {
         self.write(key, &write, tenure_in(key, old), true)
     }
 
-    fn write(&self, key: &str, write: &str, ended: Option<Tenure>, notifies: bool) -> String {
+    fn write(
+        &self,
+        key: &str,
+        write: &str,
+        ended: Option<CurrentHolder>,
+        notifies: bool,
+    ) -> String {
         // A standby whose ticket is lost writes another. A lost pulse would bring a takeover forward.
         let commit = match Stem::split(key) {
             Some((_, Part::Queue)) => HURRIEDLY,
@@ -180,13 +186,13 @@ impl Statements {
 }
 
 #[derive(PartialEq)]
-struct Tenure {
+struct CurrentHolder {
     role: String,
     token: String,
 }
 
 /// The tenure that this entry is the record of, unless it is over or the entry is something else.
-fn tenure_in(key: &str, value: &str) -> Option<Tenure> {
+fn tenure_in(key: &str, value: &str) -> Option<CurrentHolder> {
     let (_, Part::Record(_)) = Stem::split(key)? else {
         return None;
     };
@@ -198,5 +204,5 @@ fn tenure_in(key: &str, value: &str) -> Option<Tenure> {
             .map(str::to_owned)
     };
     let (role, token) = (text("profile")?, text("ownerToken")?);
-    (fields["released"] != true).then_some(Tenure { role, token })
+    (fields["released"] != true).then_some(CurrentHolder { role, token })
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqsign_aws_v4::Credential;
 use tenure::Error;
+use tenure::internals::locked;
 use ureq::http::header::CACHE_CONTROL;
 use ureq::http::{HeaderMap, HeaderValue, Method, Request};
 
@@ -15,7 +16,6 @@ use crate::deadline::Deadline;
 use crate::endpoint::{Endpoint, Style};
 use crate::failure::{self, Rejection};
 use crate::http::{Reply, Transport, header};
-use crate::lock::locked;
 use crate::settings::Settings;
 use crate::signing::Signer;
 

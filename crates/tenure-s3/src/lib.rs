@@ -24,7 +24,6 @@ mod endpoint;
 mod failure;
 mod file;
 mod http;
-mod lock;
 mod objects;
 mod page;
 mod proof;

@@ -5,11 +5,11 @@ use std::sync::{Mutex, OnceLock};
 
 use tenure::Error;
 use tenure::conditional::{Entry, Put};
+use tenure::internals::locked;
 
 use crate::bucket::{Bucket, Condition, Cover};
 use crate::client::Outcome;
 use crate::deadline::Deadline;
-use crate::lock::locked;
 use crate::proof::{self, Spelling, Writes};
 
 /// An object with this content counts as absent. It stands in for a deletion where that is unsafe.

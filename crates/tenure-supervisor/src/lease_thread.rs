@@ -15,7 +15,7 @@ use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
 use crate::channel::Sender;
-use crate::protocol::{Leftovers, Order, Tenure};
+use crate::protocol::{Grant, Leftovers, Order};
 
 /// How often to look for a successor while the command of a lost tenure shuts down.
 const SUCCESSOR_POLL: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ const BETWEEN_NOTES: Duration = Duration::from_secs(5);
 
 /// What it takes to start the command.
 pub struct Acquired {
-    pub tenure: Tenure,
+    pub tenure: Grant,
     pub witness: io::Result<Option<OwnedFd>>,
     /// Whether a success has to be recorded for a key.
     pub has_key: bool,
@@ -90,7 +90,7 @@ pub fn keep<E: 'static>(
     if let Some(presence) = internals::presence(&lease) {
         let _ = watchdog.send(&Order::Presence, Some(presence));
     }
-    let tenure = Tenure {
+    let tenure = Grant {
         deadline: internals::deadline(&lease),
         ttl: lease.ttl(),
         token: lease.token().into(),

@@ -17,7 +17,7 @@ pub type Environment = Vec<(String, OsString)>;
 
 /// What the watchdog must know of a tenure.
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
-pub struct Tenure {
+pub struct Grant {
     pub deadline: Duration,
     pub ttl: Duration,
     pub token: String,
@@ -30,7 +30,7 @@ pub enum Order {
     /// With this comes the lock that keeps rivals out if the record is deleted. It must outlast a killed wrapper.
     Presence,
     /// The role is ours. The witness comes with this message.
-    Start(Tenure),
+    Start(Grant),
     /// A pulse was held: the tree may run until this deadline.
     Verified(Duration),
     /// Pass a signal on. One that was sent `to_group` has reached the command already, unless that left the group.

@@ -45,7 +45,7 @@ pub use crate::sys::process_table;
 pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};
 pub use crate::sys::tree_marks::TreeMark;
-pub use crate::sys::wakeup::Wakeup;
+pub use crate::sys::wakeup::{Wakeup, locked};
 pub use crate::sys::watch_thread::WatchThread;
 
 /// A directory store that runs on the given clock, tokens, processes and file system.

@@ -18,9 +18,10 @@ fn a_lease_and_a_pid_file_that_a_forked_child_drops_stay_its_parents() {
 
     // SAFETY: the only other thread is the harness's, which waits for this one and holds no lock.
     let Some(child) = Pid::from_raw(unsafe { libc::fork() }) else {
+        let is_lost = matches!(lease.pulse(), Pulse::Lost(_));
         drop((pid_file, lease));
         // SAFETY: this ends the process, and skips the destructor that would remove the directory.
-        unsafe { libc::_exit(0) }
+        unsafe { libc::_exit(i32::from(!is_lost)) }
     };
     let (_, status) = waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap();
     assert_eq!(status.exit_status(), Some(0));

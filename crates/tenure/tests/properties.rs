@@ -80,11 +80,11 @@ proptest! {
     }
 
     #[test]
-    fn a_pulse_or_a_release_changes_only_the_first_sector(
+    fn a_pulse_or_a_release_changes_only_the_first_256_bytes(
         record in records(), beat: u64, last_pulse in around_now(), released: bool,
     ) {
         let later = Record { beat, last_pulse, released, ..record.clone() };
-        prop_assert_eq!(&record.encode()[512..], &later.encode()[512..]);
+        prop_assert_eq!(&record.encode()[256..], &later.encode()[256..]);
     }
 
     #[test]

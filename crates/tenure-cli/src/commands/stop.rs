@@ -34,7 +34,7 @@ pub struct Args {
     slot: Option<u16>,
 
     /// Give up waiting after this long, and exit with 75. The request stands
-    #[arg(short = 'w', long, alias = "wait", value_name = "DURATION", value_parser = duration::parse)]
+    #[arg(short = 'w', long, value_name = "DURATION", value_parser = duration::parse)]
     timeout: Option<Duration>,
 
     #[command(flatten)]

@@ -10,7 +10,7 @@ use super::path;
 #[derive(Debug, clap::Args)]
 pub struct AnnounceOptions {
     /// After the claim, write tenure's pid here, killing a displaced holder that the file names
-    #[arg(long, alias = "pid-file", value_name = "PATH", value_parser = path::parser())]
+    #[arg(long, value_name = "PATH", value_parser = path::parser())]
     pidfile: Option<PathBuf>,
 
     /// After the claim, write the role, owner, epoch and time here as JSON

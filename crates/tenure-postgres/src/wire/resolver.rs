@@ -6,10 +6,11 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Instant;
 
+use tenure::internals::locked;
+
 use socket2::SockAddr;
 
 use crate::config::Host;
-use crate::locked;
 
 /// For one host.
 #[derive(Clone, Default)]

@@ -12,12 +12,12 @@ use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{CommandExecute, CommandOutput, Context, FileRead, HttpSend, Result};
 use ring::{digest, hmac};
 use tenure::Error;
+use tenure::internals::locked;
 use ureq::http::{Request, Response};
 
 use super::process::Process;
 use crate::deadline::Deadline;
 use crate::http::Transport;
-use crate::lock::locked;
 use crate::variables::Variables;
 use crate::{failure, file};
 

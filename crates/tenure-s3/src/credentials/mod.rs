@@ -14,6 +14,7 @@ use reqsign_aws_v4::Credential;
 use reqsign_core::SigningCredential;
 use reqsign_core::time::Timestamp;
 use tenure::Error;
+use tenure::internals::locked;
 
 use self::chain::Chain;
 use self::io::Io;
@@ -23,7 +24,6 @@ pub(crate) use self::source::Source;
 use self::source::{HOW_TO_SET, may_ask_instance};
 use crate::deadline::Deadline;
 use crate::http::Transport;
-use crate::lock::locked;
 use crate::variables::Variables;
 
 /// Renewal begins this long before the end, so that an outage of the issuer stops nobody.

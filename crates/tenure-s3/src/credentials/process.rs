@@ -16,9 +16,9 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tenure::Error;
+use tenure::internals::locked;
 
 use crate::deadline::Deadline;
-use crate::lock::locked;
 
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 1 << 20;

@@ -8,6 +8,7 @@ mod resolver;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tenure::Error;
+use tenure::internals::locked;
 use ureq::Agent;
 use ureq::config::Config;
 use ureq::http::{Method, Request, Response};
@@ -17,7 +18,6 @@ use ureq::unversioned::transport::DefaultConnector;
 use self::pauses::Pauses;
 use self::resolver::CachingResolver;
 use crate::deadline::Deadline;
-use crate::lock::locked;
 
 /// Well above a page of a listing, and above any value.
 const MAX_BODY_BYTES: u64 = 4 << 20;

@@ -5,12 +5,13 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use tenure::internals::locked;
+
 use ureq::http::header::{DATE, RETRY_AFTER};
 use ureq::http::{HeaderMap, Method, Uri};
 
 use crate::age::time;
 use crate::deadline::Deadline;
-use crate::lock::locked;
 
 /// So that one such answer does not cost a holder with the default TTL its role.
 const LONGEST: Duration = Duration::from_secs(30);

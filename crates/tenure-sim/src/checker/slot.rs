@@ -11,7 +11,7 @@ use crate::setting::{ORIGIN, PULSE};
 
 /// A file that is or was at the record's path, or the values that one claim gave its key.
 #[derive(Default)]
-struct Tenure {
+struct Published {
     token: String,
     epoch: u64,
     /// The number of its latest write, of the last that was held, and of the last that a successor saw.
@@ -29,7 +29,7 @@ struct Tenure {
     acting: Option<(usize, Duration)>,
 }
 
-impl Tenure {
+impl Published {
     fn acts(&self, now: Duration) -> bool {
         !self.is_excused && self.acting.is_some_and(|(_, until)| until > now)
     }
@@ -52,7 +52,7 @@ pub struct SlotChecker {
     verdict: Verdict,
     is_skewed: bool,
     is_shared: bool,
-    tenures: BTreeMap<FileId, Tenure>,
+    tenures: BTreeMap<FileId, Published>,
     current: Option<FileId>,
     /// The tenure that a deletion ended, until it has a successor.
     deleted: Option<FileId>,
@@ -93,7 +93,7 @@ impl SlotChecker {
         Record::decode(bytes).map_err(fail).ok()
     }
 
-    fn named(&mut self, token: &str) -> Option<&mut Tenure> {
+    fn named(&mut self, token: &str) -> Option<&mut Published> {
         self.tenures.values_mut().rfind(|it| it.token == token)
     }
 
@@ -181,7 +181,7 @@ impl SlotChecker {
         value: &[u8],
     ) -> Option<((FileId, u64), bool)> {
         let record = self.decode(value)?;
-        let is_same = |it: &Tenure| (&it.token, it.epoch) == (&record.token, record.epoch);
+        let is_same = |it: &Published| (&it.token, it.epoch) == (&record.token, record.epoch);
         let same = self.current.filter(|id| is_same(&self.tenures[id]));
         let (id, beat) = (same.unwrap_or(self.tenures.len()), record.beat);
         if same.is_none() {

@@ -20,7 +20,7 @@ use crate::leftovers::Survey;
 use crate::machine::{Action, Event, Limits, Machine};
 use crate::os::{self, Alarm, Forked, OneThread, Pid, Reaped, SignalSet};
 use crate::program::ProgramFile;
-use crate::protocol::{Environment, Exit, Order, Report, Tenure};
+use crate::protocol::{Environment, Exit, Grant, Order, Report};
 use crate::signals::{Inherited, SignalQueue};
 use crate::tree::Tree;
 use crate::tree_socket::{CommandEnd, TreeSocket};
@@ -187,7 +187,7 @@ impl<'a> Watchdog<'a> {
     fn stand_by(&mut self) -> Option<Machine> {
         // A pulse can overtake the start.
         let mut early = Vec::new();
-        let Tenure {
+        let Grant {
             deadline,
             ttl,
             token,

@@ -33,10 +33,10 @@ use crate::sys::clock::{Clock, age};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Fence(Arc<Tenure>);
+pub struct Fence(Arc<Fenced>);
 
 #[derive(Debug)]
-struct Tenure {
+struct Fenced {
     record: Record,
     handle: Arc<dyn RecordHandle>,
     state: Arc<LeaseState>,
@@ -73,7 +73,7 @@ impl Fence {
         state: &Arc<LeaseState>,
         parts: RoleParts,
     ) -> Self {
-        Self(Arc::new(Tenure {
+        Self(Arc::new(Fenced {
             record: record.clone(),
             handle,
             state: state.clone(),
@@ -85,7 +85,7 @@ impl Fence {
     fn join(parts: RoleParts, token: &str) -> Result<Self, Error> {
         let (role, handle) = (&parts.role, parts.handle.record(split_token(token).0));
         let reading = handle.read()?;
-        Ok(Self(Arc::new(Tenure {
+        Ok(Self(Arc::new(Fenced {
             record: living(&reading, role, token)?.clone(),
             handle,
             state: Arc::new(LeaseState::new(role.clone(), Duration::MAX)),

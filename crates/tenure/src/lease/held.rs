@@ -161,6 +161,13 @@ impl Lease {
 
     fn renew(&mut self) -> Result<(), Error> {
         self.state.not_ended()?;
+        // Its write could land long after the parent has released.
+        if std::process::id() != self.pid {
+            return Err(Error::lost(
+                self.role(),
+                "it is that of the process which forked this one",
+            ));
+        }
         let began = self.environment.clock.elapsed();
         self.attempted_at = began;
         let after_gap = began.saturating_sub(self.verified_at) > self.ttl() / 2;

@@ -48,6 +48,6 @@ impl PartialEq for Wakeup {
 }
 
 /// Locks a mutex whose content stays valid even if a thread panicked while holding it.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,0 @@
-//! Locking that outlives a panic of another thread.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
