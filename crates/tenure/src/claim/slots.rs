@@ -156,6 +156,10 @@ impl Slots {
             attempt,
             watch,
         } = self.get(slot);
+        if let Some(rival) = attempt.came_first() {
+            let now = clock.awake();
+            watch.observe(&rival, now, now);
+        }
         let is_released = |seen: &Reading| seen.record().is_some_and(|record| record.released);
         let (seen, now) = match (attempt.overheard().filter(is_released), batched) {
             (_, Some((seen, [began, ended]))) => {

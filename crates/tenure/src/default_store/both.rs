@@ -222,6 +222,10 @@ impl ClaimAttempt for MovingAttempt {
         )))
     }
 
+    fn came_first(&mut self) -> Option<Reading> {
+        self.at_home.came_first()
+    }
+
     fn has_ended(&mut self, holder: &Record, seen: &Reading) -> bool {
         // A role is brought in only once its holder has ended.
         let has_moved =

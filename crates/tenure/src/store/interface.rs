@@ -88,6 +88,11 @@ pub trait ClaimAttempt: Send {
         false
     }
 
+    /// What the last `replace` found in the place of what was seen, given once.
+    fn came_first(&mut self) -> Option<Reading> {
+        None
+    }
+
     /// The handle as a notification showed it, which spares a standby a read. It may be out of date.
     fn overheard(&mut self) -> Option<Reading> {
         None

@@ -47,6 +47,8 @@ pub(super) struct FileAttempt {
     followed: Option<(String, Box<dyn File>)>,
     /// How many times in a row the guard was found occupied on a file server.
     times_busy: u32,
+    /// On a file server, where no lock shows a holder whose record is deleted a moment later.
+    came_first: Option<Reading>,
 }
 
 impl FileAttempt {
@@ -59,6 +61,7 @@ impl FileAttempt {
             noticed: None,
             followed: None,
             times_busy: 0,
+            came_first: None,
         }
     }
 
@@ -70,7 +73,7 @@ impl FileAttempt {
 
     /// From inside the guard, replaces the record by `record` if it is still what was `seen`.
     fn swap(
-        &self,
+        &mut self,
         seen: &Reading,
         staged: &mut StagedRecord,
         record: &Record,
@@ -82,6 +85,7 @@ impl FileAttempt {
             replaced: file.filter(|_| paths.mount.local),
         };
         if now.version != seen.version || now.content != seen.content {
+            self.came_first = Some(now).filter(|_| !paths.mount.local);
             return Ok(None);
         }
         staged.redate(paths, record)?;
@@ -240,6 +244,10 @@ impl ClaimAttempt for FileAttempt {
             }
             claimed => claimed,
         }
+    }
+
+    fn came_first(&mut self) -> Option<Reading> {
+        self.came_first.take()
     }
 
     fn has_ended(&mut self, holder: &Record, seen: &Reading) -> bool {
