@@ -22,7 +22,6 @@ pub trait Evidence {
     fn is_in_job_group(&self, pid: i32) -> bool;
     fn has_socket(&self, pid: i32) -> bool;
     fn has_token(&self, pid: i32) -> bool;
-    fn lives(&self, pid: i32) -> bool;
 }
 
 /// The members as of the last look.
@@ -56,8 +55,8 @@ impl Members {
         member.parent != self.own && !self.by_pid.contains_key(&member.parent)
     }
 
-    /// Finds the members among `all` processes. Returns false if a process has ended under our eyes,
-    /// and so may have left a child that is not among them.
+    /// Finds the members among `all` processes. Returns false if one may have ended under our eyes,
+    /// and so have left a child that is not among them.
     pub fn look(&mut self, all: Vec<Entry>, evidence: &impl Evidence) -> bool {
         let present = HashSet::<Identity>::from_iter(all.iter().map(identity));
         self.elders.retain(|it| present.contains(it));
@@ -108,7 +107,8 @@ impl Members {
             {
                 found.push((process, session));
             } else if is_new {
-                is_complete &= evidence.lives(process.pid);
+                // It may have had the socket until it began to exit.
+                is_complete = false;
             }
         }
 
@@ -177,9 +177,6 @@ mod tests {
         }
         fn has_token(&self, pid: i32) -> bool {
             self.word(pid).contains('t')
-        }
-        fn lives(&self, pid: i32) -> bool {
-            !self.word(pid).contains('z')
         }
     }
 

@@ -24,7 +24,7 @@ pub const ADOPTS_ORPHANS: bool = false;
 /// The time between two looks grows from the first to the second while nothing happens.
 const SHORTEST_REST: Duration = Duration::from_millis(10);
 const LONGEST_REST: Duration = Duration::from_millis(250);
-/// A look is repeated while processes end under it, which on a busy machine they always do.
+/// A look is repeated while processes come and go, which on a busy machine they always do.
 const MOST_PASSES: usize = 12;
 /// Each takes a descriptor, of which a process starts with 256.
 const MOST_MARKS: usize = 64;
@@ -85,10 +85,6 @@ impl Evidence for Job {
     fn has_token(&self, pid: i32) -> bool {
         let wanted = format!("{TOKEN}={}", self.token);
         !self.token.is_empty() && process_table::invocation(pid).variables.contains(&wanted)
-    }
-
-    fn lives(&self, pid: i32) -> bool {
-        process_table::of(pid).is_some_and(|it| it.state != State::Exited)
     }
 }
 

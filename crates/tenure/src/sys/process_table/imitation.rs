@@ -1,5 +1,6 @@
 //! Answers from `/proc` as macOS would, so that the code above can be tested on Linux.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
@@ -8,7 +9,17 @@ use crate::sys::procfs;
 
 /// Every process, of whatever user.
 pub fn all() -> Vec<Entry> {
-    procfs::numbered_entries("/proc").filter_map(of).collect()
+    // macOS answers in one call. Here a process can start a child and be gone before it is read.
+    let (mut listed, mut found) = (HashSet::new(), Vec::new());
+    loop {
+        let new = procfs::numbered_entries("/proc").filter(|pid| listed.insert(*pid));
+        let read = Vec::from_iter(new.map(of));
+        let is_whole = read.iter().all(Option::is_some);
+        found.extend(read.into_iter().flatten());
+        if is_whole {
+            return found;
+        }
+    }
 }
 
 /// Nothing once the process has been reaped.
