@@ -85,7 +85,7 @@ fn a_fenced_write_into_a_setgid_directory_takes_its_group() {
 #[test]
 fn another_users_old_request_in_a_sticky_directory_keeps_nobody_from_stopping() {
     let arena = open_arena(&format!(
-        "chmod 1777 store; {OTHER} sh -c 'echo old > {RECORD}.stop'"
+        "chmod 1777 store; {OTHER} sh -c 'echo old > store/{RECORD}.stop'"
     ));
     let script = format!(
         "{NOBODY} ./tenure run job -- sleep 300 & until ./tenure status job; do sleep 0.02; done
