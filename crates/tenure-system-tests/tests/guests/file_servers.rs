@@ -4,6 +4,7 @@ use tenure_system_tests::guest::file_server::Scenario;
 
 crate::on_each_protocol!(
     a_frozen_holder_is_replaced_and_then_cannot_write,
+    a_frozen_reader_makes_no_claim_displace_a_live_holder,
     contenders_take_turns_beside_a_reader_and_leave_nothing_behind,
     an_open_record_delays_no_takeover,
     a_holder_outlasts_a_server_that_forgets_it_and_then_stops_on_request,
@@ -32,12 +33,29 @@ fn a_frozen_holder_is_replaced_and_then_cannot_write(share: &mut Scenario) {
     start_worker(share, "second", "$B", "--ttl 2m --wait");
     share.set_frozen("first", true);
     share.eventually("grep -q second log");
-    share.expect(76, ". ./first.env; echo late | tenure write $A/state");
+    // If it was frozen in a read, its SMB client refuses to open the new record.
+    let late = ". ./first.env; echo late | tenure write $A/state 2> late; code=$?; cat late";
+    let is_refused = "[ $code = 74 ] && grep -q 'cannot read /mnt/smb.*Invalid argument' late";
+    share.expect(0, &format!("{late}; [ $code = 76 ] || {{ {is_refused}; }}"));
     assert_eq!(share.expect(0, "uniq log"), "first\nsecond");
     share.set_frozen("first", false);
     share.await_exit("first", 76);
     share.expect(0, ". ./second.env; tenure check");
     assert_eq!(share.expect(0, "cat $DISK/state"), "second");
+}
+
+fn a_frozen_reader_makes_no_claim_displace_a_live_holder(share: &mut Scenario) {
+    share.expect(0, "tenure run job --store $B -- true; mkfifo unread");
+    // It opens the record with the flags of tenure's reads, and then blocks.
+    let input = "if=$A/.authority-lease-job iflag=direct,nofollow,noctty,nonblock";
+    let reader = format!("echo $$ > pid; exec /usr/bin/dd {input} of=unread");
+    share.start("reader", &reader);
+    share.eventually("readlink /proc/$(cat pid)/fd/0 | grep -q authority");
+    start_worker(share, "second", "$B", "--ttl 2m");
+    share.eventually("grep -q second log");
+
+    share.expect(0, "! tenure run job --store $A -- true");
+    share.expect(0, ". ./second.env; tenure check");
 }
 
 fn contenders_take_turns_beside_a_reader_and_leave_nothing_behind(share: &mut Scenario) {

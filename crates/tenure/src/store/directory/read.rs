@@ -49,10 +49,12 @@ pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
     paths.mount.despite_races(|| once(paths))
 }
 
-/// A server that has forgotten a client fails the reads on the descriptors that it had.
+/// A server that has forgotten a client fails the reads on the descriptors that it had. One
+/// for SMB refuses an open by a client that still takes the name for the file that it replaced.
 fn may_pass(paths: &RecordPaths, error: &io::Error) -> bool {
-    let is_forgotten = matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::BADF));
-    paths.mount.is_race(error.kind()) || (is_forgotten && paths.mount.sharing.has_file_server())
+    let code = Errno::from_io_error(error);
+    let is_out_of_step = matches!(code, Some(Errno::IO | Errno::BADF | Errno::INVAL));
+    paths.mount.is_race(error.kind()) || (is_out_of_step && paths.mount.sharing.has_file_server())
 }
 
 fn may_be_torn(reading: &Reading) -> bool {

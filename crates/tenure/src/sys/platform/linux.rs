@@ -99,6 +99,9 @@ pub(crate) fn open_uncached(
         // NFS believes the names that it has cached until it sees their directory change.
         let _ = rustix::fs::statx(CWD, directory, ask_server, StatxFlags::BASIC_STATS);
     }
+    // SMB shares the newest handle that this machine has for a path with an open that has the same
+    // flags, even if the file has been replaced. A frozen reader would so keep all others in the past.
+    let _with_other_flags = (!revalidates).then(|| open(OFlags::empty())).transpose()?;
     // SMB honours this flag only at the open.
     let file = match open(OFlags::DIRECT) {
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => open(OFlags::empty()),
