@@ -10,8 +10,9 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_cert::Certificate;
-use x509_cert::der::{Decode, Encode};
-use x509_cert::ext::pkix::{BasicConstraints, NameConstraints};
+use x509_cert::der::Decode;
+
+use crate::certificate::{calls_itself_authority, check_dates, is_signed_by};
 
 #[derive(Debug)]
 pub(crate) struct Trust {
@@ -34,36 +35,6 @@ impl Trust {
             anchors,
         }
     }
-
-    /// Whether it is signed by this authority, which must be one that may vouch for any name.
-    fn is_signed_by(&self, certificate: &Certificate, authority: &[u8]) -> Option<bool> {
-        let authority = Certificate::from_der(authority).ok()?.tbs_certificate;
-        let is_issuer = authority.subject == certificate.tbs_certificate.issuer
-            && authority.get::<NameConstraints>().ok()?.is_none();
-        let key = authority.subject_public_key_info.subject_public_key;
-        let (key, signature) = (key.as_bytes()?, certificate.signature.as_bytes()?);
-        let (body, mut all) = (
-            certificate.tbs_certificate.to_der().ok()?,
-            self.algorithms.all.iter(),
-        );
-        Some(is_issuer && all.any(|it| it.verify_signature(key, &body, signature).is_ok()))
-    }
-}
-
-fn calls_itself_authority(certificate: &Certificate) -> bool {
-    let constraints = certificate.tbs_certificate.get::<BasicConstraints>();
-    matches!(constraints, Ok(Some((_, it))) if it.ca)
-}
-
-fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), CertificateError> {
-    let validity = certificate.tbs_certificate.validity;
-    if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
-        Err(CertificateError::NotValidYet)
-    } else if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
-        Err(CertificateError::Expired)
-    } else {
-        Ok(())
-    }
 }
 
 impl ServerCertVerifier for Trust {
@@ -84,7 +55,7 @@ impl ServerCertVerifier for Trust {
                 Ok(pinned) if authorities.contains(certificate) => check_dates(&pinned, now)?,
                 Ok(odd) if calls_itself_authority(&odd) => {
                     let has_signed =
-                        |it: &CertificateDer<'_>| self.is_signed_by(&odd, it) == Some(true);
+                        |it: &CertificateDer<'_>| is_signed_by(&odd, it, &self.algorithms);
                     if !authorities.iter().any(has_signed) {
                         return Err(CertificateError::UnknownIssuer.into());
                     }

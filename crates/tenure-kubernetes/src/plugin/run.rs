@@ -1,23 +1,22 @@
 //! Runs a credential plugin once.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeWriter};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::AsFd;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use serde::Deserialize;
 use serde_json::json;
+use tenure_network::helper;
 use tenure_network::limits::{MAX_FILE_BYTES, read_up_to};
 
 use crate::yaml;
@@ -65,38 +64,27 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     given.ok_or_else(|| "gave no credential".into())
 }
 
-/// `Command` would pass on this thread's blocked signals, with which a script's `wait` or `timeout` hangs.
 fn spawn(plugin: &ExecConfig, stdout: PipeWriter) -> io::Result<Pid> {
     let is_quiet = plugin.interactive_mode == Some(ExecInteractiveMode::Never);
     // Other input is meant for the program, not for its plugin.
     let is_interactive = !is_quiet && io::stdin().is_terminal();
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    let mut files = PosixSpawnFileActions::init()?;
-    files.add_dup2(stdout.as_raw_fd(), 1)?;
-    if !is_interactive {
-        files.add_dup2(null.as_raw_fd(), 0)?;
-    }
-    if is_quiet {
-        files.add_dup2(null.as_raw_fd(), 2)?;
-    }
-    let mut signals = PosixSpawnAttr::init()?;
-    signals.set_sigmask(&SigSet::empty())?;
-    signals.set_sigdefault(&Signal::SIGPIPE.into())?;
-    signals.set_flags(
-        PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
-    )?;
-    let program = CString::new(plugin.command.clone().unwrap_or_default())?;
-    let mut arguments = vec![program.clone()];
-    for argument in plugin.args.iter().flatten() {
-        arguments.push(CString::new(argument.clone())?);
-    }
-    let variables = variables(plugin, is_interactive)?;
-    Ok(posix_spawnp(
-        &program, &files, &signals, &arguments, &variables,
-    )?)
+    let streams = [
+        (!is_interactive).then(|| null.as_fd()),
+        Some(stdout.as_fd()),
+        is_quiet.then(|| null.as_fd()),
+    ];
+    let program = plugin.command.as_deref().unwrap_or_default();
+    let arguments = plugin.args.iter().flatten().map(String::as_str);
+    helper::spawn(
+        program,
+        arguments,
+        variables(plugin, is_interactive),
+        streams,
+    )
 }
 
-fn variables(plugin: &ExecConfig, is_interactive: bool) -> io::Result<Vec<CString>> {
+fn variables(plugin: &ExecConfig, is_interactive: bool) -> BTreeMap<OsString, OsString> {
     let mut request = json!({
         "apiVersion": plugin.api_version,
         "kind": "ExecCredential",
@@ -112,10 +100,5 @@ fn variables(plugin: &ExecConfig, is_interactive: bool) -> io::Result<Vec<CStrin
     });
     let mut all: BTreeMap<OsString, OsString> = env::vars_os().chain(own).collect();
     all.insert("KUBERNETES_EXEC_INFO".into(), request.to_string().into());
-    let join = |(name, value): (OsString, OsString)| {
-        Ok(CString::new(
-            [name.into_vec(), value.into_vec()].join(&b'='),
-        )?)
-    };
-    all.into_iter().map(join).collect()
+    all
 }

@@ -13,11 +13,12 @@ use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, ServerName, UnixTime};
 use rustls::server::VerifierBuilderError;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tenure_network::certificate::{calls_itself_authority, check_dates, is_signed_by};
 use x509_cert::der::oid::db::{rfc4519, rfc5280, rfc5912};
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
-use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
 use x509_cert::{Certificate, Version};
 
 #[derive(Debug)]
@@ -56,23 +57,16 @@ impl Trust {
     /// Whether it is one of the roots, or was signed by one and is of a kind that the web rules out.
     fn is_directly_trusted(&self, bytes: &CertificateDer<'_>, certificate: &Certificate) -> bool {
         let body = &certificate.tbs_certificate;
-        let has_signed = |root: &CertificateDer<'_>| {
-            let root = parse(root).ok()?.tbs_certificate;
-            let mut extensions = root.extensions.iter().flatten();
-            let is_limited = extensions.any(|it| it.extn_id == rfc5280::ID_CE_NAME_CONSTRAINTS);
-            let key = root.subject_public_key_info.subject_public_key.as_bytes()?;
-            let (signed, signature) = (body.to_der().ok()?, certificate.signature.as_bytes()?);
-            let mut all = self.algorithms.all.iter();
-            let is_issuer = root.subject == body.issuer && !is_limited;
-            Some(is_issuer && all.any(|it| it.verify_signature(key, &signed, signature).is_ok()))
-        };
+        let has_signed =
+            |root: &CertificateDer<'_>| is_signed_by(certificate, root, &self.algorithms);
         let limits_use = |it: &Extension| {
             it.extn_id == rfc5280::ID_CE_EXT_KEY_USAGE
                 || (it.critical && it.extn_id != rfc5280::ID_CE_BASIC_CONSTRAINTS)
         };
         let is_unusual = body.version == Version::V1
-            || (is_authority(bytes) && !body.extensions.iter().flatten().any(limits_use));
-        let vouches = |root| root == bytes || (is_unusual && has_signed(root) == Some(true));
+            || (calls_itself_authority(certificate)
+                && !body.extensions.iter().flatten().any(limits_use));
+        let vouches = |root| root == bytes || (is_unusual && has_signed(root));
         self.direct_roots.iter().any(vouches)
     }
 }
@@ -82,21 +76,7 @@ fn parse(bytes: &[u8]) -> Result<Certificate, Error> {
 }
 
 pub(super) fn is_authority(bytes: &[u8]) -> bool {
-    let constraints = |it: Certificate| it.tbs_certificate.get::<BasicConstraints>().ok()?;
-    parse(bytes)
-        .ok()
-        .and_then(constraints)
-        .is_some_and(|it| it.1.ca)
-}
-
-fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Error> {
-    let validity = certificate.tbs_certificate.validity;
-    let [from, until] = [validity.not_before, validity.not_after].map(|it| it.to_unix_duration());
-    match now.as_secs() {
-        now if now < from.as_secs() => Err(CertificateError::NotValidYet.into()),
-        now if now > until.as_secs() => Err(CertificateError::Expired.into()),
-        _ => Ok(()),
-    }
+    parse(bytes).is_ok_and(|it| calls_itself_authority(&it))
 }
 
 /// The subject counts only if the certificate lists no other name of the host's kind.

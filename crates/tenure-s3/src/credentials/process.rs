@@ -2,21 +2,19 @@
 //!
 //! It may take longer than one call has, and so it runs on between calls.
 
-use std::ffi::{CString, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, thread};
 
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tenure::Error;
 use tenure::internals::locked;
+use tenure_network::helper;
 
 use crate::deadline::Deadline;
 
@@ -71,32 +69,13 @@ impl Process {
 }
 
 impl Run {
-    /// `Command` would pass on this thread's blocked signals, with which a script's `wait` or `timeout` hangs.
     fn start(program: &str, arguments: &[&str]) -> io::Result<Self> {
         let ((stdout, writer), null) = (io::pipe()?, File::open("/dev/null")?);
         rustix::io::ioctl_fionbio(&stdout, true)?;
-        let mut files = PosixSpawnFileActions::init()?;
-        files.add_dup2(writer.as_raw_fd(), 1)?;
-        files.add_dup2(null.as_raw_fd(), 0)?;
-        let mut signals = PosixSpawnAttr::init()?;
-        signals.set_sigmask(&SigSet::empty())?;
-        signals.set_sigdefault(&Signal::SIGPIPE.into())?;
-        signals.set_flags(
-            PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
-        )?;
-        let words = [&[program], arguments]
-            .concat()
-            .into_iter()
-            .map(CString::new);
-        let words = words.collect::<Result<Vec<_>, _>>()?;
-        let join = |(name, value): (OsString, OsString)| {
-            CString::new([name.into_vec(), value.into_vec()].join(&b'='))
-        };
-        let variables = Vec::from_iter(env::vars_os().flat_map(join));
+        let streams = [Some(null.as_fd()), Some(writer.as_fd()), None];
+        let pid = helper::spawn(program, arguments.iter().copied(), env::vars_os(), streams)?;
         Ok(Self {
-            pid: Some(posix_spawnp(
-                &words[0], &files, &signals, &words, &variables,
-            )?),
+            pid: Some(pid),
             stdout,
             output: Vec::new(),
             deadline: Deadline::after(LONGEST_RUN),
