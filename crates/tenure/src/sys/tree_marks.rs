@@ -73,24 +73,20 @@ mod names {
     use std::io;
     use std::os::fd::OwnedFd;
 
-    use sha2::{Digest, Sha256};
-
     use crate::sys::fs::byte_lock;
 
     const DIRECTORY: &str = "/tmp";
 
     pub(super) fn take(name: &str) -> io::Result<OwnedFd> {
         let directory = File::open(DIRECTORY)?;
-        byte_lock::set(&directory, byte_of(name), true)?;
+        byte_lock::set(&directory, byte_lock::offset_of(name.as_bytes()), true)?;
         Ok(directory.into())
     }
 
     pub(super) fn is_taken(name: &str) -> io::Result<bool> {
-        byte_lock::is_set(&File::open(DIRECTORY)?, byte_of(name))
-    }
-
-    fn byte_of(name: &str) -> u64 {
-        let hash = Sha256::digest(name);
-        u64::from_be_bytes(std::array::from_fn(|index| hash[index])) >> 2
+        byte_lock::is_set(
+            &File::open(DIRECTORY)?,
+            byte_lock::offset_of(name.as_bytes()),
+        )
     }
 }

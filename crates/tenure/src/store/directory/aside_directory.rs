@@ -33,15 +33,19 @@ pub(super) fn is_named(name: &OsStr) -> bool {
     name.as_encoded_bytes().ends_with(SUFFIX.as_bytes())
 }
 
+/// Moves the file out first. A frozen process may have it open, and it then keeps a name in its directory.
+pub(super) fn remove_set_aside(paths: &RecordPaths, old: &Path) {
+    let elsewhere = epoch_notes::spare_name(paths);
+    let moved = paths.fs().rename(old, &elsewhere).is_ok();
+    let _ = paths.fs().remove_file(if moved { &elsewhere } else { old });
+}
+
 /// Removes such a directory, and any record in it. That it has gone already is no error.
 ///
 /// It is never just moved away, since NFS would follow it to its new place.
 pub(super) fn remove(paths: &RecordPaths, directory: &Path) -> io::Result<()> {
-    let (fs, old) = (paths.fs(), directory.join(OLD_RECORD));
-    // A frozen process may have it open, and it then keeps a name in its directory.
-    let elsewhere = epoch_notes::spare_name(paths);
-    let moved = fs.rename(&old, &elsewhere).is_ok();
-    let _ = fs.remove_file(if moved { &elsewhere } else { &old });
+    let fs = paths.fs();
+    remove_set_aside(paths, &directory.join(OLD_RECORD));
     let mut removed = fs.remove_dir(directory);
     if paths.mount.sharing == Sharing::Smb
         && removed.as_ref().is_err_and(|it| !RecordPaths::is_gone(it))

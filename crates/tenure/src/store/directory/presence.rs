@@ -5,13 +5,10 @@
 //! is made again when it has been deleted, so there the home directory gets such a lock too.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
-
-use sha2::{Digest, Sha256};
 
 use super::paths::RecordPaths;
 use crate::error::{Context, Error};
-use crate::sys::fs::{File, Open, is_unsupported};
+use crate::sys::fs::{File, Open, byte_lock, is_unsupported};
 
 const UNDER_HOME: &str = ".local/state/tenure";
 
@@ -65,18 +62,13 @@ fn for_each_lock<T>(
             .record
             .strip_prefix(directory)
             .unwrap_or(&paths.record);
+        let byte = byte_lock::offset_of(name.as_os_str().as_encoded_bytes());
         let opened = paths.fs().open(directory, Open::Directory);
-        match opened.and_then(|opened| act(opened, byte_of(name))) {
+        match opened.and_then(|opened| act(opened, byte)) {
             Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::PermissionDenied => {
             }
             acted => results.push(acted.context("lock", directory)?),
         }
     }
     Ok(results)
-}
-
-/// The first 62 bits of the SHA-256 hash of the record's path from that directory.
-fn byte_of(name: &Path) -> u64 {
-    let hash = Sha256::digest(name.as_os_str().as_encoded_bytes());
-    u64::from_be_bytes(std::array::from_fn(|index| hash[index])) >> 2
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use super::guard::is_in_use;
 use super::paths::RecordPaths;
 use super::staged_file::StagedFile;
-use super::{aside_directory, epoch_notes, names};
+use super::{aside_directory, names};
 use crate::error::Error;
 use crate::sys::fs::is_unsupported;
 
@@ -85,12 +85,9 @@ pub(super) fn undo(paths: &RecordPaths, staged: &Path) -> io::Result<()> {
 
 /// An open file keeps its name until it is closed, and that must not be in the guard.
 fn delete(paths: &RecordPaths, old: &Path) {
-    let (fs, elsewhere) = (paths.fs(), epoch_notes::spare_name(paths));
-    let _ = fs
-        .stat(&paths.mount.path)
-        .and_then(|store| paths.ensure_dir(&paths.epochs, &store));
-    let moved = fs.rename(old, &elsewhere).is_ok();
-    let _ = fs.remove_file(if moved { &elsewhere } else { old });
+    let store = paths.fs().stat(&paths.mount.path);
+    let _ = store.and_then(|store| paths.ensure_dir(&paths.epochs, &store));
+    aside_directory::remove_set_aside(paths, old);
 }
 
 /// The way from the store to the file, which is the same wherever the share is mounted.

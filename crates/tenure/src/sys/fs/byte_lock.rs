@@ -5,6 +5,13 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int, c_short};
+use sha2::{Digest, Sha256};
+
+/// The byte that stands for a name: the first 62 bits of its SHA-256 hash.
+pub(crate) fn offset_of(name: &[u8]) -> u64 {
+    let hash = Sha256::digest(name);
+    u64::from_be_bytes(std::array::from_fn(|index| hash[index])) >> 2
+}
 
 pub(crate) fn set(file: &File, offset: u64, is_locked: bool) -> io::Result<()> {
     let kind = if is_locked { F_RDLCK } else { F_UNLCK };

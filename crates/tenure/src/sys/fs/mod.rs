@@ -1,7 +1,7 @@
 //! The file system calls of the directory store, about one method to a system call.
 
 pub(crate) mod attributes;
-pub(super) mod byte_lock;
+pub(crate) mod byte_lock;
 mod changes;
 mod insistent_open;
 mod lock_wait;
