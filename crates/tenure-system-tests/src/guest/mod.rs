@@ -25,13 +25,14 @@ const PACK: &str = r#"set -e; PATH=$PATH:/usr/sbin
     find . | cpio --quiet -o -H newc -R 0:0 > ../initrd"#;
 
 /// When the test's end closes the pipe, however that comes, QEMU is ended and its files are removed.
+/// With `norandmaps`, QEMU need not translate a program anew each time that it is started.
 const BOOT: &str = r#"lend() { echo "local,path=$2,mount_tag=$1,security_model=none,multidevs=remap,readonly=on"; }
     exec 3>&1 4<&0 > /dev/null
     { exec 3>&-; cat <&4; kill "$(cat qemu.pid)"; } |
         timeout 1500 qemu-system-x86_64 -m 1024 -nodefaults -nic none -display none -no-reboot \
             -pidfile qemu.pid -serial file:console -serial stdio \
             -kernel "$0"/boot/vmlinuz-* -initrd initrd \
-            -append 'console=ttyS0 quiet panic=-1 mitigations=off' \
+            -append 'console=ttyS0 quiet panic=-1 mitigations=off norandmaps' \
             -virtfs "$(lend usr /usr)" -virtfs "$(lend kernel "$0")" "$@" >&3 &
     exec 3>&-; wait; rm -r "$PWD""#;
 
