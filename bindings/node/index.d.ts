@@ -28,8 +28,8 @@ export interface ClaimOptions extends StoreOptions {
   priority?: number | undefined;
   /** Claims the role only if no tenure has succeeded with this key. */
   once?: string | undefined;
-  /** The same, with the current period as the key. A number is in milliseconds, and must make whole seconds. */
-  oncePer?: "hour" | "day" | "week" | "month" | "year" | number | undefined;
+  /** The same, with the current period as the key: `"15m"`, `"day"`, `"3mo"`, or whole seconds in milliseconds. */
+  oncePer?: string | number | undefined;
   /** Sets the zone of the role's periods, such as `Europe/Berlin`. At first it is that of the role's first caller. */
   zone?: string | undefined;
   /** Allows only so many tries for the key. 1 means at most once. */

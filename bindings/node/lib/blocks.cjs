@@ -58,7 +58,7 @@ function refuseIfHopeless({ code, message, details }, blocks, slots) {
   // A store can have several names, so the holder's epoch says which one this is.
   const store = held.find((it) => it.epoch === details.holder.epoch)?.variables.TENURE_STORE;
   if (held.filter((it) => it.variables.TENURE_STORE === store).length < slots) return;
-  throw new HeldError({ code, details, message: message.replace(/\n.*$/, `\n${ADVICE}`) });
+  throw new HeldError({ code, details, message: message + ADVICE });
 }
 
 module.exports = { awaitingBlocks, hasBlock, inBlock, refuseIfHopeless };

@@ -98,11 +98,12 @@ async function withLease(role, options, work) {
   try {
     result = await inBlock(lease, work);
   } catch (error) {
+    const isAbort = Object(error).name === "AbortError" || (options?.signal?.aborted && error === options.signal.reason);
     // The work's own error matters more than one of the release.
-    await lease.release(Lease.outcome(lease, "failed")).catch(() => {});
+    await Lease.conclude(lease, isAbort ? "stopped" : "failed").catch(() => {});
     throw error;
   }
-  await lease.release(Lease.outcome(lease, "succeeded"));
+  await Lease.conclude(lease, "succeeded");
   return result;
 }
 

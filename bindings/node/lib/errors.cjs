@@ -1,36 +1,27 @@
 // The errors. index.d.ts describes them.
 
-/** @typedef {{code: string, message: string, details?: any}} Described */
+/**
+ * @typedef {{kind: string, text: string}} Phrase
+ * @typedef {{code: string, message: string, advice?: Phrase[], details?: any}} Described
+ */
 
 const JOIN_THE_RUN =
   "That run started this process, so the role is held for it already. " +
   "Call `await inherited()` instead. It needs the TENURE_ variables, which `sudo -E` keeps.";
 
-// The words before a flag tell it from a part of a path or a name.
-const FLAG =
-  /(Stand by (?:for it |behind it )?with|(?:Allow more|of its own|of the two|zone anew|Name a store) with|both the same|is empty: give) --([a-z]+)/g;
 /** @type {Record<string, string>} */
 const SPELLINGS = { wait: "`wait: true`", entrypoint: "`entrypoint`" };
 
-/**
- * Rewords the advice in the last line, which names the command's flags. A suggested command stays as it is.
- * @param {string} message
- */
-function withOptions(message) {
-  return message.replace(/(?<=^|\n)[^\n]*$/, (line) => {
-    const [advice = "", ...commands] = line.split("`tenure ");
-    const reworded = advice.replace(
-      FLAG,
-      (_, words, name) => `${words} ${SPELLINGS[name] ?? `the option \`${name}\``}`,
-    );
-    return [reworded, ...commands].join("`tenure ");
-  });
+/** @param {Phrase} phrase */
+function inOurTerms({ kind, text }) {
+  if (kind === "setting") return SPELLINGS[text] ?? `the option \`${text}\``;
+  return kind === "join" ? JOIN_THE_RUN : text;
 }
 
 class TenureError extends Error {
   /** @param {Described} described */
-  constructor({ code, message }) {
-    super(withOptions(message));
+  constructor({ code, message, advice = [] }) {
+    super(message + advice.map(inOurTerms).join(""));
     this.code = /** @type {import("../index.js").ErrorCode} */ (code);
   }
 
@@ -42,8 +33,8 @@ class TenureError extends Error {
 
 class HeldError extends TenureError {
   /** @param {Described} described */
-  constructor({ message, details }) {
-    super({ code: details.error, message: message.replace(/\nThat run started this process.*$/, `\n${JOIN_THE_RUN}`) });
+  constructor({ message, advice = [], details }) {
+    super({ code: details.error, message, advice });
     this.role = details.role;
     this.store = details.store;
     this.holder = details.holder;

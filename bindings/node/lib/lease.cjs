@@ -90,7 +90,6 @@ class Lease extends Fence {
   #askedToStop = false;
   /** Whether the holder can have heard of a request to stop. */
   #isHeeded = false;
-  #hasSucceeded = false;
   /** @type {Promise<void> | undefined} */
   #release;
   /** @type {LostError | undefined} */
@@ -125,12 +124,12 @@ class Lease extends Fence {
   }
 
   /**
-   * How work has ended. If it may have been cut short, its key has to run again.
+   * Releases after work that `says` how it ended. What is recorded also depends on what it was told.
    * @param {Lease} lease
-   * @param {"succeeded" | "failed"} otherwise
+   * @param {string} says
    */
-  static outcome(lease, otherwise) {
-    return lease.#askedToStop && lease.#isHeeded && !lease.#hasSucceeded ? "stopped" : otherwise;
+  static conclude(lease, says) {
+    return lease.#end(says, lease.#askedToStop && lease.#isHeeded);
   }
 
   get signal() {
@@ -159,14 +158,20 @@ class Lease extends Fence {
   async succeeded() {
     const acts = this.#acts;
     await acts.inTurn(() => acts.now((done) => acts.handle.succeeded(done)));
-    this.#hasSucceeded = true;
   }
 
   /** @param {unknown} [outcome] */
   async release(outcome) {
-    const ending = outcome === undefined ? null : options.outcome(outcome, "the outcome");
+    await this.#end(outcome === undefined ? null : options.outcome(outcome, "the outcome"), false);
+  }
+
+  /**
+   * @param {string | null} ending
+   * @param {boolean} wasToldToStop
+   */
+  async #end(ending, wasToldToStop) {
     const isFirst = this.#release === undefined;
-    this.#release ??= this.#acts.inTurn(() => this.#giveUp(ending));
+    this.#release ??= this.#acts.inTurn(() => this.#giveUp(ending, wasToldToStop));
     await (isFirst ? this.#release : this.#release.catch(ignore));
     // The work may have overlapped a successor's, and its outcome was not recorded.
     if (ending && this.#loss) throw this.#loss;
@@ -176,13 +181,16 @@ class Lease extends Fence {
     await this.release();
   }
 
-  /** @param {string | null} ending */
-  async #giveUp(ending) {
+  /**
+   * @param {string | null} ending
+   * @param {boolean} wasToldToStop
+   */
+  async #giveUp(ending, wasToldToStop) {
     const acts = this.#acts;
     acts.end ??= acts.released();
     this.#endWaits();
     try {
-      await call((done) => acts.handle.release(JSON.stringify(this.#loss ? null : ending), done));
+      await call((done) => acts.handle.release(JSON.stringify(this.#loss ? null : ending), wasToldToStop, done));
     } catch (error) {
       if (!(error instanceof LostError)) throw error;
       this.#loss ??= error;
@@ -203,10 +211,6 @@ class Lease extends Fence {
   #hear({ event, error }) {
     if (event === "lost") {
       this.#lose(errorOf(error));
-    } else if (event === "overdue") {
-      this.#lose(errorOf(error));
-      // Should the store come back, pulses would keep the role for a holder that has stopped.
-      this.release().catch(ignore);
     } else if (event === "stop") {
       this.#askedToStop = true;
       this.#controller.abort(new AbortError(`the holder of role '${this.role}' was asked to stop`));

@@ -14,7 +14,7 @@ const { errorOf } = require("./errors.cjs");
  * @property {(done: Callback) => void} check
  * @property {(path: string, data: Uint8Array, done: Callback) => void} write
  * @property {(done: Callback) => void} succeeded
- * @property {(ending: string, done: Callback) => void} release
+ * @property {(ending: string, wasToldToStop: boolean, done: Callback) => void} release
  * @typedef {object} Addon
  * @property {new () => Handle} Handle
  * @property {(request: string, done: Callback) => void} query

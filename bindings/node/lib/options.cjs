@@ -44,23 +44,11 @@ const wait = (value, name) => {
   return milliseconds(Number(value), name);
 };
 
-const HOUR_MS = 60 * 60 * 1000;
-const PERIODS = new Map(
-  Object.entries({
-    hour: { ms: HOUR_MS },
-    day: { ms: 24 * HOUR_MS },
-    week: { ms: 7 * 24 * HOUR_MS },
-    month: { months: 1 },
-    year: { months: 12 },
-  }),
-);
-
-/** @type {Check} */
+/** As the command takes it. There a bare number is seconds, and here it is milliseconds. @type {Check} */
 const period = (value, name) => {
-  if (typeof value === "number") return { ms: milliseconds(value, name) };
-  const named = PERIODS.get(String(value).trim().toLowerCase().replace("daily", "day").replace(/ly$/, ""));
-  kind(`a number of milliseconds or one of ${[...PERIODS.keys()].join(", ")}`, () => named !== undefined)(value, name);
-  return named;
+  if (typeof value === "number") return String(milliseconds(value, name) / 1000);
+  kind('a number of milliseconds or text with a unit, such as "15m"', (it) => Number.isNaN(Number(it)))(value, name);
+  return text(value, name);
 };
 
 /** @type {Check} */

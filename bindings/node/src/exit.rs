@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex, Once, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use crate::holding::{Holding, locked};
+use tenure::internals::locked;
+
+use crate::holding::Holding;
 use crate::reply::spawn;
 
 /// A store that hangs must not hang an exit. The role then comes free as after a crash.
@@ -48,7 +50,7 @@ pub fn end_patiently(holdings: impl IntoIterator<Item = Arc<Holding>>) {
     for holding in holdings {
         let busy = busy.clone();
         let _ = spawn(move || {
-            let _ = holding.end(None);
+            let _ = holding.end(None, false);
             forget(&holding);
             drop(busy);
         });

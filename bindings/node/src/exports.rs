@@ -8,10 +8,10 @@ use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;
 use serde_json::{Value, json};
 
+use crate::exit;
 use crate::holding::Holding;
 use crate::reply::{self, Callback, Listener, PollAgain, in_background};
 use crate::request::{ClaimRequest, Query, parse};
-use crate::{events, exit};
 
 /// Has this thread's claims ended with it, also when it is terminated.
 #[napi(catch_unwind)]
@@ -61,9 +61,10 @@ impl Handle {
         else {
             return None;
         };
-        let holding = self.holding.clone();
         let facts = answer.and_then(|(facts, events)| {
-            reply::spawn(move || events::forward(events, &holding, &on_event))?;
+            reply::spawn(move || {
+                events.for_each(|event| reply::send(&on_event, reply::of_event(&event)))
+            })?;
             Ok(facts)
         });
         Some(reply::encode(reply::reply_of(facts)))
@@ -117,10 +118,15 @@ impl Handle {
 
     /// Gives the role up. `ending` is the JSON of an optional `Ending`.
     #[napi(catch_unwind)]
-    pub fn release(&self, ending: String, done: Callback) -> napi::Result<()> {
+    pub fn release(
+        &self,
+        ending: String,
+        was_told_to_stop: bool,
+        done: Callback,
+    ) -> napi::Result<()> {
         let holding = self.holding.clone();
         in_background(done, move || {
-            let ended = holding.end(parse(&ending)?);
+            let ended = holding.end(parse(&ending)?, was_told_to_stop);
             exit::forget(&holding);
             ended.map(|()| Value::Null)
         })

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tenure::internals::{Work, conclude, give_up_when_overdue, locked};
 use tenure::{Claim, Ending, Error, Events, Fence, PendingClaim, PulsedLease, Store};
 
 #[derive(Default)]
@@ -26,10 +27,6 @@ enum Stage {
     /// The tenure is another process's.
     Joined(Fence),
     Over,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Holding {
@@ -55,6 +52,8 @@ impl Holding {
             return Poll::Ready(Err(Error::Stopped));
         };
         let lease = std::task::ready!(Pin::new(pending).poll(&mut Context::from_waker(waker)))?;
+        // An `AbortSignal` cannot be taken back.
+        give_up_when_overdue(&lease, Work::CannotPause);
         let (mut facts, events) = (facts_of(&lease.fence()), lease.events());
         let variables = lease.fence().variables(store).into_iter();
         let variables = variables.map(|(name, value)| (name, value.to_string_lossy().into_owned()));
@@ -91,17 +90,14 @@ impl Holding {
     }
 
     /// Leaves the queue or releases the role, and blocks until that is done.
-    pub fn end(&self, ending: Option<Ending>) -> Result<(), Error> {
+    pub fn end(&self, says: Option<Ending>, was_told_to_stop: bool) -> Result<(), Error> {
         let _in_use = locked(&self.in_use);
         let stage = std::mem::replace(&mut *locked(&self.stage), Stage::Over);
         match stage {
             Stage::Claiming(pending, _) => pending.cancel(),
             Stage::Held(lease) => {
                 let lease = Arc::into_inner(lease).expect("it is shared only under `in_use`");
-                return match ending {
-                    Some(ending) => lease.finish(ending, None),
-                    None => lease.release(),
-                };
+                return conclude(lease, says, was_told_to_stop);
             }
             Stage::Opening | Stage::Joined(_) | Stage::Over => {}
         }

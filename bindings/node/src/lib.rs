@@ -6,7 +6,6 @@
 // In a test build napi registers no export.
 #![cfg_attr(test, allow(dead_code))]
 
-mod events;
 mod exit;
 mod exports;
 mod holding;

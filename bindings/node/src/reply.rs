@@ -1,6 +1,5 @@
 //! Carries an outcome, or a panic, back to JavaScript.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Wake;
 use std::thread;
@@ -10,7 +9,8 @@ use napi::threadsafe_function::{
     ThreadsafeFunction, ThreadsafeFunctionCallMode, UnknownReturnValue,
 };
 use serde_json::{Value, json};
-use tenure::Error;
+use tenure::internals::catching;
+use tenure::{Error, Event};
 
 type Function<const IS_WEAK: bool> =
     ThreadsafeFunction<String, UnknownReturnValue, String, Status, false, IS_WEAK>;
@@ -31,16 +31,8 @@ pub fn in_background<const IS_WEAK: bool>(
     work: impl FnOnce() -> Result<Value, Error> + Send + 'static,
 ) -> napi::Result<()> {
     spawn(move || {
-        let reply = catch_unwind(AssertUnwindSafe(work)).map_or_else(
-            |panic| {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied());
-                let message = format!("a bug in tenure: {}", text.unwrap_or("it panicked"));
-                json!({"error": {"code": "panic", "message": message}})
-            },
-            reply_of,
-        );
-        send(&done, reply);
+        let panic = |message| json!({"error": {"code": "panic", "message": message}});
+        send(&done, catching(work).map_or_else(panic, reply_of));
     })
     .map_err(|error| napi::Error::from_reason(error.to_string()))
 }
@@ -60,6 +52,16 @@ pub fn reply_of(outcome: Result<Value, Error>) -> Value {
     }
 }
 
+pub fn of_event(event: &Event) -> Value {
+    let (name, why) = match event {
+        Event::Unverified(why) => ("unverified", Some(why)),
+        Event::Lost(why) => ("lost", Some(why)),
+        Event::Verified => ("verified", None),
+        _ => ("stop", None),
+    };
+    json!({"event": name, "error": why.map(describe)})
+}
+
 pub fn describe(error: &Error) -> Value {
     let (code, details) = match error {
         Error::Held(refusal) => ("held", json!(refusal)),
@@ -73,7 +75,8 @@ pub fn describe(error: &Error) -> Value {
         Error::Unsupported { .. } => ("unsupported", Value::Null),
         _ => ("failed", Value::Null),
     };
-    json!({"code": code, "message": error.to_string(), "details": details})
+    let (facts, advice) = error.facts_and_advice();
+    json!({"code": code, "message": facts, "advice": advice, "details": details})
 }
 
 /// Epochs travel as text, because `JSON.parse` rounds a number above 2^53.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tenure::{Claim, Error, Once, Period, Role, Store, Timing};
+use tenure::internals::once_of;
+use tenure::{Claim, Error, Once, Role, Store, Timing};
 
 pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
     serde_json::from_str(request).map_err(|why| Error::invalid(format!("bad options: {why}")))
@@ -56,7 +57,7 @@ pub struct ClaimRequest {
     slots: Option<u16>,
     priority: Option<i32>,
     once: Option<String>,
-    once_per: Option<PeriodRequest>,
+    once_per: Option<String>,
     zone: Option<String>,
     attempts: Option<NonZeroU32>,
     owner: Option<String>,
@@ -65,25 +66,18 @@ pub struct ClaimRequest {
     hint: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum PeriodRequest {
-    Ms(u64),
-    Months(u16),
-}
-
-impl From<PeriodRequest> for Period {
-    fn from(request: PeriodRequest) -> Self {
-        match request {
-            PeriodRequest::Ms(length) => Self::Every(Duration::from_millis(length)),
-            PeriodRequest::Months(count) => Self::Months(count),
-        }
-    }
-}
-
 impl ClaimRequest {
     pub fn prepare(self) -> Result<(Store, Claim), Error> {
-        let (role, once) = (Role::named(&self.role)?, self.once()?);
+        let (role, period) = (
+            Role::named(&self.role)?,
+            self.once_per.map(|it| it.parse()).transpose()?,
+        );
+        let once = once_of(
+            self.once.as_deref(),
+            period,
+            self.zone.as_deref(),
+            self.attempts,
+        )?;
         let store = self.store.open_for(&role)?;
         let mut claim = store
             .claim(&role)
@@ -105,16 +99,6 @@ impl ClaimRequest {
             None => claim.wait(),
         };
         Ok((store, once.into_iter().fold(claim, Claim::once)))
-    }
-
-    fn once(&self) -> Result<Option<Once>, Error> {
-        let once = match (&self.once, self.once_per) {
-            (Some(key), None) => Once::key(key)?,
-            (Some(name), Some(period)) => Once::per(period, self.zone.as_deref())?.named(name)?,
-            (_, Some(period)) => Once::per(period, self.zone.as_deref())?,
-            _ => return Ok(None),
-        };
-        Ok(Some(self.attempts.into_iter().fold(once, Once::attempts)))
     }
 }
 
@@ -138,8 +122,6 @@ pub enum Query {
         key: String,
         store: StoreRequest,
     },
-    /// For the test that the addon, as it is shipped, turns a panic into an exception.
-    Panic,
 }
 
 impl Query {
@@ -158,7 +140,6 @@ impl Query {
                 let (role, key) = (Role::named(&role)?, Once::key(&key)?);
                 json!(store.open_for(&role)?.forget(&role, Some(&key))?)
             }
-            Self::Panic => panic!("a test asked for this panic"),
         })
     }
 }

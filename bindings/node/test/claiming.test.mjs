@@ -165,7 +165,8 @@ test("bad arguments are named, and claim nothing", async () => {
     [{ once: "a".repeat(151), oncePer: 1000 }, "TenureError", /at most 150/],
     [{ once: "" }, "TenureError", /is not a key/],
     [{ oncePer: 1000, zone: "Mars" }, "TenureError", /time zone "Mars"/],
-    [{ oncePer: "fortnight" }, "TypeError", /one of hour, day/],
+    [{ oncePer: "fortnight" }, "TenureError", /not a period/],
+    [{ oncePer: "900" }, "TypeError", /with a unit/],
     [{ owner: "\ud800" }, "TypeError", /owner must be a string/],
     [{ store: null }, "TypeError", /store must be a string or a URL/],
     [{ store: "" }, "TenureError", /name is empty/],
@@ -181,8 +182,22 @@ test("bad arguments are named, and claim nothing", async () => {
   assert.deepEqual(fs.readdirSync(store), []);
 });
 
-test("a panic is an exception", async () => {
-  const { query } = require("../lib/native.cjs");
-  await assert.rejects(query({ query: "panic" }), { code: "panic", message: /a test asked for this panic/ });
-  assert.deepEqual(await statuses({ store: scratch() }), []);
+test("an orderly abort is recorded as stopped, and a period is read as the command reads it", async () => {
+  const [store, controller] = [scratch(), new AbortController()];
+  const options = { store, oncePer: "1200 months", signal: controller.signal };
+  const works = [
+    () => AbortSignal.abort().throwIfAborted(),
+    () => assert.fail("it went wrong"),
+    () => {
+      controller.abort(new Error("shutting down"));
+      controller.signal.throwIfAborted();
+    },
+  ];
+  for (const work of works) await assert.rejects(withLease("job", options, work));
+  await withLease("job", { store, oncePer: "15m" }, () => {});
+  const past = await history("job", { store });
+  assert.deepEqual(
+    past.map((it) => `${it.outcome} ${it.key.split("/")[1]}`),
+    ["succeeded 15m", "stopped 1200mo", "failed 1200mo", "stopped 1200mo"],
+  );
 });

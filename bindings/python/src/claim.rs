@@ -3,12 +3,13 @@
 use std::num::NonZeroU32;
 use std::os::fd::RawFd;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::task::Poll;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tenure::{Claim, Error, Once, PendingClaim, Period, Role, Timing};
+use tenure::internals::{locked, once_of};
+use tenure::{Claim, Error, Once, PendingClaim, Role, Timing};
 
 use crate::errors::{blocking, quick};
 use crate::exit::{Ongoing, ended_at_exit};
@@ -31,8 +32,7 @@ struct Options {
     slots: u16,
     priority: i32,
     once: Option<String>,
-    period_seconds: Option<f64>,
-    period_months: Option<u16>,
+    once_per: Option<String>,
     zone: Option<String>,
     attempts: Option<NonZeroU32>,
     owner: String,
@@ -55,14 +55,13 @@ impl Options {
 
     /// A period's key is that of this moment.
     fn once(&self) -> Result<Option<Once>, Error> {
-        let every = self.period_seconds.map(duration).map(Period::Every);
-        let once = match (&self.once, every.or(self.period_months.map(Period::Months))) {
-            (Some(key), None) => Once::key(key)?,
-            (Some(name), Some(period)) => Once::per(period, self.zone.as_deref())?.named(name)?,
-            (None, Some(period)) => Once::per(period, self.zone.as_deref())?,
-            (None, None) => return Ok(None),
-        };
-        Ok(Some(self.attempts.into_iter().fold(once, Once::attempts)))
+        let period = self.once_per.as_deref().map(str::parse).transpose()?;
+        once_of(
+            self.once.as_deref(),
+            period,
+            self.zone.as_deref(),
+            self.attempts,
+        )
     }
 
     fn claim(&self, store: &tenure::Store, may_wait: bool) -> Result<Claim, Error> {
@@ -140,7 +139,7 @@ struct Waiting(ProcessBound<Mutex<Option<PendingClaim>>>);
 
 impl Waiting {
     fn claim(&self) -> Option<MutexGuard<'_, Option<PendingClaim>>> {
-        Some(self.0.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(locked(self.0.get()?))
     }
 }
 

@@ -1,9 +1,8 @@
 //! Turns errors and panics into the exceptions of `tenure._errors`.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use pyo3::prelude::*;
 use serde_json::{Value, json};
+use tenure::internals::catching;
 use tenure::{Cause, Error};
 
 /// Runs a call that returns at once.
@@ -20,23 +19,10 @@ pub fn blocking<T: Send>(
         .map_err(|failure| exception(py, &failure))
 }
 
-/// Panics, so that a test can see what becomes of a panic.
-#[pyfunction]
-pub fn panic_for_test(py: Python<'_>) -> PyResult<()> {
-    blocking(py, || panic!("a test asked for this"))
-}
-
 /// pyo3's own exception for a panic would pass by `except Exception`.
 fn caught<T>(call: impl FnOnce() -> Result<T, Error>) -> Result<T, Value> {
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(result) => result.map_err(|error| describe(&error)),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied());
-            let message = format!("tenure panicked, which is a bug: {}", text.unwrap_or("?"));
-            Err(json!({"class": "Error", "message": message}))
-        }
-    }
+    let result = catching(call).map_err(|facts| json!({"class": "Error", "facts": facts}))?;
+    result.map_err(|error| describe(&error))
 }
 
 fn describe(error: &Error) -> Value {
@@ -58,7 +44,8 @@ fn describe(error: &Error) -> Value {
         Error::Unsupported { .. } => ("Unsupported", json!({})),
         _ => ("Error", json!({})),
     };
-    json!({"class": class, "message": error.to_string(), "fields": fields})
+    let (facts, advice) = error.facts_and_advice();
+    json!({"class": class, "facts": facts, "advice": advice, "fields": fields})
 }
 
 fn exception(py: Python<'_>, failure: &Value) -> PyErr {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use pyo3::prelude::*;
+use tenure::internals::{Work, conclude, give_up_when_overdue};
 use tenure::{Ending, Error, Event, PulsedLease, Store};
 
 use crate::errors::blocking;
@@ -24,16 +25,16 @@ impl Holding {
         self.0.get()?.try_read().ok()?.as_ref().map(call)
     }
 
-    fn finish(&self, ending: Option<Ending>) -> Result<(), Error> {
+    fn finish(&self, says: Option<Ending>, was_told_to_stop: bool) -> Result<(), Error> {
         let Some(lease) = self.0.get() else {
             return Ok(());
         };
         // It stays locked, so that a second caller also returns only when the role is free.
         let mut lease = lease.write().unwrap_or_else(PoisonError::into_inner);
-        match (lease.take(), ending) {
-            (None, _) => Ok(()),
-            (Some(lease), None) => lease.release(),
-            (Some(lease), Some(ending)) => lease.finish(ending, None),
+        match lease.take() {
+            None => Ok(()),
+            Some(lease) if says.is_none() => lease.release(),
+            Some(lease) => conclude(lease, says, was_told_to_stop),
         }
     }
 }
@@ -41,7 +42,7 @@ impl Holding {
 impl Ongoing for Holding {
     fn end(&self) {
         // After a failure the role comes free as after a crash.
-        let _ = self.finish(None);
+        let _ = self.finish(None, false);
     }
 }
 
@@ -90,6 +91,12 @@ impl Lease {
         self.is_kept.store(true, Relaxed);
     }
 
+    /// Makes a passed deadline a loss, for a task that can only be cancelled.
+    fn cannot_pause(&self) {
+        self.holding
+            .with(|it| give_up_when_overdue(it, Work::CannotPause));
+    }
+
     /// The words of the loss, if one is known.
     fn loss(&self) -> Option<String> {
         let mut events = self.holding.with(PulsedLease::events)?;
@@ -136,9 +143,9 @@ impl Lease {
     }
 
     /// With an ending, it raises `Lost` if the tenure turns out to have been over.
-    fn finish(&self, py: Python<'_>, ending: Option<&str>) -> PyResult<()> {
+    fn finish(&self, py: Python<'_>, ending: Option<&str>, was_told_to_stop: bool) -> PyResult<()> {
         blocking(py, || match serde_json::from_value(ending.into()) {
-            Ok(ending) => self.holding.finish(ending),
+            Ok(ending) => self.holding.finish(ending, was_told_to_stop),
             Err(why) => Err(Error::invalid(why.to_string())),
         })
     }

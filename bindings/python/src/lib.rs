@@ -23,7 +23,6 @@ mod native {
     #[pymodule_export]
     use super::{
         claim::{Pending, Request},
-        errors::panic_for_test,
         fence::{Fence, inherited},
         lease::{Changes, Lease},
         store::{Store, open},

@@ -138,7 +138,7 @@ def test_ctrl_c_interrupts_a_wait_and_leaves_the_queue(processes: Processes) -> 
         ({"priority": 1.5}, TypeError, "priority must be an int"),
         ({"once": ""}, ValueError, "not a key"),
         ({"once": "a" * 151, "once_per": 60}, ValueError, "at most 150"),
-        ({"once_per": "often"}, ValueError, "one of 'hour'"),
+        ({"once_per": "often"}, ValueError, "not a period"),
         ({"once_per": "day", "zone": "Mars/Base"}, ValueError, "time zone"),
         ({"zone": "UTC"}, ValueError, "once_per"),
         ({"attempts": 3}, ValueError, "give once"),

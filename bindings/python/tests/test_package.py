@@ -8,7 +8,6 @@ import pytest
 
 import tenure
 from support import COMMAND, outcomes
-from tenure import _native
 
 
 def test_one_wheel_has_the_module_and_the_native_command() -> None:
@@ -17,13 +16,6 @@ def test_one_wheel_has_the_module_and_the_native_command() -> None:
     assert not Path(COMMAND).read_bytes().startswith(b"#!")
     version = subprocess.check_output([COMMAND, "--version"], text=True)
     assert version.split()[:2] == ["tenure", tenure.__version__]
-
-
-def test_a_panic_becomes_an_exception() -> None:
-    with tenure.claim("job") as lease:
-        with pytest.raises(tenure.Error, match="panicked.*a test asked for this"):
-            _native.panic_for_test()
-        lease.check()
 
 
 def test_importing_and_claiming_load_no_large_module() -> None:
@@ -37,8 +29,13 @@ def test_importing_and_claiming_load_no_large_module() -> None:
     assert all(getattr(tenure, name) for name in tenure.__all__)
 
 
-def test_the_examples_in_the_manual_run(store: Path) -> None:
-    page = (Path(__file__).parents[3] / "docs/python.md").read_text()
+@pytest.mark.parametrize("release", [None, "13975cc"])
+def test_the_examples_in_the_manual_run(store: Path, release: str | None) -> None:
+    project = Path(__file__).parents[3]
+    page = (project / "docs/python.md").read_text()
+    if release:
+        show = ["git", "show", f"{release}:docs/python.md"]
+        page = subprocess.check_output(show, cwd=project, text=True)
     script = "".join(re.findall(r"(?s)```python\n(.*?)```", page))
     script = script.replace("/srv/data", str(store))
     script += "while not tenure.status('scheduler').holder: pass"

@@ -6,13 +6,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use tenure::internals::{
-    ClaimAttempt, Clock, Conditions, HeldRecord, Reading, Record, Standby, SystemClock, Wake,
-    WatchThread, locked,
+    ClaimAttempt, Clock, Conditions, Environment, HeldRecord, Reading, Record, Standby,
+    SystemClock, Wake, WatchThread, locked,
 };
 use tenure::{Error, Timing};
 
 use crate::failure::Failure;
-use crate::gateway::{Entry, Kept, Revision, as_read, delete, none_newer, put, unchanged};
+use crate::gateway::{Entry, Kept, as_read, delete, none_newer, put, unchanged};
 use crate::held::HeldKeys;
 use crate::keys::Version;
 use crate::record::EtcdRecord;
@@ -21,10 +21,6 @@ pub(crate) struct EtcdAttempt {
     handle: Arc<EtcdRecord>,
     /// A standby keeps a lease alive, which takes a request out of the takeover. With when its TTL began.
     lease: Option<(Kept, Duration)>,
-    /// The revision that the pause must have, where 0 is none.
-    required_pause: Option<Revision>,
-    /// The key of the ticket that must be the first.
-    required_first: Option<String>,
     watch_thread: WatchThread,
     /// What the watch saw being written.
     overheard: (Sender<Vec<Entry>>, Receiver<Vec<Entry>>),
@@ -35,8 +31,6 @@ impl EtcdAttempt {
         Self {
             handle,
             lease: None,
-            required_pause: None,
-            required_first: None,
             watch_thread: WatchThread::default(),
             overheard: mpsc::channel(),
         }
@@ -60,6 +54,7 @@ impl ClaimAttempt for EtcdAttempt {
         &mut self,
         seen: &Reading,
         record: &Record,
+        required: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
         let rollback = *locked(&self.handle.rollback);
         if rollback.bars_claim(SystemClock.awake()) {
@@ -82,7 +77,9 @@ impl ClaimAttempt for EtcdAttempt {
         let term = self.handle.gateway.term().to_string();
         let mut conditions = as_read(&keys.record, version.record.as_ref());
         conditions.extend(as_read(&keys.live, version.live.as_ref()));
-        let pause = self.required_pause;
+        // No key has a negative revision, so a version that is none of ours fails. 0 is no key.
+        let revision = |version: Option<&str>| version.map_or(0, |it| it.parse().unwrap_or(-1));
+        let pause = required.pause.map(revision);
         conditions.extend(pause.map(|it| unchanged(&self.handle.pause_key, it)));
         let mut steps = vec![
             put(&keys.record, record.encode_compactly().as_bytes(), 0),
@@ -90,7 +87,8 @@ impl ClaimAttempt for EtcdAttempt {
             put(&keys.term, term.as_bytes(), kept.lease),
             delete(&keys.stop),
         ];
-        if let Some(ticket) = &self.required_first {
+        if let Some(name) = required.first_ticket {
+            let ticket = &format!("{}{name}", self.handle.queue_prefix);
             let ahead = self.handle.queue_prefix.clone().into()..ticket.clone().into();
             conditions.push(none_newer(&ahead, 0));
             steps.push(delete(ticket));
@@ -117,20 +115,14 @@ impl ClaimAttempt for EtcdAttempt {
         }
     }
 
-    fn require(&mut self, conditions: Conditions<'_>) {
-        // No key has a negative revision, so a version that is none of ours fails.
-        let revision = |version: Option<&str>| version.map_or(0, |it| it.parse().unwrap_or(-1));
-        let key = |name| format!("{}{name}", self.handle.queue_prefix);
-        self.required_pause = conditions.pause.map(revision);
-        self.required_first = conditions.first_ticket.map(key);
-    }
-
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake {
         let watch = self.handle.watch_after(self.handle.read_at.load(Relaxed));
         let sender = self.overheard.0.clone();
         let tell = move |written| sender.send(written).is_ok();
         self.watch_thread
-            .post(standby.wakeup, || watch().is_some_and(tell));
+            .post(&Environment::default(), standby.wakeup, || {
+                watch().is_some_and(tell)
+            });
         let Some(timing) = standby.record.map(|record| record.liveness.pace()) else {
             return Wake::Woken;
         };
@@ -147,7 +139,7 @@ impl ClaimAttempt for EtcdAttempt {
     /// A release writes the record, and deletes the other keys.
     fn overheard(&mut self) -> Option<Reading> {
         let written = self.overheard.1.try_iter().last()?;
-        Some(self.handle.keys.pick(&written).reading())
+        Some(self.handle.keys.pick(&written).reading()).filter(Reading::is_released)
     }
 }
 

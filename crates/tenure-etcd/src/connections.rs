@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex};
 use rustls::ClientConfig;
 use tenure::Error;
 use tenure::internals::locked;
+use tenure_network::http;
+use tenure_network::resolver::Resolver;
 use tenure_network::tls::Tls;
 use ureq::Agent;
-use ureq::unversioned::transport::{Connector, TcpConnector};
 
 use crate::credentials::Credentials;
-use crate::transport::{Names, TlsConnector};
 
 #[derive(Debug)]
 pub(crate) struct Connections {
     /// `None` without TLS.
     credentials: Option<Credentials>,
-    names: Names,
+    names: Resolver,
     pool: Mutex<Pool>,
 }
 
@@ -37,7 +37,7 @@ impl Connections {
         }
         Ok(Self {
             credentials,
-            names: Names::default(),
+            names: Resolver::default(),
             pool: Mutex::new(pool),
         })
     }
@@ -71,10 +71,6 @@ impl Connections {
             .output_buffer_size(16 << 10)
             .http_status_as_error(false)
             .build();
-        let (plain, names) = (().chain(TcpConnector::default()), self.names.clone());
-        match tls {
-            Some(tls) => Agent::with_parts(config, plain.chain(TlsConnector(tls)), names),
-            None => Agent::with_parts(config, plain, names),
-        }
+        http::agent(config, &self.names, tls)
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use tenure::Error;
-use tenure::internals::{ClaimAttempt, Reading, Record, RecordHandle};
+use tenure::internals::{Care, ClaimAttempt, Reading, Record, RecordHandle};
 
 use crate::attempt::EtcdAttempt;
-use crate::gateway::{as_read, holds, put};
+use crate::gateway::{as_read, delete, holds, put};
 use crate::keys::Version;
 use crate::record::EtcdRecord;
 
@@ -15,8 +15,8 @@ impl RecordHandle for EtcdRecord {
         self.keys.record.clone()
     }
 
-    fn read(&self) -> Result<Reading, Error> {
-        self.look()
+    fn look(&self, _: Care<'_>) -> Result<Reading, Error> {
+        self.read()
     }
 
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
@@ -32,6 +32,13 @@ impl RecordHandle for EtcdRecord {
             &[put(&self.keys.stop, tenure.token.as_bytes(), 0)],
         )?;
         Ok(())
+    }
+
+    fn remove(&self, seen: &Reading) -> Result<bool, Error> {
+        let keys = &self.keys;
+        let conditions = as_read(&keys.record, Version::of(seen).record.as_ref());
+        let steps = [&keys.record, &keys.live, &keys.stop, &keys.term].map(|key| delete(key));
+        Ok(self.gateway.transact(&conditions, &steps)?.is_some())
     }
 
     fn keep_copy(&self, seen: &Reading) -> Result<String, Error> {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tenure::Error;
-use tenure::internals::{HeldRecord, Record, Renewal, Report, Wakeup, WatchThread};
+use tenure::internals::{Environment, HeldRecord, Record, Renewal, Report, Wakeup, WatchThread};
 
 use crate::failover::in_background;
 use crate::failure::Failure;
@@ -64,7 +64,8 @@ impl HeldKeys {
     fn watch(&self) {
         if let Some(wakeup) = &self.wakeup {
             let watch = self.handle.watch_after(self.revision);
-            self.watch_thread.post(wakeup, || watch().is_some());
+            self.watch_thread
+                .post(&Environment::default(), wakeup, || watch().is_some());
         }
     }
 

@@ -30,11 +30,10 @@ mod role;
 mod rollback;
 mod store;
 mod tickets;
-mod transport;
 
 use std::sync::Arc;
 
-use tenure::internals::{Environment, store_over};
+use tenure::internals::{About, Environment, Pace, store_over};
 use tenure::{Error, Store};
 
 pub use credentials::Credentials;
@@ -48,5 +47,14 @@ pub use credentials::Credentials;
 pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
     let client = client::Client::new(url.parse()?, credentials)?;
     let etcd = store::Etcd(gateway::Gateway::new(failover::Cluster::new(client)));
-    Ok(store_over(Environment::default(), Arc::new(etcd)))
+    let about = About {
+        location: etcd.0.address().url.as_str().into(),
+        is_directory: false,
+        variables: Default::default(),
+        pace: Pace {
+            checks_claim: true,
+            ..Pace::SERVER
+        },
+    };
+    Ok(store_over(Environment::default(), about, Arc::new(etcd)))
 }

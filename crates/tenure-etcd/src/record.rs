@@ -33,7 +33,7 @@ impl EtcdRecord {
         Ok((self.keys.pick(&entries), header))
     }
 
-    pub(crate) fn look(&self) -> Result<Reading, Error> {
+    pub(crate) fn read(&self) -> Result<Reading, Error> {
         let (found, Header { revision, .. }) = self.find(&self.gateway)?;
         let is_repeated = self.read_at.swap(revision, Relaxed) != 0;
         let mut reading = found.reading();

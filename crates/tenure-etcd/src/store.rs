@@ -1,37 +1,59 @@
-//! Lists and watches the roles under a prefix.
+//! The roles under a prefix.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenure::internals::{Backend, Listed, Pace, Part, RoleHandle, Stem};
-use tenure::{Error, Role};
+use tenure::Error;
+use tenure::internals::{Backend, Document, Listed, Part, RecordHandle, RoleName, Stem, Tickets};
 
 use crate::gateway::{Entry, Gateway};
 use crate::layout;
 use crate::role::RoleKeys;
+use crate::tickets::TicketKeys;
 
 #[derive(Debug)]
 pub(crate) struct Etcd(pub(crate) Gateway);
 
+impl Etcd {
+    fn keys<'a>(&'a self, name: RoleName<'a>) -> RoleKeys<'a> {
+        let gateway = &self.0;
+        RoleKeys { gateway, name }
+    }
+}
+
 impl Backend for Etcd {
-    fn location(&self) -> &OsStr {
-        self.0.address().url.as_ref()
+    fn record(&self, name: RoleName<'_>, slot: u16) -> Arc<dyn RecordHandle> {
+        Arc::new(self.keys(name).record_of(slot))
     }
 
-    fn pace(&self) -> Pace {
-        Pace {
-            checks_claim: true,
-            ..Pace::SERVER
-        }
+    fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>> {
+        Some(Box::new(TicketKeys::new(
+            &self.0,
+            self.keys(name).queue_prefix(),
+        )))
     }
 
-    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
-        Arc::new(RoleKeys::new(&self.0, stem, role))
+    fn get(&self, name: RoleName<'_>, part: Part) -> Result<Option<Document>, Error> {
+        self.keys(name).get(part)
     }
 
-    fn list(&self, wanted: Option<&Stem>) -> Result<Vec<Listed>, Error> {
+    fn replace(
+        &self,
+        name: RoleName<'_>,
+        part: Part,
+        seen: Option<&Document>,
+        bytes: Option<&[u8]>,
+    ) -> Result<bool, Error> {
+        self.keys(name).replace(part, seen, bytes)
+    }
+
+    fn append(&self, name: RoleName<'_>, line: &[u8], _is_alone: bool) -> Option<u64> {
+        self.keys(name).history().append(line)
+    }
+
+    fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error> {
+        let wanted = name.map(|it| it.stem);
         let prefix = &self.0.address().prefix;
         let mut records = BTreeMap::<(Stem, u16), Vec<Entry>>::new();
         for range in layout::record_ranges(prefix, wanted) {
@@ -43,7 +65,8 @@ impl Backend for Etcd {
         }
         let mut listed = Vec::new();
         for ((stem, slot), entries) in records {
-            let handle = RoleKeys::new(&self.0, &stem, &stem.role(None)).record_of(slot);
+            let role = &stem.role(None);
+            let handle = self.keys(RoleName { stem: &stem, role }).record_of(slot);
             let found = handle.keys.pick(&entries);
             if found.record.is_some() {
                 listed.push(Listed {

@@ -1,7 +1,7 @@
 //! The queue as a key for each ticket, so that a standby watches only the one before its own.
 
 use tenure::Error;
-use tenure::internals::{Evidence, NewTicket, StoredTicket, Tickets, Wakeup, WatchThread};
+use tenure::internals::{Environment, NewTicket, StoredTicket, Tickets, Wakeup, WatchThread};
 
 use crate::gateway::{Gateway, Revision, delete, put};
 use crate::layout;
@@ -27,6 +27,12 @@ impl TicketKeys {
         }
     }
 
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+}
+
+impl Tickets for TicketKeys {
     fn list(&mut self, with_values: bool) -> Result<Vec<StoredTicket>, Error> {
         let (entries, header) = self
             .gateway
@@ -35,27 +41,9 @@ impl TicketKeys {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let tickets = entries.iter().filter_map(|entry| {
             let name = text(entry.key.strip_prefix(self.prefix.as_bytes())?);
-            Some(StoredTicket {
-                name,
-                content: text(&entry.value),
-                evidence: Evidence::Unknown,
-            })
+            Some(StoredTicket::new(name, text(&entry.value)))
         });
         Ok(tickets.collect())
-    }
-
-    fn key(&self, name: &str) -> String {
-        format!("{}{name}", self.prefix)
-    }
-}
-
-impl Tickets for TicketKeys {
-    fn names(&mut self) -> Result<Vec<String>, Error> {
-        Ok(self.list(false)?.into_iter().map(|it| it.name).collect())
-    }
-
-    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error> {
-        self.list(true)
     }
 
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error> {
@@ -77,6 +65,6 @@ impl Tickets for TicketKeys {
                 .await_change(&key, revision, WatchThread::LONGEST)
                 .is_some()
         };
-        self.awaited.1.post(wakeup, watch);
+        self.awaited.1.post(&Environment::default(), wakeup, watch);
     }
 }

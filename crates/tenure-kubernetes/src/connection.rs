@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use http::Uri;
@@ -10,6 +10,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use secrecy::ExposeSecret;
 use tenure::Error;
+use tenure::internals::locked;
 use tenure_network::limits::read_file;
 use tenure_network::resolver::Resolver;
 use tenure_network::tls::Pem;
@@ -150,7 +151,7 @@ impl Connection {
     }
 
     fn current(&self) -> MutexGuard<'_, Session> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.current)
     }
 }
 

@@ -69,7 +69,7 @@ impl Leases {
         twinned.map(|(role, _)| role.as_str())
     }
 
-    /// The keys of the role with this stem. The first may be an earlier release's, without the label.
+    /// The keys of the role with this stem. Its first record has no label, and is read by its name.
     fn of_role(&self, stem: &str) -> Result<Vec<Listed>, Error> {
         // Without the role's name, its twin cannot be found. Whoever knows the name reads it again.
         let is_whole = !stem.contains('~') || self.twin_of(stem).is_some();

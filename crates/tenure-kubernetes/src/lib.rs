@@ -55,6 +55,7 @@ pub fn open(url: &str) -> Result<Store, Error> {
 ///
 /// # Errors
 /// As for [`open`].
+#[doc(hidden)]
 pub fn open_with_kubeconfig(url: &str, kubeconfig: impl AsRef<Path>) -> Result<Store, Error> {
     open_in(url, Some(kubeconfig.as_ref()))
 }

@@ -7,6 +7,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use tenure::internals::locked;
+
 /// A request starts a new lookup once the last one is this old.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
@@ -47,6 +49,18 @@ impl Resolver {
         }
     }
 
+    /// The same, but a lookup that is under way gets a quarter of the time, as is worth it before a new connection.
+    pub fn newest_addresses(&self, endpoint: &str, limit: Duration) -> io::Result<Vec<SocketAddr>> {
+        let began = Instant::now();
+        self.refresh(endpoint);
+        drop(
+            self.0
+                .1
+                .wait_timeout_while(self.names(), limit / 4, |names| names[endpoint].is_pending),
+        );
+        self.addresses(endpoint, limit.saturating_sub(began.elapsed()))
+    }
+
     /// Whether newer addresses may be on their way.
     pub fn is_pending(&self, endpoint: &str) -> bool {
         self.names().get(endpoint).is_some_and(|it| it.is_pending)
@@ -82,6 +96,33 @@ impl Resolver {
     }
 
     fn names(&self) -> MutexGuard<'_, HashMap<String, Name>> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_when_no_thread_can_be_started() {
+        if thread::Builder::new().spawn(|| ()).is_ok() {
+            assert!(env::var_os("IS_CHILD").is_none());
+            let mut again = Command::new(env::current_exe().unwrap());
+            again.args(["when_no_thread_can_be_started", "--test-threads=1"]);
+            again.envs([("IS_CHILD", "1"), ("RUST_MIN_STACK", "1000000000000000000")]);
+            let said = String::from_utf8(again.output().unwrap().stdout).unwrap();
+            return assert!(said.contains("1 passed"), "{said}");
+        }
+        let resolver = Resolver::default();
+        let find = || {
+            resolver
+                .newest_addresses("localhost:1", Duration::from_secs(60))
+                .unwrap()
+        };
+        assert_eq!(find(), find());
     }
 }

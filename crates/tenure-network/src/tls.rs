@@ -8,13 +8,14 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{AlertDescription, CertificateError, ClientConfig};
+use rustls::{AlertDescription, CertificateError, ClientConfig, SupportedProtocolVersion};
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use crate::limits::read_file;
-use crate::trust::Trust;
+use crate::trust::{Names, Trust};
 
+const NO_AUTHORITY: &str = "there is no authority to check a certificate with: name one, or install the package ca-certificates";
 const USABLE_KEYS: &str = "use P-256, P-384, Ed25519, or RSA of 2048 to 4096 bits";
 
 /// PEM text.
@@ -57,27 +58,44 @@ pub struct Tls {
 impl Tls {
     /// The settings for rustls, or else a sentence that says what cannot be used.
     pub fn config(&self) -> Result<ClientConfig, String> {
-        #[allow(
-            deprecated,
-            reason = "the other provider needs more than a C compiler on some targets"
-        )]
-        let provider = Arc::new(ring::default_provider());
         let roots = match &self.authorities {
             Authorities::System => Some(system_authorities()?),
             Authorities::Only(pem) => Some(pem.certificates()?),
             Authorities::Unchecked => None,
         };
-        let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
-            .map_err(|why| why.to_string())?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Trust::new(&provider, roots)));
-        let Some((certificate, key)) = &self.identity else {
-            return Ok(builder.with_no_client_auth());
-        };
-        let identity = SingleCertAndKey::from(identity(&provider, certificate, key)?);
-        Ok(builder.with_client_cert_resolver(Arc::new(identity)))
+        let trust = Trust::new(roots, Vec::new(), Names::OnlyListed).map_err(|_| NO_AUTHORITY)?;
+        let identity = self
+            .identity
+            .as_ref()
+            .map(|(certificate, key)| identity(certificate, key));
+        config(trust, rustls::DEFAULT_VERSIONS, identity.transpose()?)
+            .map_err(|why| why.to_string())
     }
+}
+
+/// The cryptography of every connection.
+pub fn provider() -> Arc<CryptoProvider> {
+    #[allow(
+        deprecated,
+        reason = "the other provider needs more than a C compiler on some targets"
+    )]
+    Arc::new(ring::default_provider())
+}
+
+/// The settings for rustls.
+pub fn config(
+    trust: Trust,
+    versions: &[&'static SupportedProtocolVersion],
+    identity: Option<CertifiedKey>,
+) -> Result<ClientConfig, rustls::Error> {
+    let builder = ClientConfig::builder_with_provider(provider())
+        .with_protocol_versions(versions)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(trust));
+    Ok(match identity.map(SingleCertAndKey::from) {
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(identity)),
+        None => builder.with_no_client_auth(),
+    })
 }
 
 impl Pem {
@@ -96,10 +114,10 @@ fn certificates_in(text: &[u8]) -> Vec<CertificateDer<'static>> {
     sections.flatten().collect()
 }
 
-/// They are read from files on macOS too, since its keychain is not safe to use in a forked child.
-pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+/// The file and the directories of the system's authorities. A Mac's keychain would crash a forked child.
+pub fn system_places() -> (Option<PathBuf>, Vec<PathBuf>) {
     let named = |name| env::var_os(name).filter(|it| !it.is_empty());
-    let (file, directories) = match (named("SSL_CERT_FILE"), named("SSL_CERT_DIR")) {
+    match (named("SSL_CERT_FILE"), named("SSL_CERT_DIR")) {
         (None, None) if cfg!(target_os = "macos") => (Some("/etc/ssl/cert.pem".into()), Vec::new()),
         (None, None) => {
             let found = openssl_probe::probe();
@@ -109,7 +127,12 @@ pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
             let directories = list.iter().flat_map(env::split_paths);
             (file.map(PathBuf::from), directories.collect())
         }
-    };
+    }
+}
+
+/// The certificates at the [system's places](system_places).
+pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+    let (file, directories) = system_places();
     let entries = directories
         .iter()
         .flat_map(fs::read_dir)
@@ -136,15 +159,11 @@ pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
 }
 
 /// rustls would check the pair too, but refuses a certificate of X.509 version 1 on the way.
-fn identity(
-    provider: &CryptoProvider,
-    certificate: &Pem,
-    key: &Pem,
-) -> Result<CertifiedKey, String> {
+fn identity(certificate: &Pem, key: &Pem) -> Result<CertifiedKey, String> {
     let (chain, name) = (certificate.certificates()?, &key.name);
     let secret = PrivateKeyDer::from_pem_slice(without_byte_order_mark(&key.content));
     let secret = secret.map_err(|_| format!("{name} holds no unencrypted PEM key"))?;
-    let signer = provider
+    let signer = provider()
         .key_provider
         .load_private_key(secret)
         .map_err(|_| {

@@ -74,6 +74,7 @@ pub fn open(url: &str) -> Result<Store, Error> {
 ///
 /// # Errors
 /// Those of [`open`].
+#[doc(hidden)]
 pub fn open_with_variables(
     url: &str,
     variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,

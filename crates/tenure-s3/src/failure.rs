@@ -195,7 +195,6 @@ fn lasting(server: &str, error: &ureq::Error) -> Option<Error> {
 
 fn tls_error(error: &ureq::Error) -> Option<&rustls::Error> {
     match error {
-        ureq::Error::Rustls(tls) => Some(tls),
         ureq::Error::Io(io) => io.get_ref()?.downcast_ref(),
         _ => None,
     }

@@ -69,6 +69,7 @@ pub fn open(url: &str) -> Result<Store, Error> {
 ///
 /// # Errors
 /// As for [`open`].
+#[doc(hidden)]
 pub fn open_with_variables(
     url: &str,
     variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,

@@ -185,11 +185,15 @@ impl Disk {
     }
 
     /// Each file and each directory keeps its own share of what was not synced, as without a journal.
-    /// Unless `tears_renames`, a rename within one directory is kept or lost whole.
-    pub fn cut_power(&mut self, random: &mut Rng, tears_renames: bool) {
+    /// Unless it `may_tear`, a rename to a name in the same directory is kept or lost whole.
+    pub fn cut_power(&mut self, random: &mut Rng, may_tear: impl Fn(&OsStr) -> bool) {
         for inode in &mut self.inodes {
             let mut kept = random.usize(..=inode.undo.len());
-            if !tears_renames && inode.undo.get(kept).is_some_and(|it| it.ends_rename) {
+            if inode
+                .undo
+                .get(kept)
+                .is_some_and(|it| it.ends_rename && !may_tear(&it.name))
+            {
                 kept -= 1;
             }
             for change in inode.undo.split_off(kept).into_iter().rev() {

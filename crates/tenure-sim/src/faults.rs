@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use rustix::io::Errno;
+use tenure::conditional::Entry;
 
-use crate::setting::{RECORD, TTL};
+use crate::plan::Mount;
+use crate::setting::{RECORD, RECORDS, TTL, key_of};
 use crate::world::World;
 
 impl World {
@@ -15,6 +17,25 @@ impl World {
             self.note(name, String::new);
         }
         strikes
+    }
+
+    /// Puts the plan's damage in place, before anybody comes.
+    pub fn damage_last_slot(&mut self) {
+        let Some(damage) = self.plan.damage else {
+            return;
+        };
+        self.note("fault: damaged record", String::new);
+        let path = RECORDS[usize::from(self.plan.slots) - 1].as_ref();
+        if self.plan.mount == Mount::Server {
+            let key = key_of(path).unwrap().into();
+            return self.store(key, (Entry::new(damage, "damaged"), None), false);
+        }
+        let file = self.disk.make(path, false, 0o644).unwrap();
+        let inode = &mut self.disk.inodes[file];
+        inode.write(damage.as_bytes(), 0);
+        inode.sync();
+        inode.outdated = inode.synced.clone();
+        self.disk.inodes[0].sync();
     }
 
     /// From a microsecond to `most`, with each order of magnitude as likely as any other.

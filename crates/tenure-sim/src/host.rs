@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rustix::io::{Errno, Result};
 use tenure::internals::{Clock, Identity, Probe, ProcessMark, Processes, Tokens, Wakeup};
 
-use crate::scheduler::give_way;
+use crate::scheduler::{give_way, spawn};
 use crate::setting::{ORIGIN, SLOWEST_CALL, TTL};
 use crate::shortcut::Shortcut;
 use crate::world::{self, World};
@@ -152,8 +152,25 @@ impl Processes for Host {
             host: "box".into(),
             pid: 1,
             entrypoint: "daemon".into(),
-            mark: None,
+            mark: world::with(|world| world.plan.is_supervised).then(|| ProcessMark {
+                boot_id: String::new(),
+                namespace: String::new(),
+                start_time: self.0 as u64,
+            }),
         }
+    }
+
+    fn start_watch(&self, watch: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        spawn(Some(self.0), move || {
+            watch();
+            world::with(World::wake_listener);
+        });
+        world::with(|world| world.tasks.last_mut().unwrap().listener = Some(world.running));
+        Ok(())
+    }
+
+    fn is_ancestor(&self, _: u32, mark: &ProcessMark) -> bool {
+        world::with(|world| world.processes[self.0].parent == Some(mark.start_time as usize))
     }
 
     fn probe(&self, _: u32) -> Probe {

@@ -5,6 +5,7 @@
 
 mod actors;
 mod calls;
+mod checked_claims;
 mod checker;
 mod disk;
 mod faults;
@@ -13,6 +14,7 @@ mod host;
 mod locks;
 mod open_file;
 mod plan;
+mod relay;
 mod scheduler;
 mod server;
 mod server_state;

@@ -50,7 +50,7 @@ impl OpenFile {
         self.call(Kind::Adds, name, |world, file| {
             let before = change(world, file);
             for slot in &mut world.checker.slots {
-                slot.written(file, &world.disk.inodes[file].written);
+                slot.written(file, &world.disk.inodes[file].written, world.now);
             }
             tears = before.is_some() && !world.is_calm && world.random.f32() < world.plan.tearing;
             world.disk.inodes[file].tearing = before.filter(|_| tears).map(|it| (it, world.now));

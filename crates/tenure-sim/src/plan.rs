@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::setting::{MACHINES, RECORDS};
+use crate::setting::{DAMAGE, MACHINES, NEWER_FORMAT, RECORDS};
 use crate::shortcut::Shortcut;
 
 /// Where the store is.
@@ -44,6 +44,18 @@ pub struct Plan {
     pub has_coarse_dates: bool,
     pub contenders: usize,
     pub slots: u16,
+    /// Each claim has its own count of slots, up to that.
+    pub mixes_slots: bool,
+    /// A server tells of changes.
+    pub has_watches: bool,
+    /// A server checks the pause and the queue in a claim's write, as etcd does.
+    pub checks_claims: bool,
+    /// So few slots are watched that the others must be polled.
+    pub polls_slots: bool,
+    /// Holders are like `tenure run`, and some of their children claim the role too.
+    pub is_supervised: bool,
+    /// What the last slot holds at first, in place of a record.
+    pub damage: Option<&'static str>,
     pub has_priorities: bool,
     pub has_keys: bool,
     pub attempts: Option<NonZeroU32>,
@@ -107,6 +119,18 @@ impl Plan {
             is_skewed: one_in(2) && !is_orderly,
             contenders: contenders + usize::from(has_slots || is_orderly),
             slots: if has_slots { slots as u16 } else { 1 },
+            mixes_slots: one_in(2),
+            polls_slots: one_in(4),
+            is_supervised: one_in(16),
+            damage: (one_in(12) && !is_orderly).then(|| {
+                if has_slots && one_in(2) {
+                    NEWER_FORMAT
+                } else {
+                    DAMAGE
+                }
+            }),
+            has_watches: one_in(2),
+            checks_claims: one_in(3) && mount == Server,
             has_priorities: one_in(2),
             has_keys: one_in(4) && !has_slots,
             attempts: NonZeroU32::new(attempts),
@@ -170,9 +194,10 @@ impl Plan {
             IgnoredCondition | BlindRetry => is_server,
             UnguardedSlots => is_server && self.slots > 1,
             IgnoredQueue => !is_server && !is_local,
-            PauseReadOnce => self.is_drained && freezes,
+            PauseReadOnce => self.is_drained && freezes && !self.checks_claims,
             StopMissesSlots => is_server && self.is_drained && self.slots > 1,
             UncountedAttempt | LateSuccess => is_server && self.has_keys,
+            UncheckedPause => self.checks_claims && self.is_drained,
             NoFloor => self.is_pruned && self.is_skewed,
         }
     }

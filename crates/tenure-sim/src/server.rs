@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use tenure::Error;
 use tenure::conditional::{ConditionalStore, Entry, Put};
+use tenure::internals::{Clock, Wakeup};
 
 use crate::host::Host;
-use crate::server_state::Write;
+use crate::server_state::{Stored, Write};
 use crate::setting::{SERVER_POLL, SLOWEST_CALL, TTL, slot_of_key};
 use crate::shortcut::Shortcut;
-use crate::world::World;
+use crate::world::{self, World};
 
 /// A write on its way has a number of its own, above every task's.
 const FIRST_LATE_WRITE: usize = 1 << 20;
@@ -72,6 +73,10 @@ impl World {
         if write.is_conditional && present.map(|it| &it.0.version) != write.replaces.as_ref() {
             return None;
         }
+        if !self.meets(&write.required) {
+            self.note("claims that the server held back", String::new);
+            return None;
+        }
         let (sender, now) = (write.sender, self.now);
         let known_as = slot_of_key(&write.key).and_then(|slot| {
             let (known_as, is_claim) =
@@ -82,10 +87,27 @@ impl World {
             Some(known_as)
         });
         let entry = Entry::new(write.value, self.unique().to_string());
-        let stored = (entry.clone(), known_as);
-        self.server.dates.insert(write.key.clone(), now);
-        self.server.entries.insert(write.key, stored);
+        self.store(write.key, (entry.clone(), known_as), write.is_pulse);
+        if let Some(ticket) = &write.required.first_ticket {
+            self.remove_ticket(ticket);
+        }
         Some(entry)
+    }
+
+    pub fn store(&mut self, key: String, stored: Stored, is_pulse: bool) {
+        if !is_pulse {
+            self.tell_watches(&key);
+        }
+        self.server.dates.insert(key.clone(), self.now);
+        self.server.entries.insert(key, stored);
+    }
+
+    fn tell_watches(&mut self, key: &str) {
+        for (_, wakeup) in Vec::from_iter(self.server.watches.extract_if(.., |it| it.0 == key)) {
+            if !self.strikes("fault: lost notification", self.plan.error) {
+                self.trigger(&wakeup);
+            }
+        }
     }
 
     fn write_for(&self, put: &Put<'_>) -> Write {
@@ -100,6 +122,8 @@ impl World {
             value: put.value.into(),
             replaces: put.replaces.map(|entry| entry.version.clone()),
             is_conditional: !ignores_condition,
+            is_pulse: put.is_pulse,
+            required: self.tasks[self.running].required.clone(),
         }
     }
 }
@@ -178,7 +202,8 @@ impl ConditionalStore for Host {
             let found = world.server.entries.get(key).cloned();
             if let Some(slot) = slot_of_key(key) {
                 let known_as = found.as_ref().and_then(|it| it.1);
-                world.checker.slots[slot].read(world.running, known_as);
+                let reader = world.tasks[world.running].listener.unwrap_or(world.running);
+                world.checker.slots[slot].read(reader, known_as);
             }
             found.filter(|_| !world.hides(key)).map(|it| Shown(it.0))
         };
@@ -223,6 +248,7 @@ impl ConditionalStore for Host {
             let is_unchanged = world.server.entries.get(key).map(|it| &it.0) == Some(seen);
             if is_unchanged {
                 world.server.entries.remove(key);
+                world.tell_watches(key);
                 if let Some(slot) = slot_of_key(key) {
                     world.checker.slots[slot].removed(world.running, world.now);
                 }
@@ -230,6 +256,35 @@ impl ConditionalStore for Host {
             is_unchanged
         };
         self.request((("remove", key), TTL), remove, |_| {})
+    }
+
+    /// It tells of each change with the entry as it is by then, and ends when the network fails.
+    fn watch(
+        &self,
+        key: Option<&str>,
+        limit: Duration,
+        tell: &mut dyn FnMut(Option<&Entry>) -> bool,
+    ) {
+        let (key, ends_at, changed) = (
+            key.unwrap_or_default(),
+            self.awake() + limit,
+            Wakeup::default(),
+        );
+        while self.awake() < ends_at {
+            self.if_alive(|world| world.server.watches.push((key.into(), changed.clone())));
+            match self.get(key, TTL) {
+                Ok(entry) if tell(entry.as_ref()) => {}
+                Ok(_) => {
+                    return world::with(|world| world.note("watches that ended", || key.into()));
+                }
+                Err(_) => return,
+            }
+            self.wait(&changed, ends_at.saturating_sub(self.awake()));
+        }
+    }
+
+    fn can_watch(&self) -> bool {
+        world::with(|world| world.plan.has_watches)
     }
 
     fn poll_interval(&self) -> Duration {

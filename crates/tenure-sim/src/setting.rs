@@ -27,6 +27,10 @@ pub const DATA: [&str; 6] = [
     "/store/data-5",
 ];
 
+/// No write of tenure's, however torn, looks like these. Only the first may be replaced.
+pub const DAMAGE: &str = "{}";
+pub const NEWER_FORMAT: &str = r#"{"formatVersion":99}"#;
+
 pub const MACHINES: usize = 3;
 
 pub const TTL: Duration = Duration::from_secs(1);

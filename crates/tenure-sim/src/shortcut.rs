@@ -45,6 +45,8 @@ pub enum Shortcut {
     IgnoredQueue,
     /// A claim does not read the pause again once it has the record.
     PauseReadOnce,
+    /// A server does not check the pause in a claim's write, although it says so.
+    UncheckedPause,
     /// A stop sees only the first slot.
     StopMissesSlots,
     /// A claim does not write the list of keys.
@@ -81,6 +83,7 @@ impl Shortcut {
             PauseReadOnce | UncountedAttempt => activity == Activity::Confirming,
             LateSuccess => activity == Activity::Succeeding,
             StopMissesSlots => activity == Activity::Stopping,
+            UncheckedPause => true,
             CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | WholePulse => true,
             IgnoredCondition | BlindRetry | UnguardedSlots | TrustedClock | IgnoredPresence => true,
         }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ use crate::checker::{Checker, Promise};
 use crate::disk::{Content, Disk, FileId};
 use crate::locks::{Descriptor, Locks};
 use crate::plan::Plan;
-use crate::server_state::Server;
-use crate::setting::{DATA, MACHINES, ORIGIN, RECORDS, TTL};
+use crate::server_state::{Required, Server};
+use crate::setting::{DATA, MACHINES, NEWER_FORMAT, ORIGIN, RECORDS, TTL};
 use crate::shortcut::{Activity, Shortcut};
 
 /// Numbers by name.
@@ -84,6 +84,8 @@ pub struct Machine {
 
 pub struct Process {
     pub machine: usize,
+    /// The holder that has started it, if it claims the role too.
+    pub parent: Option<usize>,
     pub skew: SignedDuration,
     pub is_alive: bool,
     /// Requested once it has died, since a claim that waits would outlast the failure of every call.
@@ -99,6 +101,10 @@ pub struct Task {
     pub is_paused: bool,
     pub wakeup: Option<Wakeup>,
     pub activity: Activity,
+    /// For a watch, the task that acts on what it hears.
+    pub listener: Option<usize>,
+    /// What the server checks with its next put.
+    pub required: Required,
     /// For [`Shortcut::PathBeforeGuard`].
     pub early_look: Option<Result<Metadata>>,
 }
@@ -164,13 +170,23 @@ impl World {
 
     /// The record of a task's claim has taken a slot, perhaps one that other machines saw as held.
     pub fn claimed(&mut self, task: usize, slot: usize, was_hidden: bool) {
-        let unused_for = self.now - self.checker.slots[slot].last_held_at;
+        let is_newer =
+            self.plan.damage == Some(NEWER_FORMAT) && slot + 1 == self.checker.slots.len();
+        self.checker.verdict.require(
+            !is_newer,
+            Promise::OneHolder,
+            "a record of a newer format was replaced",
+        );
+        let began = self.checker.queue.began(task).unwrap_or_default();
+        let seen_free_from = self.checker.slots[slot].was_free_from.max(began);
         // As when one first standby after another dies. The queue must not keep a role empty.
-        let is_overdue = unused_for >= 3 * self.plan.mount.pass_over();
+        let is_overdue = self.now >= seen_free_from + 3 * self.plan.mount.pass_over();
+        let holder = self.tasks.get(task).and_then(|it| it.process);
+        self.checker.slots[slot].witness = holder.filter(|_| !self.plan.is_shared);
         let slots = self.checker.slots.iter().enumerate();
         let others = slots.filter(|(other, it)| *other != slot && it.may_have_been_free(self.now));
         let (others, is_open_to_all) = (others.count(), is_overdue || was_hidden);
-        (self.checker.queue).served(task, self.now, is_open_to_all, others);
+        (self.checker.queue).served((task, slot), self.now, is_open_to_all, others);
         self.checker.spare.served(task, slot, self.now);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming
@@ -214,6 +230,8 @@ impl World {
             is_paused: false,
             wakeup: None,
             activity: Activity::Other,
+            listener: None,
+            required: Required::default(),
             early_look: None,
         });
     }
@@ -283,8 +301,22 @@ impl World {
     /// Wakes those who waited for a lock that has come free.
     pub fn grant_locks(&mut self) {
         for wakeup in self.locks.grant() {
-            wakeup.wake();
-            self.wake(|task| task.wakeup.as_ref() == Some(&wakeup));
+            self.trigger(&wakeup);
+        }
+    }
+
+    pub fn trigger(&mut self, wakeup: &Wakeup) {
+        wakeup.wake();
+        self.wake(|task| task.wakeup.as_ref() == Some(wakeup));
+    }
+
+    /// Passes on a wakeup that the running watch has triggered.
+    pub fn wake_listener(&mut self) {
+        let wakeup = self.tasks[self.running]
+            .listener
+            .and_then(|it| self.tasks[it].wakeup.clone());
+        if let Some(wakeup) = wakeup.filter(|it| it.wait(Duration::ZERO)) {
+            self.trigger(&wakeup);
         }
     }
 
@@ -296,6 +328,7 @@ impl World {
         };
         self.processes.push(Process {
             machine: choice % self.plan.machines.max(1),
+            parent: None,
             skew,
             is_alive: self.checker.verdict.violation().is_none(),
             stop: Stop::new(),
@@ -317,7 +350,7 @@ impl World {
             self.finish_deletions();
             self.grant_locks();
             self.wake(|task| task.process == Some(process));
-            self.checker.died(process);
+            self.checker.died(process, self.now);
         }
     }
 
@@ -335,11 +368,18 @@ impl World {
         (0..self.processes.len()).for_each(|process| self.end_process(process));
         self.boots += 1;
         self.machines.iter_mut().for_each(|it| it.names.clear());
-        // The promises on a share need a server that keeps a rename whole.
-        self.disk.cut_power(&mut self.random, !self.plan.is_shared);
+        // A share's list of keys needs a server that keeps a rename whole.
+        let may_tear =
+            |name: &OsStr| !(self.plan.is_shared && name.as_encoded_bytes().ends_with(b".keys"));
+        self.disk.cut_power(&mut self.random, may_tear);
         let survivor = |path| Self::file_at(&self.disk, path);
         for (slot, checker) in self.checker.slots.iter_mut().enumerate() {
-            checker.rebooted(survivor(RECORDS[slot]), survivor(DATA[slot]));
+            let is_damage =
+                |it: &(FileId, &[u8])| Some(it.1) == self.plan.damage.map(str::as_bytes);
+            checker.rebooted(
+                survivor(RECORDS[slot]).filter(|it| !is_damage(it)),
+                survivor(DATA[slot]),
+            );
         }
     }
 

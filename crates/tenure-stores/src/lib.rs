@@ -22,8 +22,13 @@ mod location;
 mod other_stores;
 mod path;
 
+#[doc(hidden)]
 pub use directory::is_on_a_volume;
-pub use environment::{Inherited, inherited_fence, open_default, open_default_for};
+#[doc(hidden)]
+pub use environment::{Inherited, open_default_for};
+pub use environment::{inherited_fence, open_default};
 pub use location::open;
+#[doc(hidden)]
 pub use other_stores::{OTHER_STORES, other_stores_variable};
+#[doc(hidden)]
 pub use path::path_as_meant;

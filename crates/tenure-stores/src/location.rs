@@ -27,8 +27,9 @@ pub fn open(location: impl AsRef<OsStr>) -> Result<Store, Error> {
     let text = location.to_string_lossy();
     if text.trim().is_empty() {
         // Probably an unset shell variable. Falling back to the default would make a second holder.
-        return Err(Error::invalid(
-            "the store's name is empty: give --store or TENURE_STORE a value, or leave it out",
+        return Err(Error::advising(
+            "the store's name is empty: ",
+            "give {store} or TENURE_STORE a value, or leave it out",
         ));
     }
     let url = text.trim().split_once("://");

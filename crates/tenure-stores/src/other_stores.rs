@@ -53,12 +53,13 @@ pub(crate) fn refuse_ambiguous(store: &Store, role: &Role) -> Result<(), Error> 
             other => other?,
         };
         if other.location() != store.location() && other.status(role)? != Status::unused(role) {
-            return Err(Error::invalid(format!(
+            let facts = format!(
                 "it is ambiguous where role '{role}' is meant: the run around this one uses {}, but {} \
-                 knows the role, and would be used outside that run. Name one of the two with --store",
+                 knows the role, and would be used outside that run. ",
                 store.location().display(),
                 other.location().display(),
-            )));
+            );
+            return Err(Error::advising(facts, "Name one of the two with {store}"));
         }
     }
     Ok(())

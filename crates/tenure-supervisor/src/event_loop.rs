@@ -2,8 +2,6 @@
 //! the watchdog's reports. Nothing here waits for the store or for stderr.
 
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -11,14 +9,14 @@ use std::time::Duration;
 use tenure::internals::{Clock, SystemClock};
 use tenure::{Error, Stop};
 
-use crate::channel::Channel;
 use crate::lease_thread::{self, Acquired, LeaseEvent, Loss, Request};
 use crate::notice_printer::NoticePrinter;
+use crate::os::channel::Channel;
+use crate::os::signals::{self, Inherited, SignalQueue};
 use crate::os::{self, Alarm, OneThread, Pid, Reaped, Signal};
 use crate::outcome::Effects;
 use crate::protocol::{Exit, Order, Report, Summary};
 use crate::relay::{Relay, Response};
-use crate::signals::{self, Inherited, SignalQueue};
 use crate::tree::Tree;
 use crate::{ClaimSetup, Notice, Won};
 
@@ -89,7 +87,7 @@ impl<E: Send + 'static> EventLoop<E> {
         let relay = Relay::new(
             signals::catch_forwarded(inherited),
             Vec::from_iter(
-                crate::stop_signal::of_outer_run()
+                crate::os::stop_signal::of_outer_run()
                     .into_iter()
                     .chain([stop_signal]),
             ),
@@ -137,7 +135,7 @@ impl<E> EventLoop<E> {
 
     pub fn wait(&self, limit: Option<Duration>) {
         self.alarm.wait(
-            [Some(self.signal_queue.as_fd()), self.watchdog.while_open()],
+            [Some(self.signal_queue.lend()), self.watchdog.while_open()],
             limit,
         );
     }
@@ -211,9 +209,9 @@ impl<E> EventLoop<E> {
                 .progress
                 .watchdog_ended
                 .or(is_watchdog.then_some(status));
-        } else if is_watchdog && status.stopped_signal().is_some() {
+        } else if is_watchdog && os::stopped_by(status).is_some() {
             // Stopped, it would keep no deadline.
-            os::kill(pid, libc::SIGCONT);
+            os::kill(pid, os::meanings::CONTINUE);
         }
     }
 

@@ -3,19 +3,18 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::channel::Channel;
-use crate::os::{self, Pid};
+use crate::Job;
+use crate::os::channel::Channel;
+use crate::os::signals::Inherited;
+use crate::os::tree_socket::CommandEnd;
+use crate::os::{self, Pid, activation};
 use crate::program::ProgramFile;
 use crate::protocol::{Environment, Exit};
-use crate::signals::Inherited;
-use crate::tree_socket::CommandEnd;
-use crate::{Job, activation};
 
 /// The kernel reads no more of a `#!` line.
 const SHEBANG_BYTES: u64 = 256;
@@ -66,10 +65,7 @@ pub fn command(job: &Job) -> Command {
 }
 
 fn program_file(program: &OsStr) -> Option<ProgramFile> {
-    let is_executable = |path: &PathBuf| {
-        let found = path.metadata();
-        found.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
+    let is_executable = |path: &PathBuf| os::is_program(path);
     let path = match program.as_encoded_bytes().contains(&b'/') {
         true => Some(Path::new(program).to_owned()).filter(is_executable)?,
         false => std::env::split_paths(&std::env::var_os("PATH")?)

@@ -4,7 +4,6 @@
 use std::cell::LazyCell;
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
@@ -14,7 +13,7 @@ use tenure::internals::{Clock, PulseThread, SystemClock};
 use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
-use crate::channel::Sender;
+use crate::os::{self, channel::Sender};
 use crate::protocol::{Grant, Leftovers, Order};
 
 /// How often to look for a successor while the command of a lost tenure shuts down.
@@ -26,7 +25,7 @@ const BETWEEN_NOTES: Duration = Duration::from_secs(5);
 /// What it takes to start the command.
 pub struct Acquired {
     pub tenure: Grant,
-    pub witness: io::Result<Option<OwnedFd>>,
+    pub witness: io::Result<Option<os::Descriptor>>,
     /// Whether a success has to be recorded for a key.
     pub has_key: bool,
 }

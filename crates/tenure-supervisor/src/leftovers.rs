@@ -1,9 +1,8 @@
 //! Looks at the processes that have outlived the command, and keeps what was last found.
 
 use std::collections::{HashMap, HashSet};
-use std::os::fd::OwnedFd;
 
-use libc::SIGHUP;
+use crate::os::meanings::HANG_UP;
 use tenure::internals::TreeMark;
 
 use crate::daemons::{self, Kind, Seen, Start};
@@ -26,7 +25,7 @@ pub struct Survey {
     checks: Vec<Pid>,
     /// The daemons and their children, and the sessions in which there is nothing else.
     spared: (HashSet<Pid>, HashSet<i32>),
-    marks: HashMap<Pid, OwnedFd>,
+    marks: HashMap<Pid, os::Descriptor>,
     named_job: Option<Leftovers>,
     named_daemons: HashSet<Pid>,
 }
@@ -90,7 +89,7 @@ impl Survey {
     }
 
     fn see(&self, process: &Process, parent: Option<usize>) -> Seen {
-        let (session, ignores_hangup) = (os::session(process.pid), os::ignores(process, SIGHUP));
+        let (session, ignores_hangup) = (os::session(process.pid), os::ignores(process, HANG_UP));
         let may_be_daemon =
             session != self.start.session || (ignores_hangup && !self.start.ignores_hangup);
         let running = may_be_daemon.then(|| os::running(process));

@@ -8,8 +8,6 @@
 //!
 //! Each of the first two ends the tree when the other dies. `docs/supervision.md` has the rules.
 
-mod activation;
-mod channel;
 mod daemons;
 mod event_loop;
 mod health;
@@ -23,27 +21,25 @@ mod outcome;
 mod program;
 mod protocol;
 mod relay;
-mod signals;
-mod stop_signal;
 mod tree;
-mod tree_socket;
 mod watchdog;
 mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use tenure::{Claim, Lease, Stop, internals};
+
+use os::{activation, channel, signals, tree_socket};
 
 pub use health::HealthTiming;
 pub use notice_printer::NoticePrinter;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use os::keep_to_built_in_name_services;
+pub use os::stop_signal::{parse_stop_signal, signal_name, stop_signal_variable};
 pub use os::{OneThread, edit_arguments, stderr_is_full};
 pub use protocol::{CheckFailure, Environment, Exit, Leftovers};
-pub use stop_signal::{parse_stop_signal, signal_name, stop_signal_variable};
 
 /// The command, and the limits on it.
 pub struct Job {
@@ -175,8 +171,8 @@ pub fn supervise<E: Send + 'static, T>(
     let set_up = || {
         // A shell that ends in `exec tenure` leaves us its children, which are not ours to end.
         let tree = tree::Tree::sparing(os::present_descendants());
-        let (own_pid, socket) = (rustix::process::getpid(), tree_socket::pair()?);
-        os::adopt_orphans(own_pid, socket.1.as_fd())?;
+        let (own_pid, socket) = (os::own_pid(), tree_socket::pair()?);
+        os::adopt_orphans(own_pid, socket.1.lend())?;
         let (to_watchdog, to_wrapper) = channel::pair()?;
         let os::Forked::Parent(watchdog) = os::fork(&one_thread)? else {
             drop(to_watchdog);

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
-use crate::signals::{self, Waker};
+use crate::os::signals::{self, Waker};
 
 type Message = Box<dyn FnOnce() + Send>;
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use tenure::Ending as Recorded;
+use tenure::internals::ending_of;
 
 use crate::Ending;
 use crate::lease_thread::Loss;
@@ -47,14 +48,21 @@ pub fn amended(mut summary: Summary, effects: &Effects, passed_on: &HashSet<Sign
 
 /// How the work ended, for the record. `signalled` is whether a signal asked the command to end.
 pub fn recorded(summary: Summary, signalled: bool) -> Recorded {
-    match summary.cause {
-        _ if matches!(summary.exit, Exit::NotExecuted(_)) => Recorded::Failed,
-        Some(Cause::SteppedDown) if summary.killed => Recorded::Killed,
-        Some(Cause::SteppedDown) => Recorded::Stopped,
-        None if signalled => Recorded::Stopped,
-        None if summary.exit == Exit::Code(0) => Recorded::Succeeded,
-        _ => Recorded::Failed,
-    }
+    let (says, was_told_to_stop) = match summary.cause {
+        _ if matches!(summary.exit, Exit::NotExecuted(_)) => (Recorded::Failed, false),
+        Some(Cause::SteppedDown) if summary.killed => (Recorded::Killed, true),
+        None | Some(Cause::SteppedDown) => (
+            if summary.exit == Exit::Code(0) {
+                Recorded::Succeeded
+            } else {
+                Recorded::Failed
+            },
+            signalled || summary.cause.is_some(),
+        ),
+        // tenure has ended it, because something was wrong.
+        Some(_) => (Recorded::Failed, false),
+    };
+    ending_of(Some(says), was_told_to_stop, false).unwrap_or(says)
 }
 
 /// How the run ended, for the caller.

@@ -2,13 +2,12 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::os::{Process, Signal};
+use crate::os::{self, Process, Signal};
 
 const MOST_NAMED: usize = 5;
 
@@ -119,7 +118,7 @@ impl Exit {
         status
             .code()
             .map(Self::Code)
-            .or(status.signal().map(Self::Signal))
+            .or(os::died_of(status).map(Self::Signal))
     }
 
     /// What a shell would show as `$?`.
@@ -127,13 +126,13 @@ impl Exit {
         match self {
             Self::Code(code) => code as u8,
             Self::Signal(signal) => 128 | signal as u8,
-            Self::NotExecuted(libc::ENOENT) => 127,
+            Self::NotExecuted(os::NOT_FOUND) => 127,
             Self::NotExecuted(_) => 126,
         }
     }
 
     pub(crate) fn not_executed(error: &io::Error) -> Self {
-        Self::NotExecuted(error.raw_os_error().unwrap_or(libc::EINVAL))
+        Self::NotExecuted(os::number_of(error))
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGWINCH};
+use crate::os::meanings::{
+    CHILD_CHANGED, CONTINUE, HANG_UP, INTERRUPT, PAUSE, QUIT, RESIZED, SUSPEND, TERMINATE,
+};
 
 use crate::os::Signal;
+use crate::os::signals::Arrival;
 use crate::protocol::Order;
-use crate::signals::Arrival;
 
 /// What to do about one signal.
 #[derive(Debug, PartialEq)]
@@ -49,16 +51,16 @@ impl Relay {
         }: Arrival,
     ) -> Response {
         match signal {
-            SIGCHLD => return Response::Nothing,
-            SIGTSTP => self.asked_to_pause = true,
-            SIGCONT => (self.asked_to_pause, self.command_stopped_by) = (false, None),
-            SIGINT => self.interrupted_by_terminal = from_kernel,
+            CHILD_CHANGED => return Response::Nothing,
+            PAUSE => self.asked_to_pause = true,
+            CONTINUE => (self.asked_to_pause, self.command_stopped_by) = (false, None),
+            INTERRUPT => self.interrupted_by_terminal = from_kernel,
             _ => {}
         }
         // One that tenure was started to ignore counts too, unless it is a hangup or a terminal's.
         self.asked_to_end |= self.ending.contains(&signal)
             || (self.started && self.stop_signals.contains(&signal))
-            || (self.started && !from_kernel && [SIGINT, SIGQUIT, SIGTERM].contains(&signal));
+            || (self.started && !from_kernel && [INTERRUPT, QUIT, TERMINATE].contains(&signal));
         if !self.started {
             return if self.ending.contains(&signal) {
                 Response::StopStandingBy
@@ -68,8 +70,8 @@ impl Relay {
         }
         self.passed_on.insert(signal);
         // A terminal signals the whole foreground group, except that a hangup goes to the session's leader.
-        let terminal_sends_to_group = [SIGINT, SIGQUIT, SIGTSTP, SIGWINCH].contains(&signal)
-            || (signal == SIGHUP && !self.leads_session);
+        let terminal_sends_to_group = [INTERRUPT, QUIT, PAUSE, RESIZED].contains(&signal)
+            || (signal == HANG_UP && !self.leads_session);
         Response::Pass(Order::Forward {
             signal,
             to_group: from_kernel && terminal_sends_to_group,
@@ -97,9 +99,9 @@ impl Relay {
     pub fn take_stop(&mut self) -> Option<Signal> {
         let signal = match self.command_stopped_by {
             // `top` answers Ctrl-Z with SIGSTOP. Without Ctrl-Z, that is somebody pausing the command alone.
-            Some(SIGSTOP) => self.asked_to_pause.then_some(SIGTSTP)?,
+            Some(SUSPEND) => self.asked_to_pause.then_some(PAUSE)?,
             Some(signal) => signal,
-            None => (self.asked_to_pause && !self.started).then_some(SIGTSTP)?,
+            None => (self.asked_to_pause && !self.started).then_some(PAUSE)?,
         };
         (self.asked_to_pause, self.command_stopped_by) = (false, None);
         Some(signal)
@@ -120,7 +122,7 @@ mod tests {
     fn holding(leads_session: bool) -> Relay {
         Relay {
             started: true,
-            ..Relay::new(vec![], vec![SIGTERM], leads_session)
+            ..Relay::new(vec![], vec![TERMINATE], leads_session)
         }
     }
 
@@ -144,30 +146,33 @@ mod tests {
 
     #[test]
     fn a_standby_ends_only_on_the_signals_that_it_was_not_told_to_ignore() {
-        let mut relay = Relay::new(vec![SIGTERM], vec![SIGTERM], false);
-        assert_eq!(relay.respond(sent(SIGHUP),), Response::Nothing);
+        let mut relay = Relay::new(vec![TERMINATE], vec![TERMINATE], false);
+        assert_eq!(relay.respond(sent(HANG_UP),), Response::Nothing);
         assert_eq!(relay.respond(sent(SIGUSR1),), Response::Nothing);
-        assert_eq!(relay.respond(sent(SIGTERM),), Response::StopStandingBy);
+        assert_eq!(relay.respond(sent(TERMINATE),), Response::StopStandingBy);
     }
 
     #[test]
     fn a_terminals_signals_have_reached_the_group_except_a_leaders_hangup() {
-        assert_eq!(holding(false).respond(typed(SIGINT),), pass(SIGINT, true));
-        assert_eq!(holding(false).respond(sent(SIGINT),), pass(SIGINT, false));
-        assert_eq!(holding(false).respond(typed(SIGHUP),), pass(SIGHUP, true));
-        assert_eq!(holding(true).respond(typed(SIGHUP),), pass(SIGHUP, false));
+        assert_eq!(
+            holding(false).respond(typed(INTERRUPT),),
+            pass(INTERRUPT, true)
+        );
+        assert_eq!(
+            holding(false).respond(sent(INTERRUPT),),
+            pass(INTERRUPT, false)
+        );
+        assert_eq!(holding(false).respond(typed(HANG_UP),), pass(HANG_UP, true));
+        assert_eq!(holding(true).respond(typed(HANG_UP),), pass(HANG_UP, false));
     }
 
     #[test]
     fn the_wrapper_stops_only_once_the_command_has() {
         let mut relay = holding(false);
-        relay.respond(typed(SIGTSTP));
+        relay.respond(typed(PAUSE));
         assert_eq!(relay.take_stop(), None);
-        relay.command_stopped(Some(SIGSTOP));
-        assert_eq!(
-            [relay.take_stop(), relay.take_stop()],
-            [Some(SIGTSTP), None]
-        );
+        relay.command_stopped(Some(SUSPEND));
+        assert_eq!([relay.take_stop(), relay.take_stop()], [Some(PAUSE), None]);
         relay.command_stopped(Some(SIGTTIN));
         assert_eq!(relay.take_stop(), Some(SIGTTIN));
     }
@@ -175,7 +180,7 @@ mod tests {
     #[test]
     fn a_command_that_is_paused_by_hand_keeps_its_wrapper_pulsing() {
         let mut relay = holding(false);
-        relay.command_stopped(Some(SIGSTOP));
+        relay.command_stopped(Some(SUSPEND));
         assert_eq!(relay.take_stop(), None);
     }
 }

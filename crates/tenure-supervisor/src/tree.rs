@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM, SIGURG, SIGWINCH};
+use crate::os::meanings::{CONTINUE, KILL, RESIZED, SUSPEND, TERMINATE, URGENT_DATA};
 
 use crate::os::{self, BelowHidden, Descendants, Pid, Process, Signal};
 use crate::protocol::Leftovers;
@@ -110,7 +110,7 @@ impl Tree {
 
     fn note_refusal(&mut self, signal: Signal, mut processes: Vec<Process>) {
         processes.retain(|process| !process.dead);
-        if !processes.is_empty() && ![SIGCONT, SIGURG, SIGWINCH].contains(&signal) {
+        if !processes.is_empty() && ![CONTINUE, URGENT_DATA, RESIZED].contains(&signal) {
             self.refusals.entry(signal).or_insert(processes);
         }
     }
@@ -137,7 +137,7 @@ impl Tree {
                     && !self.pinned.contains(&process.pid)
                     && signalled.insert(process.pid)
                 {
-                    if !os::kill(process.pid, SIGSTOP) {
+                    if !os::kill(process.pid, SUSPEND) {
                         refused.push(process.clone());
                     }
                     in_order.push(process.pid);
@@ -148,7 +148,7 @@ impl Tree {
                 break;
             }
         }
-        self.note_refusal(SIGSTOP, refused);
+        self.note_refusal(SUSPEND, refused);
         in_order.retain(|pid| !self.suspended.contains(pid));
         self.suspended.extend(in_order);
         complete
@@ -173,7 +173,7 @@ impl Tree {
         self.resuming = true;
         self.finish_resuming();
         for pid in self.suspended.drain(..).rev() {
-            os::kill(pid, SIGCONT);
+            os::kill(pid, CONTINUE);
         }
     }
 
@@ -194,9 +194,9 @@ impl Tree {
 
     /// Asks these processes to end, lets the stopped ones hear it, and returns those that were asked.
     pub fn terminate(&mut self, processes: Vec<Process>) -> Vec<Process> {
-        let asked = self.signal(processes, SIGTERM);
+        let asked = self.signal(processes, TERMINATE);
         for process in asked.iter().filter(|it| it.stopped || it.hidden) {
-            os::kill(process.pid, SIGCONT);
+            os::kill(process.pid, CONTINUE);
         }
         asked
     }
@@ -206,12 +206,12 @@ impl Tree {
         if !os::ADOPTS_ORPHANS {
             // So that none has a child between the listing and its death, which might get away.
             self.walk(BelowHidden::Skip, |process| {
-                _ = os::kill(process.pid, SIGSTOP)
+                _ = os::kill(process.pid, SUSPEND)
             });
         } else if let Some(command) = self.command {
             // A head start for the one that takes longest to die.
-            os::kill(command, SIGKILL);
+            os::kill(command, KILL);
         }
-        self.signal(self.list(), SIGKILL)
+        self.signal(self.list(), KILL)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::AsFd;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -10,8 +9,9 @@ use tenure::internals::{Clock, SystemClock};
 
 use crate::event_loop::{EventLoop, STDERR_TIMEOUT};
 use crate::lease_thread::{Acquired, Request};
+use crate::os::{self, signals};
 use crate::protocol::{Exit, Order, Report};
-use crate::{Ending, Leftovers, Notice, NoticePrinter, os, outcome, signals};
+use crate::{Ending, Leftovers, Notice, NoticePrinter, outcome};
 
 /// How long to wait for the store when there is nothing else left to do; a TTL if that is less.
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -36,18 +36,21 @@ pub fn run<E, T>(
     if matches!(ending, Ending::Exited(Exit::Code(_))) {
         let_daemons_finish(&mut events, grace);
     }
-    let was_interrupted = matches!(ending, Ending::Exited(Exit::Signal(libc::SIGINT)));
+    let was_interrupted = matches!(
+        ending,
+        Ending::Exited(Exit::Signal(os::meanings::INTERRUPT))
+    );
     let conclusion = conclude(ending, &events.printer);
     events.finish_printing();
     if was_interrupted && events.relay.shares_interrupt() {
-        signals::take_default_action(libc::SIGINT);
+        signals::take_default_action(os::meanings::INTERRUPT);
     }
     conclusion
 }
 
 /// When a container's first process exits, the kernel kills all others. So it waits a while for them.
 fn let_daemons_finish<E>(events: &mut EventLoop<E>, grace: Duration) {
-    if !rustix::process::getpid().is_init() {
+    if !os::own_pid().is_init() {
         return;
     }
     let limit = SystemClock.elapsed().saturating_add(grace);
@@ -155,7 +158,7 @@ fn hold<E>(
     events
         .watchdog
         .sender
-        .send(&Order::Start(tenure), witness.as_ref().map(AsFd::as_fd))?;
+        .send(&Order::Start(tenure), witness.as_ref().map(os::lend))?;
     events.relay.command_started();
     tracing::debug!("started the command");
     events.notify(Notice::Started);

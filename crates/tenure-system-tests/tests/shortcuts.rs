@@ -3,7 +3,7 @@
 use tenure_system_tests::build::cargo;
 use tenure_testkit::project;
 
-const SHORTCUTS: [(&str, &str); 24] = [
+const SHORTCUTS: [(&str, &str); 25] = [
     ("check-then-rename", "OneHolder"),
     ("pulse-skips-guard", "VerifiedPulse"),
     ("path-before-guard", "VerifiedPulse"),
@@ -24,6 +24,7 @@ const SHORTCUTS: [(&str, &str); 24] = [
     ("ignored-queue", "InOrder"),
     ("ignored-queue", "NoStarving"),
     ("pause-read-once", "Paused"),
+    ("unchecked-pause", "Paused"),
     ("stop-misses-slots", "Drained"),
     ("uncounted-attempt", "Attempts"),
     ("late-success", "OnceOnly"),

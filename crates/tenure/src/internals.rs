@@ -2,7 +2,6 @@
 //!
 //! Nothing here is public API. It may change in any release.
 
-use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,35 +9,42 @@ use std::time::Duration;
 use crate::claim::builder::Claim;
 pub use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
 pub use crate::daemon::pid_file::PidFile;
-pub use crate::daemon::receipt::write as write_receipt;
+pub use crate::daemon::receipt::{check_path as check_receipt_path, write as write_receipt};
+use crate::default_store::with_earlier_defaults;
 pub use crate::default_store::{exists as default_store_exists, path as default_store_path};
 use crate::error::Error;
+pub use crate::error::advice::Advice;
 pub use crate::error::suggestion;
 use crate::lease::fence::Fence;
 use crate::lease::held::Lease;
 pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
+pub use crate::lease::policy::{Work, ending_of};
 pub use crate::lease::pulse_thread::PulseThread;
+use crate::lease::pulsed::PulsedLease;
+pub use crate::record::duration;
 pub use crate::record::ending::{Mark, Report};
 pub use crate::record::key::{Part, Stem};
+pub use crate::record::once::once_of;
 use crate::record::role::Role;
 pub use crate::record::role::digest;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
-use crate::store::Store;
 pub use crate::store::backend::{
-    Backend, Document, Listed, NewTicket, Pace, RoleHandle, StoredTicket, Tickets,
+    About, Backend, Document, Listed, NewTicket, Pace, RoleName, StoredTicket, Tickets,
 };
 use crate::store::conditional::ConditionalStore;
 pub use crate::store::conditional::value::{asks_to_stop, encode_value};
 pub use crate::store::interface::{
-    ClaimAttempt, Conditions, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle,
+    Care, ClaimAttempt, Conditions, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle,
     Renewal, Standby, Wake,
 };
 pub use crate::store::prefix::Prefix;
+use crate::store::{Store, conditional, directory};
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::sys::fs::{
-    Attributes, File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times,
+    Attributes, Descriptor, File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times,
 };
+pub use crate::sys::panics::catching;
 #[cfg(any(target_os = "macos", tenure_portable))]
 pub use crate::sys::process_table;
 #[cfg(all(target_os = "linux", not(tenure_portable)))]
@@ -50,25 +56,27 @@ pub use crate::sys::watch_thread::WatchThread;
 
 /// A directory store that runs on the given clock, tokens, processes and file system.
 pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Error> {
-    Store::directory_in(environment, path)
+    directory::open(environment, path)
 }
 
 /// A directory that the user has named. If it is or was a default store, it is the whole of that.
 pub fn named_directory(path: &Path) -> Result<Store, Error> {
-    Store::directory(path)?.with_earlier_defaults()
+    with_earlier_defaults(Store::directory(path)?)
 }
 
 /// A store that keeps its records in `backend`.
-pub fn store_over(environment: Environment, backend: Arc<dyn Backend>) -> Store {
-    Store {
-        environment,
-        backend,
-    }
+pub fn store_over(environment: Environment, about: About, backend: Arc<dyn Backend>) -> Store {
+    Store::over(environment, about, backend)
+}
+
+/// The reverse of [`store_over`].
+pub fn beneath(store: &Store) -> (About, Arc<dyn Backend>) {
+    (About::clone(&store.about), store.backend.clone())
 }
 
 /// Where the store keeps one role's record.
 pub fn handle(store: &Store, role: &Role) -> Arc<dyn RecordHandle> {
-    store.parts(role).handle.record(0)
+    store.parts(role).record(0)
 }
 
 /// Makes the claim return before it has tidied up, which [`tidy`] then does.
@@ -109,13 +117,13 @@ pub fn tidy(lease: &mut Lease) -> impl FnOnce() + use<> {
 }
 
 /// The locked descriptor whose closing tells rivals that the holder has died.
-pub fn witness(lease: &Lease) -> Option<BorrowedFd<'_>> {
-    lease.held.witness()
+pub fn witness(lease: &Lease) -> Option<Descriptor<'_>> {
+    lease.held.locks().witness?.descriptor()
 }
 
 /// The locked descriptor that shows rivals a holder whose record has been deleted.
-pub fn presence(lease: &Lease) -> Option<BorrowedFd<'_>> {
-    lease.held.presence()
+pub fn presence(lease: &Lease) -> Option<Descriptor<'_>> {
+    lease.held.locks().presence?.descriptor()
 }
 
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
@@ -125,7 +133,7 @@ pub fn deadline(lease: &Lease) -> Duration {
 
 /// A conditional store that runs on the given clock, tokens and processes.
 pub fn conditional_in(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
-    Store::conditional_in(environment, entries)
+    conditional::open(environment, entries)
 }
 
 /// As [`Lease::finish`], for a lease that a [`PulseThread`] has. It records no success for a key.
@@ -143,4 +151,23 @@ pub fn finish(
 /// Whether the role was claimed with a key that runs once.
 pub fn has_key(lease: &Lease) -> bool {
     lease.held.record().key.is_some()
+}
+
+/// Has the tenure end as lost when such work [may wait no longer](Work::gives_up_at) for a pulse.
+pub fn give_up_when_overdue(lease: &PulsedLease, work: Work) {
+    lease.state.set_work(work);
+}
+
+/// Gives the role up, and records the [ending](ending_of) of its work.
+///
+/// # Errors
+/// Those of [`Lease::finish`] or, with nothing to record, of [`Lease::release`].
+pub fn conclude(
+    lease: PulsedLease,
+    says: Option<crate::Ending>,
+    was_told_to_stop: bool,
+) -> Result<(), Error> {
+    lease
+        .thread
+        .end_with(|lease| lease.conclude(says, was_told_to_stop, None), Ok(()))
 }

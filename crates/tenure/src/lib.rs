@@ -36,6 +36,7 @@ pub mod locks;
 mod operate;
 mod record;
 mod store;
+mod store_methods;
 mod sys;
 
 pub use claim::builder::Claim;
@@ -66,4 +67,5 @@ pub use record::role::Role;
 pub use record::ticket::Standby;
 pub use record::timing::Timing;
 pub use store::{Store, conditional};
+#[doc(hidden)]
 pub use sys::text;

@@ -2,7 +2,7 @@
 //! can hold a lock at the fork.
 
 use rustix::process::{Pid, WaitOptions, waitpid};
-use tenure::daemon::PidFile;
+use tenure::internals::PidFile;
 use tenure::{Error, Pulse, Role, Store};
 use tenure_testkit::contents;
 

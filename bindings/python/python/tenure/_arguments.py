@@ -9,15 +9,6 @@ from ._errors import Invalid
 
 FOR_EVER = float("inf")
 
-_HOUR = 3600
-_PERIODS = {
-    "hour": (_HOUR, None),
-    "day": (24 * _HOUR, None),
-    "week": (7 * 24 * _HOUR, None),
-    "month": (None, 1),
-    "year": (None, 12),
-}
-
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
     return TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
@@ -59,16 +50,11 @@ def wait(value: object) -> float:
     return seconds("wait", value, "True, False, seconds or a timedelta")
 
 
-def period(value: object) -> tuple[float | None, int | None]:
-    """Gives either seconds or months."""
-    wanted = f"seconds, a timedelta or one of {', '.join(map(repr, _PERIODS))}"
-    if not isinstance(value, str):
-        return seconds("once_per", value, wanted), None
-    word = value.strip().lower()
-    word = "day" if word == "daily" else word.removesuffix("ly")
-    if word not in _PERIODS:
-        raise Invalid(f"once_per must be {wanted}, not {value!r}")
-    return _PERIODS[word]
+def period(value: object) -> str:
+    """As the command takes it, for which a number is seconds too."""
+    if isinstance(value, str):
+        return text("once_per", value)
+    return str(seconds("once_per", value, "a str, seconds or a timedelta"))
 
 
 def path(name: str, value: object) -> str:

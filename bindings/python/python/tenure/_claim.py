@@ -50,8 +50,8 @@ def claim(
         slots: How many may hold the role at a time.
         priority: A standby with a higher one is served first.
         once: A key. The claim raises `AlreadyDone` if the key has succeeded before.
-        once_per: Takes the key from the present period: a duration, or "hour", "day",
-            "week", "month" or "year". With `once` too, that names one of the role's jobs.
+        once_per: Takes the key from the present period: a duration, or text such as
+            "15m", "day" or "3mo". With `once` too, that names one of the role's jobs.
         zone: The time zone of the role's periods, such as "Europe/Berlin" (that of its
             first caller).
         attempts: How often a key may be tried. The default is until it succeeds.
@@ -70,7 +70,6 @@ def claim(
         whole("attempts", attempts, 1, 2**32 - 1)
     if entrypoint is None:
         entrypoint = _arguments.script_name()
-    period = (None, None) if once_per is None else _arguments.period(once_per)
     options = {
         "role": text("role", role),
         "ttl": None if ttl is None else seconds("ttl", ttl),
@@ -79,8 +78,7 @@ def claim(
         "slots": whole("slots", slots, 1, 1000),
         "priority": whole("priority", priority, -(2**31), 2**31 - 1),
         "once": None if once is None else text("once", once),
-        "period_seconds": period[0],
-        "period_months": period[1],
+        "once_per": None if once_per is None else _arguments.period(once_per),
         "zone": None if zone is None else text("zone", zone),
         "attempts": attempts,
         "owner": "" if owner is None else text("owner", owner),

@@ -84,12 +84,6 @@ _JOIN_THE_RUN = (
     "That run started this process, so the role is held for it already. Call "
     "tenure.inherited() instead. It needs the TENURE_ variables, which `sudo -E` keeps."
 )
-# The words before a flag tell it from a part of a path or a name.
-_FLAG = (
-    "(Stand by (?:for it |behind it )?with"
-    "|(?:Allow more|of its own|of the two|zone anew|Name a store) with"
-    "|both the same|is empty: give) --([a-z]+)"
-)
 _SPELLINGS = {
     "wait": "wait=True",
     "attempts": "attempts=N",
@@ -97,18 +91,11 @@ _SPELLINGS = {
 }
 
 
-def _reworded(message: str) -> str:
-    """The last line advises a user of the command. What it suggests to run stays."""
-    import re
-
-    def argument(flag: re.Match[str]) -> str:
-        return f"{flag[1]} " + _SPELLINGS.get(flag[2], f"the argument `{flag[2]}`")
-
-    facts, newline, line = message.rpartition("\n")
-    if line.startswith("That run started this process"):
-        return facts + newline + _JOIN_THE_RUN
-    advice, *command = line.partition("`tenure ")
-    return "".join([facts, newline, re.sub(_FLAG, argument, advice), *command])
+def _in_our_terms(phrase: dict[str, str]) -> str:
+    kind, text = phrase["kind"], phrase["text"]
+    if kind == "setting":
+        return _SPELLINGS.get(text, f"the argument `{text}`")
+    return _JOIN_THE_RUN if kind == "join" else text
 
 
 def from_json(text: str) -> Error:
@@ -118,7 +105,8 @@ def from_json(text: str) -> Error:
     from . import _records
 
     failure = json.loads(text)
-    kind, message = globals()[failure["class"]], _reworded(failure["message"])
+    kind, advice = globals()[failure["class"]], failure.get("advice", ())
+    message = failure["facts"] + "".join(map(_in_our_terms, advice))
     fields = _records.fields(failure.get("fields", {}))
     if errno := fields.pop("errno", None):
         return FileError(errno, message)

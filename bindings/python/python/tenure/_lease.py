@@ -89,7 +89,7 @@ class Lease(Fence):
 
     def __init__(self, lease: _native.Lease) -> None:
         self._lease = lease
-        self._has_succeeded = self._was_told_to_stop = False
+        self._was_told_to_stop = False
         super().__init__(lease.fence)
         lease.keep()
 
@@ -123,7 +123,6 @@ class Lease(Fence):
     def succeeded(self) -> None:
         """Records that the work is done, so that its `once` key does not run again."""
         self._lease.succeeded()
-        self._has_succeeded = True
 
     async def succeeded_async(self) -> None:
         """As `succeeded`, without blocking the event loop."""
@@ -131,7 +130,7 @@ class Lease(Fence):
 
     def release(self) -> None:
         """Gives the role up. Call it after a loss too. A second call does nothing."""
-        self._lease.finish(None)
+        self._lease.finish(None, False)
 
     async def release_async(self) -> None:
         """As `release`, without blocking the event loop."""
@@ -159,7 +158,7 @@ class Lease(Fence):
         """
         self._tell(loss is not None)
         try:
-            self._lease.finish(self._ending(raised))
+            self._lease.finish(_ending(raised), self._was_told_to_stop)
         except Error as error:
             if loss:
                 raise loss from raised
@@ -172,14 +171,13 @@ class Lease(Fence):
         if loss:
             raise loss from raised
 
-    def _ending(
-        self, raised: BaseException | None
-    ) -> Literal["succeeded", "failed", "stopped"]:
-        if isinstance(raised, (Exception, SystemExit)) and not _is_clean_exit(raised):
-            return "failed"
-        # Work that was interrupted, or saw that it should stop, may be half done.
-        was_cut_short = raised is not None or self._was_told_to_stop
-        return "stopped" if was_cut_short and not self._has_succeeded else "succeeded"
+
+def _ending(raised: BaseException | None) -> Literal["succeeded", "failed", "stopped"]:
+    """What a block says of its own work, by how it ends."""
+    if raised is None:
+        return "succeeded"
+    is_error = isinstance(raised, (Exception, SystemExit))
+    return "failed" if is_error and not _is_clean_exit(raised) else "stopped"
 
 
 def _is_clean_exit(raised: BaseException) -> bool:

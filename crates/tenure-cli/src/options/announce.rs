@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tenure::daemon::{PidFile, check_receipt_path, write_receipt};
+use tenure::internals::{PidFile, check_receipt_path, write_receipt};
 use tenure::{Error, Lease};
 
 use super::path;

@@ -2,9 +2,10 @@
 
 pub mod announce;
 pub mod claim;
-pub mod duration;
 pub mod limits;
 pub mod once;
 pub mod path;
 pub mod role;
 pub mod store;
+
+pub use tenure::internals::duration;

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use kube::config::ExecConfig;
 use serde_json::json;
 use tenure::Error;
+use tenure::internals::locked;
 
 pub(crate) use run::Credential;
 
@@ -110,7 +111,7 @@ impl Plugin {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

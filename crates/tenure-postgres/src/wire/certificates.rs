@@ -2,15 +2,16 @@
 //!
 //! They are read for each connection, so that they can be replaced.
 
-use std::env;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use ring::digest;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
+use x509_cert::Certificate;
 use x509_cert::der::asn1::{AnyRef, ObjectIdentifier};
-use x509_cert::der::oid::db::rfc5280;
+use x509_cert::der::oid::db::{rfc5280, rfc5912};
 use x509_cert::der::{self, Decode, Reader, SliceReader, Tag, Tagged};
 
 use crate::config::Tls;
@@ -90,20 +91,9 @@ pub(super) fn roots(path: &Path) -> Result<Certificates, Failure> {
     parse(&read(path)?, true).map_err(|why| Failure::Refused(cannot_use(path, why)))
 }
 
-/// From OpenSSL's files, as in libpq. A Mac's keychain would also crash a forked child.
+/// From OpenSSL's files, as in libpq.
 pub(super) fn system_roots() -> Result<Certificates, Failure> {
-    const OF_MACOS: &str = "/etc/ssl/cert.pem";
-    let file = env::var_os(openssl_probe::ENV_CERT_FILE).map(PathBuf::from);
-    let directories = env::var_os(openssl_probe::ENV_CERT_DIR);
-    let (file, directories) = if file.is_some() || directories.is_some() {
-        (
-            file,
-            Vec::from_iter(directories.iter().flat_map(env::split_paths)),
-        )
-    } else {
-        let found = openssl_probe::probe();
-        (found.cert_file.or(Some(OF_MACOS.into())), found.cert_dir)
-    };
+    let (file, directories) = tenure_network::tls::system_places();
     let mut contents = Vec::from_iter(
         file.filter(|it| it.exists())
             .map(|it| read(&it))
@@ -166,4 +156,17 @@ pub(super) fn unsupported_key(path: &Path, why: &str) -> Failure {
          If this server needs no certificate, set sslcertmode=disable",
         cannot_use(path, why)
     ))
+}
+
+/// What binds a login to a certificate (RFC 5929), if its kind of signature defines that.
+pub(super) fn end_point_hash(bytes: &[u8]) -> Option<Vec<u8>> {
+    let algorithm = match Certificate::from_der(bytes).ok()?.signature_algorithm.oid {
+        rfc5912::SHA_1_WITH_RSA_ENCRYPTION
+        | rfc5912::SHA_256_WITH_RSA_ENCRYPTION
+        | rfc5912::ECDSA_WITH_SHA_256 => &digest::SHA256,
+        rfc5912::SHA_384_WITH_RSA_ENCRYPTION | rfc5912::ECDSA_WITH_SHA_384 => &digest::SHA384,
+        rfc5912::SHA_512_WITH_RSA_ENCRYPTION | rfc5912::ECDSA_WITH_SHA_512 => &digest::SHA512,
+        _ => return None,
+    };
+    Some(digest::digest(algorithm, bytes).as_ref().into())
 }

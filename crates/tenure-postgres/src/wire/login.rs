@@ -8,9 +8,9 @@ use postgres_protocol::authentication::sasl::{
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::certificates::end_point_hash;
 use super::connection::Connection;
 use super::tls;
-use super::trust::end_point_hash;
 use crate::config::{Host, Settings, Wish};
 use crate::failure::Failure;
 

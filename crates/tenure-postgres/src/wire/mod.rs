@@ -3,11 +3,9 @@
 mod certificates;
 mod connection;
 mod login;
-mod resolver;
 mod servers;
 mod socket;
 mod tls;
-mod trust;
 
 pub(crate) use connection::{Connection, Row};
 pub(crate) use servers::Servers;

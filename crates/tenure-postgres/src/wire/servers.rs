@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use nix::unistd::User;
 use socket2::SockAddr;
+use tenure_network::resolver::Resolver;
 
 use super::connection::Connection;
 use super::login::log_in;
-use super::resolver::Resolver;
 use super::socket::Socket;
 use super::tls;
 use crate::config::{Host, Settings, SslMode};
@@ -20,7 +20,7 @@ const WHO_ANSWERS: &str = "SELECT pg_catalog.pg_is_in_recovery(), \
 
 pub(crate) struct Servers {
     pub(crate) settings: Settings,
-    resolvers: Vec<Resolver>,
+    names: Resolver,
     /// The host to try first, and which of a host's addresses.
     first: AtomicUsize,
     first_address: AtomicUsize,
@@ -30,7 +30,7 @@ pub(crate) struct Servers {
 impl Servers {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
-            resolvers: settings.hosts.iter().map(|_| Resolver::default()).collect(),
+            names: Resolver::default(),
             first: AtomicUsize::new(0),
             first_address: AtomicUsize::new(0),
             holds_any_text: AtomicBool::new(false),
@@ -82,7 +82,21 @@ impl Servers {
 
     fn connect_to_host(&self, index: usize, deadline: Instant) -> Result<Connection, Failure> {
         let host = &self.settings.hosts[index];
-        let addresses = self.resolvers[index].addresses(host, deadline)?;
+        let addresses = match (host.socket_path(), host.address.or(host.name.parse().ok())) {
+            (Some(path), _) => vec![SockAddr::unix(path)?],
+            (None, Some(address)) => vec![std::net::SocketAddr::new(address, host.port).into()],
+            (None, None) => {
+                let (endpoint, left) = (
+                    format!("{}:{}", host.name, host.port),
+                    deadline.saturating_duration_since(Instant::now()),
+                );
+                let found = self
+                    .names
+                    .newest_addresses(&endpoint, left)
+                    .map_err(std::io::Error::other)?;
+                Vec::from_iter(found.into_iter().map(SockAddr::from))
+            }
+        };
         self.connect_to_any(host, &addresses, deadline)
     }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
-use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::ServerName;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, ClientConnection, version};
+use tenure_network::tls::provider;
+use tenure_network::trust::{Names, Trust, is_authority};
 
 use super::certificates::{self, Certificates};
 use super::socket::Socket;
-use super::trust::{Trust, is_authority};
 use crate::config::{Host, SslMode, Tls};
 use crate::failure::Failure;
 
@@ -80,11 +80,6 @@ fn untrusted(why: impl Display) -> Failure {
 }
 
 fn config(tls: &Tls) -> Result<ClientConfig, Failure> {
-    #[allow(
-        deprecated,
-        reason = "the alternative needs more than a C compiler to build"
-    )]
-    let provider = Arc::new(ring::default_provider());
     let versions = [
         tls.allows_version_1_3.then_some(&version::TLS13),
         tls.allows_version_1_2.then_some(&version::TLS12),
@@ -96,37 +91,30 @@ fn config(tls: &Tls) -> Result<ClientConfig, Failure> {
     let key = tls.file("sslkey", "postgresql.key");
     // Prisma names the server's authority in sslcert.
     let authority = chain.take_if(|it| key.is_none() && it.iter().all(|it| is_authority(it)));
-    let builder = ClientConfig::builder_with_provider(provider.clone())
-        .with_protocol_versions(&Vec::from_iter(versions.into_iter().flatten()))
-        .map_err(untrusted)?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(trust(tls, &provider, authority)?));
-    let mut config = match (chain, key) {
-        (None, _) => builder.with_no_client_auth(),
+    let trust = trust(tls, authority)?;
+    let identity = match (chain, key) {
+        (None, _) => None,
         (Some(_), None) => {
             let why = "the key of the client certificate is missing: name it in sslkey";
             return Err(Failure::Refused(why.into()));
         }
         (Some(chain), Some(path)) => {
-            let key = provider
+            let key = provider()
                 .key_provider
                 .load_private_key(certificates::key(&path)?);
             let key = key
                 .map_err(|_| certificates::unsupported_key(&path, "its key is of another kind"))?;
-            let identity = SingleCertAndKey::from(CertifiedKey::new(chain, key));
-            builder.with_client_cert_resolver(Arc::new(identity))
+            Some(CertifiedKey::new(chain, key))
         }
     };
+    let versions = Vec::from_iter(versions.into_iter().flatten());
+    let mut config = tenure_network::tls::config(trust, &versions, identity).map_err(untrusted)?;
     config.enable_sni = tls.sends_name;
     Ok(config)
 }
 
 /// As in libpq, a root certificate is used whenever there is one.
-fn trust(
-    tls: &Tls,
-    provider: &Arc<CryptoProvider>,
-    authority: Option<Certificates>,
-) -> Result<Trust, Failure> {
+fn trust(tls: &Tls, authority: Option<Certificates>) -> Result<Trust, Failure> {
     let roots = match tls.file("sslrootcert", "root.crt") {
         _ if tls.trusts_system => Some(certificates::system_roots()?),
         Some(path) => Some(certificates::roots(&path)?),
@@ -144,8 +132,11 @@ fn trust(
     };
     let revoked = roots.as_ref().map(|_| certificates::revocations(tls));
     let revoked = revoked.transpose()?.unwrap_or_default();
-    let trust = Trust::new(provider, roots, revoked, tls.mode == SslMode::VerifyFull);
-    trust.map_err(|why| {
+    let names = match tls.mode {
+        SslMode::VerifyFull => Names::ListedOrSubject,
+        _ => Names::Unchecked,
+    };
+    Trust::new(roots, revoked, names).map_err(|why| {
         Failure::Unsupported(format!("TLS failed: {why}. Check sslrootcert and sslcrl"))
     })
 }

@@ -3,20 +3,19 @@
 mod authorities;
 mod pauses;
 mod proxy;
-mod resolver;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rustls::ClientConfig;
 use tenure::Error;
 use tenure::internals::locked;
+use tenure_network::http;
+use tenure_network::resolver::Resolver;
 use ureq::Agent;
 use ureq::config::Config;
 use ureq::http::{Method, Request, Response};
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::unversioned::transport::DefaultConnector;
 
 use self::pauses::Pauses;
-use self::resolver::CachingResolver;
 use crate::deadline::Deadline;
 
 /// Well above a page of a listing, and above any value.
@@ -27,10 +26,10 @@ pub(crate) type Reply = Response<Vec<u8>>;
 #[derive(Debug)]
 pub(crate) struct Transport {
     /// The system's are read only when a request needs them.
-    authorities: OnceLock<RootCerts>,
+    authorities: OnceLock<Arc<ClientConfig>>,
     /// For plain requests, and for those over TLS.
     agents: [Mutex<Option<Agent>>; 2],
-    resolver: CachingResolver,
+    resolver: Resolver,
     pauses: Pauses,
 }
 
@@ -41,14 +40,14 @@ impl Transport {
         Ok(Arc::new(Self {
             authorities: named.map_or_else(OnceLock::new, OnceLock::from),
             agents: Default::default(),
-            resolver: CachingResolver::default(),
+            resolver: Resolver::default(),
             pauses: Pauses::default(),
         }))
     }
 
     fn new_agent(&self, is_encrypted: bool) -> Result<Agent, ureq::Error> {
         // Credentials go to the endpoint that was named, and nowhere else.
-        let mut config = Config::builder()
+        let config = Config::builder()
             .proxy(None)
             .max_redirects(0)
             .user_agent(concat!("tenure/", env!("CARGO_PKG_VERSION")))
@@ -57,22 +56,14 @@ impl Transport {
             .input_buffer_size(20 << 10)
             .output_buffer_size(16 << 10)
             .http_status_as_error(false);
+        let mut tls = None;
         if is_encrypted {
             let known = self.authorities.get().cloned();
-            let roots = known.map_or_else(authorities::of_system, Ok);
-            let roots = roots.map_err(|why| ureq::Error::Other(why.into()))?;
-            #[allow(
-                deprecated,
-                reason = "the other provider needs more than a C compiler on some targets"
-            )]
-            let provider = Arc::new(rustls::crypto::ring::default_provider());
-            let tls = TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(provider)
-                .root_certs(self.authorities.get_or_init(|| roots).clone());
-            config = config.tls_config(tls.build());
+            let found = known.map_or_else(authorities::of_system, Ok);
+            let found = found.map_err(|why| ureq::Error::Other(why.into()))?;
+            tls = Some(self.authorities.get_or_init(|| found).clone());
         }
-        let (connector, resolver) = (DefaultConnector::new(), self.resolver.clone());
-        Ok(Agent::with_parts(config.build(), connector, resolver))
+        Ok(http::agent(config.build(), &self.resolver, tls))
     }
 
     pub(crate) fn exchange(

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use tenure::internals::{self, Clock};
-use tenure::{Cause, Claim, Error, Lease, Once, Pulse, Store, Timing};
+use tenure::internals::{self, Clock, Record};
+use tenure::{Cause, Claim, Error, Lease, OnCorrupt, Once, Pulse, Store, Timing};
 
 use super::program::{a_while, as_process, below, during, idle, is_calm, plan, role};
 use super::writer;
 use crate::checker::Promise;
 use crate::host::Host;
 use crate::plan::Mount;
+use crate::scheduler::spawn;
 use crate::setting::{PULSE, TTL};
 use crate::shortcut::Activity;
 use crate::world::{self, World};
@@ -19,7 +20,11 @@ use crate::world::{self, World};
 pub struct Wish {
     pub wait: Duration,
     pub priority: i32,
+    /// `None` is all that the plan has.
+    pub slots: Option<u16>,
     pub key: Option<&'static str>,
+    /// The holder that has started this contender.
+    pub parent: Option<usize>,
 }
 
 pub fn keep_restarting(seat: usize) {
@@ -32,7 +37,11 @@ pub fn keep_restarting(seat: usize) {
         let wish = Wish {
             wait: [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize],
             priority: (below(3) as i32 - 1) * i32::from(plan.has_priorities),
+            slots: plan
+                .mixes_slots
+                .then(|| below(plan.slots.into()) as u16 + 1),
             key: (plan.has_keys && below(5) > 0).then_some(key),
+            parent: None,
         };
         contend(seat, wish);
         idle(PULSE / 4 + a_while(TTL));
@@ -45,7 +54,7 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
         .claim(&role())
         .timing(Timing::new(TTL, PULSE).unwrap())
         .ignore_clock(plan.ignores_clock)
-        .slots(plan.slots)
+        .slots(wish.slots.unwrap_or(plan.slots))
         .priority(wish.priority)
         .stop_on(&world::with(|world| world.processes[host.0].stop.clone()))
         .on_wait(|_| world::with(|it| it.checker.queue.queued(it.running, it.now)));
@@ -57,6 +66,15 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
         Duration::MAX => claim.wait(),
         limit => claim.wait_for(limit),
     };
+    let claim = match plan.damage.is_some() && (is_calm() || below(4) > 0) {
+        true => claim.on_corrupt(OnCorrupt::Reclaim),
+        false => claim,
+    };
+    let claim = if plan.is_supervised {
+        internals::supervised(claim)
+    } else {
+        claim
+    };
     match below(4) {
         0 => claim.without_witness(),
         1 => internals::hurried(claim),
@@ -66,19 +84,27 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
 
 pub fn contend(machine: usize, wish: Wish) {
     as_process(machine, |host, store| {
+        world::with(|world| world.processes[host.0].parent = wish.parent);
         let (claim, began) = (claim_for(host, &store, wish), host.elapsed());
+        let slots = usize::from(wish.slots.unwrap_or(plan().slots));
         host.if_alive(|world| {
             let (task, checker) = (world.running, &mut world.checker);
             checker.slots[0].claiming(task, began);
-            let terms = (wish.priority, wish.wait);
+            let terms = (wish.priority, wish.wait, slots);
             checker.queue.arrived((task, host.0), terms, began);
         });
-        let number = world::with(|world| world.checker.spare.arrived(world.running, began));
+        let number = world::with(|world| world.checker.spare.arrived(world.running, slots, began));
         let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
         let answer = during(Activity::Claiming, || claim.acquire());
         world::with(|world| world.checker.queue.left(world.running));
         match answer {
-            Ok(lease) => hold(host, lease, (began, wish.key), has_left),
+            Ok(lease) => {
+                if plan().is_supervised && !is_calm() && below(3) == 0 {
+                    let parent = Some(host.0);
+                    spawn(None, move || contend(machine, Wish { parent, ..wish }));
+                }
+                hold(host, lease, (began, wish.key), has_left);
+            }
             Err(error) => {
                 host.if_alive(|world| report_failed_claim(world, wish, &error));
                 has_left();
@@ -102,6 +128,13 @@ fn report_failed_claim(world: &mut World, wish: Wish, error: &Error) {
         Error::AlreadyDone { key, .. } => {
             world.note("keys skipped", || key.clone());
             world.checker.keys.skipped(key);
+        }
+        Error::Unjudgeable { why, .. }
+            if world.plan.damage.is_some_and(|it| {
+                Record::decode(it.as_bytes()).is_err_and(|it| it.why == *why)
+            }) =>
+        {
+            world.note("claims that met the damage", String::new);
         }
         Error::Unjudgeable { .. } => world.checker.fail(Promise::Judgeable, error.to_string()),
         _ => world.note("claims that failed", || error.to_string()),

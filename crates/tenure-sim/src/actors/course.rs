@@ -19,11 +19,14 @@ const OPERATOR: usize = 1;
 const LAST_IN_LINE: Wish = Wish {
     wait: Duration::MAX,
     priority: i32::MIN,
+    slots: None,
     key: None,
+    parent: None,
 };
 
 pub fn direct() {
     let plan = plan();
+    world::with(World::damage_last_slot);
     if plan.is_drained {
         spawn(None, keep_draining);
     }
@@ -95,9 +98,11 @@ fn check_recovery(mount: Mount) {
 fn check_debris(world: &mut World) {
     let is_debris = |name: &str, file| {
         let path = format!("/store/{name}");
-        let lasting = [".history", ".keys", ".pause", ".slot-"];
+        let lasting = [".keys", ".pause", ".slot-"];
         match path.strip_prefix(RECORD) {
-            Some("") => false,
+            Some("" | ".history" | ".history.next") => false,
+            // Without a lock, nobody can tell that its writer has died.
+            Some(suffix) if suffix.starts_with(".history.") => !world.plan.is_shared,
             Some(".queue") => world.disk.entries(file).is_ok_and(|it| !it.is_empty()),
             Some(suffix) => !lasting.iter().any(|part| suffix.starts_with(part)),
             // What a writer leaves that dies at the wrong call is for a person to remove.

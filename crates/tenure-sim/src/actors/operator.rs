@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tenure::{Stopped, Store};
 
-use super::program::{a_while, as_process, below, during, idle, is_calm, role};
+use super::program::{a_while, as_process, below, during, idle, is_calm, plan, role};
 use crate::host::Host;
 use crate::setting::{PULSE, TTL};
 use crate::shortcut::Activity;
@@ -51,7 +51,11 @@ fn pause(host: Host, store: &Store) -> bool {
 }
 
 fn stop(host: Host, store: &Store, is_paused: bool) {
-    let request = store.stop(&role()).wait_for(TTL * 2);
+    let mut request = store.stop(&role()).wait_for(TTL * 2);
+    // It upsets the order. All standbys have this owner.
+    if !plan().is_orderly && below(4) == 0 {
+        request = request.to("app@box");
+    }
     let Ok(asked) = during(Activity::Stopping, || request.send()) else {
         return;
     };

@@ -9,6 +9,7 @@ use tenure::{Role, Store};
 use crate::disk::ROOT;
 use crate::host::Host;
 use crate::plan::{Mount, Plan};
+use crate::relay;
 use crate::scheduler::give_way;
 use crate::shortcut::Activity;
 use crate::world;
@@ -63,7 +64,7 @@ pub fn as_process(machine: usize, program: impl FnOnce(Host, Store)) {
         _ => internals::directory_in(host.environment(), ROOT.as_ref()),
     };
     if let Ok(store) = store {
-        program(host, store);
+        program(host, relay::around(host, store));
     }
     world::with(|world| world.end_process(host.0));
 }

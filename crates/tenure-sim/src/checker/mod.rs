@@ -71,8 +71,10 @@ impl Checker {
         self.pause.check_drain(is_working);
     }
 
-    pub fn died(&mut self, process: usize) {
-        self.slots.iter_mut().for_each(|slot| slot.died(process));
+    pub fn died(&mut self, process: usize, now: Duration) {
+        self.slots
+            .iter_mut()
+            .for_each(|slot| slot.died(process, now));
         self.queue.died(process);
     }
 }

@@ -10,6 +10,7 @@ struct Claim {
     process: usize,
     /// `None` for one that does not wait, which ranks after all who do.
     priority: Option<i32>,
+    slots: usize,
     began: Duration,
     gives_up_at: Duration,
     /// When it first said that it waits.
@@ -49,12 +50,13 @@ impl QueueChecker {
     pub fn arrived(
         &mut self,
         (task, process): (usize, usize),
-        (priority, wait): (i32, Duration),
+        (priority, wait, slots): (i32, Duration, usize),
         now: Duration,
     ) {
         let claim = Claim {
             process,
             priority: (!wait.is_zero()).then_some(priority),
+            slots,
             began: now,
             gives_up_at: now.saturating_add(wait),
             queued_at: None,
@@ -77,7 +79,13 @@ impl QueueChecker {
 
     /// The task's record has taken a slot. Any claim may take one that `is_open_to_all`, and it may go
     /// before as many as there are `others` left for.
-    pub fn served(&mut self, task: usize, now: Duration, is_open_to_all: bool, others: usize) {
+    pub fn served(
+        &mut self,
+        (task, slot): (usize, usize),
+        now: Duration,
+        is_open_to_all: bool,
+        others: usize,
+    ) {
         let Some(claim) = self.claims.get_mut(&task) else {
             return;
         };
@@ -86,11 +94,15 @@ impl QueueChecker {
             let due = self
                 .claims
                 .values()
-                .filter(|it| it.is_due_before(claim, now));
+                .filter(|it| it.slots > slot && it.is_due_before(claim, now));
             let has_jumped = due.count() > others;
             let why = "a claim was served before a healthy standby that was ahead of it";
             self.verdict.require(!has_jumped, Promise::InOrder, why);
         }
+    }
+
+    pub fn began(&self, task: usize) -> Option<Duration> {
+        self.claims.get(&task).map(|it| it.began)
     }
 
     pub fn left(&mut self, task: usize) {

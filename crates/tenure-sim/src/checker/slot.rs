@@ -7,7 +7,7 @@ use tenure::internals::Record;
 
 use super::verdict::{Promise, Verdict};
 use crate::disk::{Content, FileId, Inode};
-use crate::setting::{ORIGIN, PULSE};
+use crate::setting::{ORIGIN, PULSE, TTL};
 
 /// A file that is or was at the record's path, or the values that one claim gave its key.
 #[derive(Default)]
@@ -49,6 +49,11 @@ struct Claimant {
 #[derive(Default)]
 pub struct SlotChecker {
     pub last_held_at: Duration,
+    /// No claimant can have found the present record free before this, nor the one that it replaced.
+    free_from: Duration,
+    pub was_free_from: Duration,
+    /// The process whose death frees the slot at once.
+    pub witness: Option<usize>,
     verdict: Verdict,
     is_skewed: bool,
     is_shared: bool,
@@ -91,6 +96,16 @@ impl SlotChecker {
         let fail =
             |damage: tenure::internals::Damage| self.verdict.fail(Promise::Judgeable, damage.why);
         Record::decode(bytes).map_err(fail).ok()
+    }
+
+    fn note_content(&mut self, record: &Record, now: Duration) {
+        let pulsed = Duration::try_from(record.last_pulse.as_duration()).unwrap_or_default();
+        let runs_out = (pulsed + TTL).saturating_sub(ORIGIN);
+        self.free_from = if record.released {
+            now
+        } else {
+            runs_out.max(now)
+        };
     }
 
     fn named(&mut self, token: &str) -> Option<&mut Published> {
@@ -170,6 +185,7 @@ impl SlotChecker {
         let why = "a power cut could leave a lower epoch than was published";
         self.require(synced.epoch >= record.epoch, Promise::EpochsGrow, why);
         self.published(task, now, file, record);
+        self.tenures.entry(file).or_default().written = inode.written.version;
         !synced.released
     }
 
@@ -187,6 +203,8 @@ impl SlotChecker {
         if same.is_none() {
             self.set_aside_by = Some(task);
             self.published(task, now, id, record);
+        } else {
+            self.note_content(&record, now);
         }
         self.tenures.entry(id).or_default().written = beat;
         Some(((id, beat), same.is_none()))
@@ -199,6 +217,8 @@ impl SlotChecker {
     }
 
     fn published(&mut self, task: usize, now: Duration, file: FileId, record: Record) {
+        self.was_free_from = self.free_from;
+        self.note_content(&record, now);
         let (token, epoch) = (record.token, record.epoch);
         let marks_place = epoch == 0 && self.current.is_none();
         let replaced = self.current.map_or(0, |it| self.tenures[&it].epoch);
@@ -229,10 +249,16 @@ impl SlotChecker {
         (self.current, self.deleted) = (Some(file), None);
     }
 
-    pub fn written(&mut self, file: FileId, content: &Content) {
-        self.tenures.entry(file).or_default().written = content.version;
-        if self.current == Some(file) {
-            self.decode(&content.bytes);
+    pub fn written(&mut self, file: FileId, content: &Content, now: Duration) {
+        let Some(tenure) = self.tenures.get_mut(&file) else {
+            return;
+        };
+        let is_new = std::mem::replace(&mut tenure.written, content.version) != content.version;
+        if is_new
+            && self.current == Some(file)
+            && let Some(record) = self.decode(&content.bytes)
+        {
+            self.note_content(&record, now);
         }
     }
 
@@ -260,7 +286,10 @@ impl SlotChecker {
         }
     }
 
-    pub fn died(&mut self, process: usize) {
+    pub fn died(&mut self, process: usize, now: Duration) {
+        if self.witness == Some(process) {
+            self.free_from = self.free_from.min(now);
+        }
         for tenure in self.tenures.values_mut() {
             tenure.acting.take_if(|(holder, _)| *holder == process);
         }

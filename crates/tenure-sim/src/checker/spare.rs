@@ -18,10 +18,10 @@ pub struct SpareChecker {
     /// How long a standby may take to notice a spare slot.
     patience: Duration,
     slots: Vec<Slot>,
-    /// By their task, until when each claim may have had a ticket. That of a dead one may stay.
-    tickets: BTreeMap<usize, Duration>,
-    /// When the claims began that have not been frozen or answered.
-    healthy: BTreeMap<usize, Duration>,
+    /// For each claim, its count of slots and until when it may have had a ticket. That of a dead one may stay.
+    tickets: Vec<(usize, Duration)>,
+    /// By their task, the claims that have not been frozen or answered, and when they began.
+    healthy: BTreeMap<usize, (usize, Duration)>,
 }
 
 impl SpareChecker {
@@ -31,20 +31,20 @@ impl SpareChecker {
             applies,
             patience,
             slots: vec![Slot::FreeSince(Duration::ZERO); slots.into()],
-            tickets: BTreeMap::new(),
+            tickets: Vec::new(),
             healthy: BTreeMap::new(),
         }
     }
 
-    /// A task may claim again and again, so each claim has a number of its own in `tickets`.
-    pub fn arrived(&mut self, task: usize, now: Duration) -> usize {
-        self.healthy.insert(task, now);
-        self.tickets.insert(self.tickets.len(), Duration::MAX);
+    /// A task may claim again and again, so each claim has a number of its own.
+    pub fn arrived(&mut self, task: usize, slots: usize, now: Duration) -> usize {
+        self.healthy.insert(task, (self.tickets.len(), now));
+        self.tickets.push((slots, Duration::MAX));
         self.tickets.len() - 1
     }
 
     pub fn left(&mut self, claim: usize, now: Duration) {
-        self.tickets.insert(claim, now);
+        self.tickets[claim].1 = now;
     }
 
     pub fn frozen(&mut self, task: usize) {
@@ -59,29 +59,35 @@ impl SpareChecker {
 
     pub fn served(&mut self, task: usize, slot: usize, now: Duration) {
         let since = now.saturating_sub(self.patience);
-        if self
-            .healthy
-            .remove(&task)
-            .is_some_and(|began| began < since)
-        {
-            self.require_none_spare(since, "a claim was kept waiting beside a spare slot");
+        if let Some((claim, _)) = self.healthy.remove(&task).filter(|it| it.1 < since) {
+            self.require_none_spare(claim, since, "a claim was kept waiting beside a spare slot");
         }
         self.slots[slot] = Slot::TakenBy(task);
     }
 
     pub fn refused(&mut self, task: usize, now: Duration) {
-        if let Some(began) = self.healthy.remove(&task) {
+        if let Some((claim, began)) = self.healthy.remove(&task) {
             let since = began.max(now.saturating_sub(self.patience));
-            self.require_none_spare(since, "a claim was refused beside a spare slot");
+            self.require_none_spare(claim, since, "a claim was refused beside a spare slot");
         }
     }
 
-    fn require_none_spare(&self, since: Duration, otherwise: &str) {
-        let is_free = |it: &&Slot| matches!(it, Slot::FreeSince(free) if *free <= since);
-        let free = self.slots.iter().filter(is_free).count();
-        // This claim is one of them.
-        let wanted = self.tickets.values().filter(|it| **it >= since).count();
-        let holds = !self.applies || free < wanted;
+    /// The others must be able to take every slot of this claim's that has been free `since` then.
+    fn require_none_spare(&self, claim: usize, since: Duration, otherwise: &str) {
+        let is_free =
+            |slot: &usize| matches!(self.slots[*slot], Slot::FreeSince(free) if free <= since);
+        let mut free = (0..self.tickets[claim].0).filter(is_free).peekable();
+        let others = self
+            .tickets
+            .iter()
+            .enumerate()
+            .filter(|(other, it)| *other != claim && it.1 >= since);
+        let mut counts = Vec::from_iter(others.map(|(_, it)| it.0));
+        counts.sort_unstable();
+        for count in counts {
+            free.next_if(|slot| *slot < count);
+        }
+        let holds = !self.applies || free.peek().is_none();
         self.verdict.require(holds, Promise::NoneSpare, otherwise);
     }
 }

@@ -9,7 +9,9 @@ mod tests;
 
 use std::time::Duration;
 
-use libc::{SIGCONT, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM};
+use tenure::internals::Work;
+
+use crate::os::meanings::{CONTINUE, INTERRUPT, KILL, QUIT, SUSPEND, TERMINATE};
 
 pub use self::rest::Remains;
 use self::rest::{Phase, Rest};
@@ -174,8 +176,8 @@ impl Machine {
     pub fn observe(&mut self, now: Duration, event: Event) {
         match event {
             Event::Verified(deadline) => self.deadline = deadline,
-            Event::Signal(SIGCONT) => self.wants_continue = self.command == Command::Stopped,
-            Event::Signal(SIGTERM) => self.pass_on(now, self.stop_signal, Action::SignalCommand),
+            Event::Signal(CONTINUE) => self.wants_continue = self.command == Command::Stopped,
+            Event::Signal(TERMINATE) => self.pass_on(now, self.stop_signal, Action::SignalCommand),
             Event::Signal(signal) => self.pass_on(now, signal, Action::SignalCommand),
             Event::SignalToGroup(signal) => self.pass_on(now, signal, Action::SignalOutsideGroup),
             Event::StepDown => self.end(now, Cause::SteppedDown),
@@ -188,7 +190,7 @@ impl Machine {
             Event::CommandStopped(signal) => {
                 if matches!((self.command, self.tree), (Command::Running, Tree::Free)) {
                     self.command = Command::Stopped;
-                    self.job_stopped = signal != SIGSTOP;
+                    self.job_stopped = signal != SUSPEND;
                     self.actions.push(Action::Report(Report::Stopped(signal)));
                 }
             }
@@ -219,7 +221,7 @@ impl Machine {
             Event::Judged(remains) => self.judged(now, remains),
             Event::RestWasSent(signal) => {
                 self.rest_ended_by = Some(signal);
-                self.killed |= signal == SIGKILL && self.rest.is_some();
+                self.killed |= signal == KILL && self.rest.is_some();
             }
             Event::CheckEnded(_) if self.job_stopped => {}
             Event::CheckEnded(exit) => self
@@ -231,7 +233,7 @@ impl Machine {
                 if let (Command::Stopped, Tree::Suspended { give_up_at, .. }) =
                     (self.command, &mut self.tree)
                 {
-                    *give_up_at = now.saturating_add(self.ttl);
+                    *give_up_at = Work::CanPause.gives_up_at(self.ttl, None, now, Duration::ZERO);
                 }
             }
             Event::OnlySparedLeft if self.is_waiting() && matches!(self.tree, Tree::Free) => {}
@@ -286,7 +288,7 @@ impl Machine {
         }
         self.killed = self.command != Command::Unlaunched
             && matches!(self.tree, Tree::Dying(_))
-            && exit == Exit::Signal(SIGKILL);
+            && exit == Exit::Signal(KILL);
         self.overdue = self.deadline <= now;
         self.become_unstopped(Command::Ended(exit));
         if let Tree::Dying(sweeps) = &mut self.tree {
@@ -369,7 +371,7 @@ impl Machine {
     }
 
     fn pass_on(&mut self, now: Duration, signal: Signal, send: fn(Signal) -> Action) {
-        if [SIGINT, SIGQUIT, SIGTERM, self.stop_signal].contains(&signal) {
+        if [INTERRUPT, QUIT, TERMINATE, self.stop_signal].contains(&signal) {
             self.was_signalled = true;
             return self.ask_to_end(now, signal, send);
         }
@@ -377,7 +379,7 @@ impl Machine {
     }
 
     fn ask_to_end(&mut self, now: Duration, signal: Signal, send: fn(Signal) -> Action) {
-        let phase = if signal == SIGTERM {
+        let phase = if signal == TERMINATE {
             Phase::Ending
         } else {
             Phase::Asked
@@ -441,10 +443,9 @@ impl Machine {
     fn govern_tree(&mut self, now: Duration) {
         let verified = now < self.deadline;
         if let Tree::Suspended { sweeps, give_up_at } = &mut self.tree {
-            if now.saturating_sub(sweeps.next) > self.ttl / 2 {
-                // We slept ourselves, so the wrapper has had no chance to verify.
-                *give_up_at = now.saturating_add(self.ttl);
-            } else if *give_up_at <= now && !verified {
+            let slept = now.saturating_sub(sweeps.next);
+            *give_up_at = Work::CanPause.gives_up_at(self.ttl, Some(*give_up_at), now, slept);
+            if *give_up_at <= now && !verified {
                 self.lose(now, Cause::Unverified, now);
             }
         }
@@ -460,7 +461,7 @@ impl Machine {
             Tree::Free if !verified => {
                 self.tree = Tree::Suspended {
                     sweeps: first,
-                    give_up_at: now.saturating_add(self.ttl),
+                    give_up_at: Work::CanPause.gives_up_at(self.ttl, None, now, Duration::ZERO),
                 };
                 self.actions.push(Action::Report(Report::Suspended));
             }
@@ -496,7 +497,7 @@ impl Machine {
             self.actions.push(Action::Launch);
         }
         if std::mem::take(&mut self.wants_continue) {
-            self.actions.push(Action::SignalCommand(SIGCONT));
+            self.actions.push(Action::SignalCommand(CONTINUE));
         }
         if self
             .terminate_tree_at

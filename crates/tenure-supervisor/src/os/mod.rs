@@ -1,18 +1,26 @@
 //! What supervision needs of the operating system.
 
+pub mod activation;
+pub mod channel;
 #[cfg(all(target_os = "linux", not(tenure_portable)))]
 mod linux;
 #[cfg(all(target_os = "linux", not(tenure_portable)))]
 mod linux_listing;
+pub mod meanings;
 #[cfg(any(target_os = "macos", tenure_portable))]
 mod members;
 #[cfg(any(target_os = "macos", tenure_portable))]
 mod orphans;
 #[cfg(any(target_os = "macos", tenure_portable))]
 mod portable;
+mod process;
 #[allow(unsafe_code)]
 mod raw;
+pub mod signals;
+pub mod stop_signal;
+pub mod tree_socket;
 
+pub use process::*;
 pub use raw::*;
 #[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub use {linux::*, linux_listing::*};

@@ -1,15 +1,15 @@
 //! What the watchdog does about the processes that outlive the command.
 
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use crate::os::meanings::{HANG_UP, INTERRUPT, KILL, QUIT, TERMINATE};
 
 use super::Watchdog;
 use crate::daemons::Start;
 use crate::leftovers::Survey;
 use crate::machine::{Event, Remains};
+use crate::os::signals;
 use crate::os::{self, BelowHidden, Pid, Process, Signal};
 use crate::program::OwnProgram;
 use crate::protocol::{Exit, Leftovers, Report};
-use crate::signals;
 
 impl Watchdog<'_> {
     pub(super) fn judge(&mut self) -> Remains {
@@ -31,7 +31,7 @@ impl Watchdog<'_> {
         let start = Start {
             session: self.session,
             pid: self.command.as_raw_pid(),
-            ignores_hangup: signals::is_ignored(SIGHUP),
+            ignores_hangup: signals::is_ignored(HANG_UP),
             session_of_checks: session_of_checks(),
         };
         let words = self.job.command.iter();
@@ -70,14 +70,14 @@ impl Watchdog<'_> {
     pub(super) fn kill_checks(&mut self) {
         self.kill_check();
         for pid in self.survey.iter().flat_map(Survey::checks) {
-            os::kill(*pid, SIGKILL);
+            os::kill(*pid, KILL);
         }
     }
 
     /// Signals the command or else its heirs, except in a process group that has the signal already.
     pub(super) fn signal_command(&mut self, signal: Signal, has_it: Option<i32>) -> Option<Event> {
         let lacks_it = |pid| Some(os::process_group(pid)) != has_it;
-        let means_end = [SIGINT, SIGQUIT, SIGTERM, self.job.stop_signal].contains(&signal);
+        let means_end = [INTERRUPT, QUIT, TERMINATE, self.job.stop_signal].contains(&signal);
         if let Some(command) = self.tree.command() {
             if (!lacks_it(command) || self.tree.signal_command(signal)) && means_end {
                 self.report_reach();
@@ -137,7 +137,7 @@ impl Watchdog<'_> {
 }
 
 fn session_of_checks() -> i32 {
-    rustix::process::getpid().as_raw_pid()
+    os::own_pid().as_raw_pid()
 }
 
 fn is_job(process: &Process) -> bool {

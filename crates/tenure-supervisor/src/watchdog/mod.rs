@@ -4,27 +4,24 @@ mod heirs;
 
 use std::collections::HashSet;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
-use rustix::process::{getppid, kill_process_group, setpgid, setsid};
+use crate::os::meanings::{CHILD_CHANGED, CONTINUE, KILL, TERMINATE};
 use tenure::internals::{Clock, SystemClock};
 
-use crate::channel::{self, Channel};
 use crate::health::Step;
 use crate::launcher::Launch;
 use crate::leftovers::Survey;
 use crate::machine::{Action, Event, Limits, Machine};
-use crate::os::{self, Alarm, Forked, OneThread, Pid, Reaped, SignalSet};
+use crate::os::channel::{self, Channel};
+use crate::os::signals::{Inherited, SignalQueue};
+use crate::os::tree_socket::{CommandEnd, TreeSocket};
+use crate::os::{self, Alarm, Forked, OneThread, Pid, Reaped, SignalSet, activation};
 use crate::program::ProgramFile;
 use crate::protocol::{Environment, Exit, Grant, Order, Report};
-use crate::signals::{Inherited, SignalQueue};
 use crate::tree::Tree;
-use crate::tree_socket::{CommandEnd, TreeSocket};
-use crate::{Job, activation, launcher};
+use crate::{Job, launcher};
 
 /// Below this TTL, a busy tree could keep the watchdog from the processor beyond the deadline.
 const SHORT_TTL: Duration = Duration::from_secs(10);
@@ -43,7 +40,7 @@ pub fn main(
 ) -> i32 {
     match Watchdog::set_up(one_thread, wrapper_pid, wrapper, socket, job, inherited) {
         Ok(watchdog) => watchdog.run(),
-        Err(error) => return error.raw_os_error().unwrap_or(libc::EIO),
+        Err(error) => return os::number_of(&error),
     }
     0
 }
@@ -66,8 +63,8 @@ struct Watchdog<'a> {
     check: Option<Pid>,
     environment: Environment,
     token: String,
-    witness: Option<OwnedFd>,
-    presence: Option<OwnedFd>,
+    witness: Option<os::Descriptor>,
+    presence: Option<os::Descriptor>,
     /// Until the launch.
     tree_socket: Option<TreeSocket>,
     commands_end: CommandEnd,
@@ -97,7 +94,7 @@ impl<'a> Watchdog<'a> {
         job: &'a Job,
         inherited: Inherited,
     ) -> io::Result<Self> {
-        os::adopt_orphans(wrapper_pid, commands_end.as_fd())?;
+        os::adopt_orphans(wrapper_pid, commands_end.lend())?;
         let (launcher, launchers_end) = channel::pair()?;
         let Forked::Parent(command) = os::fork(one_thread)? else {
             drop((wrapper, launcher, tree_socket));
@@ -111,10 +108,10 @@ impl<'a> Watchdog<'a> {
         let (group, session) = (os::process_group(command), os::session(command));
         // In a session of our own, no signal to the job or from its terminal reaches us, and the
         // kernel judges whether the job has a shell to return to as it would without us.
-        setsid()?;
+        os::begin_session()?;
         os::give_up_stdio();
         let (signal_queue, alarm) = (SignalQueue::open()?, Alarm::new()?);
-        SignalSet::all().without(SIGCHLD).block_only();
+        SignalSet::all().without(CHILD_CHANGED).block_only();
         Ok(Self {
             one_thread,
             job,
@@ -177,7 +174,7 @@ impl<'a> Watchdog<'a> {
                 }
             }
             self.alarm.wait(
-                [Some(self.signal_queue.as_fd()), self.wrapper.while_open()],
+                [Some(self.signal_queue.lend()), self.wrapper.while_open()],
                 machine.next_decision(),
             );
         }
@@ -226,8 +223,7 @@ impl<'a> Watchdog<'a> {
     fn dismiss_launcher(self) {
         self.launcher.hang_up();
         // Reaped here, because a container may have no init that would.
-        let _ =
-            rustix::process::waitpid(self.tree.command(), rustix::process::WaitOptions::empty());
+        os::await_end(self.tree.command());
     }
 
     /// All that has happened since the last call.
@@ -278,9 +274,8 @@ impl<'a> Watchdog<'a> {
     fn child_changed(&mut self, pid: Pid, status: ExitStatus) -> Option<Event> {
         let is_command = self.tree.command() == Some(pid);
         let Some(exit) = Exit::of(status) else {
-            let event = status
-                .stopped_signal()
-                .map_or(Event::CommandContinued, Event::CommandStopped);
+            let event =
+                os::stopped_by(status).map_or(Event::CommandContinued, Event::CommandStopped);
             return (is_command || self.heirs.contains(&pid)).then_some(event);
         };
         let was_spared = self.tree.is_spared(pid);
@@ -312,7 +307,7 @@ impl<'a> Watchdog<'a> {
                     // EPIPE: the launcher is dead, and how it died says more.
                     self.launch_failure = (error.kind() != io::ErrorKind::BrokenPipe)
                         .then(|| Exit::not_executed(&error));
-                    self.tree.signal_command(SIGKILL);
+                    self.tree.signal_command(KILL);
                 }
             }
             Action::SignalCommand(signal) => return self.signal_command(signal, None),
@@ -338,12 +333,12 @@ impl<'a> Watchdog<'a> {
             Action::TerminateTree => {
                 // Listed first: the children of a parent that has ended are no longer found below it.
                 let asked = self.tree.terminate(self.tree.list());
-                return self.ended(asked, SIGTERM);
+                return self.ended(asked, TERMINATE);
             }
             Action::KillTree => {
                 self.killed_tree = true;
                 let killed = self.tree.kill();
-                return self.ended(killed, SIGKILL);
+                return self.ended(killed, KILL);
             }
             Action::Check(Step::Start) => {
                 let error = self.start_check().err()?;
@@ -352,8 +347,8 @@ impl<'a> Watchdog<'a> {
             Action::Check(Step::Kill) => self.kill_check(),
             Action::ContinueWrapper => {
                 // Once the wrapper is dead, our parent is a stranger.
-                if let Some(wrapper) = getppid().filter(|parent| *parent == self.wrapper_pid) {
-                    os::kill(wrapper, SIGCONT);
+                if let Some(wrapper) = os::parent().filter(|parent| *parent == self.wrapper_pid) {
+                    os::kill(wrapper, CONTINUE);
                 }
             }
             Action::Report(report) => self.wrapper.sender.offer(&report),
@@ -363,7 +358,7 @@ impl<'a> Watchdog<'a> {
 
     fn launch(&mut self) -> io::Result<()> {
         if let Some(socket) = self.tree_socket.take() {
-            socket.fill(self.witness.as_ref().map(AsFd::as_fd))?;
+            socket.fill(self.witness.as_ref().map(os::lend))?;
         }
         self.launcher.sender.send(&self.environment, None)?;
         if self.has_short_ttl {
@@ -380,12 +375,7 @@ impl<'a> Watchdog<'a> {
         // Not `spawn`: that waits for the `exec`, which can hang with the store.
         let Forked::Parent(check) = os::fork(self.one_thread)? else {
             os::run_and_exit(|| {
-                if let Some(nice) = self.nice {
-                    let _ = rustix::process::setpriority_process(None, nice);
-                }
-                let _ = setpgid(None, None);
-                os::die_with_parent();
-                SignalSet::none().block_only();
+                os::become_helper(self.nice);
                 let mut shell = Command::new("/bin/sh");
                 os::exec(
                     shell
@@ -397,15 +387,14 @@ impl<'a> Watchdog<'a> {
             });
         };
         // On both sides, so that the group exists whichever runs first.
-        let _ = setpgid(Some(check), Some(check));
+        os::begin_group(Some(check));
         self.check = Some(check);
         Ok(())
     }
 
     fn kill_check(&mut self) {
         if let Some(group) = self.check.take() {
-            // ESRCH: it left nothing behind.
-            let _ = kill_process_group(group, rustix::process::Signal::KILL);
+            os::kill_group(group);
         }
     }
 }

@@ -2,5 +2,6 @@
 
 mod hold_examples;
 mod installing;
+mod last_manual;
 mod recipes;
 mod shipped_files;

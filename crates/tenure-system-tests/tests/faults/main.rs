@@ -17,8 +17,7 @@ const RECORD: &str = ".authority-lease-job";
 fn left_in_store(arena: &Arena) -> Vec<String> {
     let names = contents(&arena.path("store")).into_keys();
     let names = names.map(|name| name.display().to_string());
-    // What a killed writer of the history leaves goes when that is next cut back.
-    names.filter(|name| !name.contains(".history")).collect()
+    names.filter(|name| !name.ends_with(".history")).collect()
 }
 
 /// Shell words that run a program until it is about to make this system call for the `nth` time.

@@ -78,8 +78,11 @@ fn contenders_take_turns_beside_a_reader_and_leave_nothing_behind(share: &mut Sc
     let epochs = Vec::from_iter(log.lines().map(|it| it.parse::<u64>().unwrap()));
     let turns = Vec::from_iter(epochs.chunk_by(PartialEq::eq).map(<[u64]>::len));
     assert!(epochs.is_sorted() && turns == [2; 8], "{log}");
-    share.expect(0, "tenure run job --store $A -- true");
-    share.eventually("! ls -A $DISK | grep -E 'guard|staging|epochs|evicted|nfs'");
+    // On a slow guest a release can run out of time, and then the next tenure sweeps.
+    share.eventually(
+        "tenure run job --store $A --wait -- true && sleep 2 &&
+        ! ls -A $DISK | grep -E 'guard|staging|epochs|evicted|nfs'",
+    );
 }
 
 fn an_open_record_delays_no_takeover(share: &mut Scenario) {

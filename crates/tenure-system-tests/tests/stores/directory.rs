@@ -41,3 +41,8 @@ impl Fixture for Directory {
 }
 
 lease_conformance!(Directory);
+
+#[test]
+fn all_that_the_first_release_stored_opens() {
+    crate::conformance::releases::all_that_the_first_release_stored_opens::<Directory>();
+}

@@ -67,6 +67,11 @@ impl Remote for Prefix {
 conformance!(Prefix);
 remote_conformance!(Prefix);
 
+#[test]
+fn all_that_the_first_release_stored_opens() {
+    crate::conformance::releases::all_that_the_first_release_stored_opens::<Prefix>();
+}
+
 /// Only in the read with which a new watch catches up, if the server has been written to since the last look.
 const CATCH_UP: &str = r#""revision":"0""#;
 

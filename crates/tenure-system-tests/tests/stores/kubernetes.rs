@@ -146,6 +146,11 @@ conformance!(Namespace);
 remote_conformance!(Namespace);
 
 #[test]
+fn all_that_the_first_release_stored_opens() {
+    crate::conformance::releases::all_that_the_first_release_stored_opens::<Namespace>();
+}
+
+#[test]
 fn kubectl_shows_the_holder_and_a_label_does_not_disturb_it() {
     let fixture = Namespace::new();
     let mut lease = fixture

@@ -7,13 +7,12 @@ use crate::claim::judge::Policy;
 use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::lease::stop::Stop;
-use crate::record::key::MAX_SLOTS;
+use crate::record::key::{MAX_SLOTS, Stem};
 use crate::record::once::Once;
 use crate::record::role::Role;
 use crate::record::timing::Timing;
 use crate::record::{Liveness, Record};
 use crate::store::Store;
-use crate::store::backend::RoleHandle;
 use crate::store::parts::RoleParts;
 
 const MAX_NAME_BYTES: usize = 256;
@@ -40,8 +39,10 @@ const METERED_PULSES_PER_TTL: u32 = 6;
 pub struct Claim {
     pub(crate) store: Store,
     pub(crate) role: Role,
-    /// A lock's record, where that stands in for the role's parts.
-    pub(crate) lock_file: Option<Arc<dyn RoleHandle>>,
+    /// What the role's parts are named after, where the role was named by that.
+    pub(crate) stem: Option<Stem>,
+    /// One of [`crate::locks`], which has nothing but its record.
+    pub(crate) is_lock: bool,
     /// For a [nested](Claim::nested) claim, the tenure that it is inside.
     pub(crate) outer: Option<Fence>,
     pub(crate) slots: u16,
@@ -77,20 +78,15 @@ impl<T> fmt::Debug for Observer<T> {
     }
 }
 
-impl Store {
-    /// Begins a claim on a role. Nothing happens until [`Claim::acquire`].
-    pub fn claim(&self, role: &Role) -> Claim {
-        let timing = self
-            .usual_timing(Timing::default().ttl())
-            .unwrap_or_default();
-        Claim::new(self, role).timing(timing)
-    }
+pub(crate) fn claim(store: &Store, role: &Role) -> Claim {
+    let timing = usual_timing(store, Timing::default().ttl()).unwrap_or_default();
+    Claim::new(store, role).timing(timing)
+}
 
-    fn usual_timing(&self, ttl: Duration) -> Result<Timing, Error> {
-        match self.backend.pace().is_metered {
-            true => Timing::new(ttl, ttl / METERED_PULSES_PER_TTL),
-            false => Timing::from_ttl(ttl),
-        }
+fn usual_timing(store: &Store, ttl: Duration) -> Result<Timing, Error> {
+    match store.about.pace.is_metered {
+        true => Timing::new(ttl, ttl / METERED_PULSES_PER_TTL),
+        false => Timing::from_ttl(ttl),
     }
 }
 
@@ -99,7 +95,8 @@ impl Claim {
         Self {
             store: store.clone(),
             role: role.clone(),
-            lock_file: None,
+            stem: None,
+            is_lock: false,
             outer: None,
             slots: 1,
             priority: 0,
@@ -131,7 +128,7 @@ impl Claim {
     /// # Errors
     /// As for [`Timing::new`].
     pub fn ttl(self, ttl: Duration) -> Result<Self, Error> {
-        let timing = self.store.usual_timing(ttl)?;
+        let timing = usual_timing(&self.store, ttl)?;
         Ok(self.timing(timing))
     }
 
@@ -216,6 +213,7 @@ impl Claim {
     }
 
     /// Calls `observer` when trouble with the store, of which [`Claim::on_wait`] has told, is over.
+    #[doc(hidden)]
     pub fn on_recovery(mut self, observer: impl Fn() + Send + Sync + 'static) -> Self {
         self.on_recovery = Some(Observer(Arc::new(move |()| observer())));
         self
@@ -243,10 +241,9 @@ impl Claim {
 
     /// The role's parts, for one claimant.
     pub(crate) fn parts(&self) -> RoleParts {
-        let parts = self.store.parts(&self.role);
-        RoleParts {
-            handle: self.lock_file.clone().unwrap_or(parts.handle),
-            ..parts
+        match &self.stem {
+            Some(stem) => self.store.parts_at(stem, self.role.clone()),
+            None => self.store.parts(&self.role),
         }
     }
 
@@ -269,7 +266,7 @@ impl Claim {
                 "a key runs once only in a role with one slot: leave the key or the slots out",
             ));
         }
-        if self.lock_file.is_some() && (self.once.is_some() || self.slots > 1) {
+        if self.is_lock && (self.once.is_some() || self.slots > 1) {
             return Err(Error::invalid(
                 "a lock has no slots and no keys: claim a role instead",
             ));

@@ -9,7 +9,7 @@ use super::slots::Judged;
 use super::vacate::vacate;
 use crate::error::Error;
 use crate::lease::fence::Fence;
-use crate::lease::inheritance::slots_of_trees;
+use crate::lease::inheritance::{may_join, slots_of_trees};
 use crate::record::Record;
 use crate::record::role::Role;
 use crate::store::interface::Evidence;
@@ -41,10 +41,10 @@ impl Claim {
     /// The holder of `role` whose tree this process is in.
     fn enclosing_run(&self, role: &Role, outer: &Fence) -> Result<Option<(u16, Record)>, Error> {
         for slot in slots_of_trees() {
-            let seen = self.store.parts(role).handle.record(slot).read()?;
+            let seen = self.store.parts(role).record(slot).read()?;
             let found = seen.record().filter(|it| !it.released);
             if let Some(record) = found.filter(|it| it.within.as_deref() == Some(outer.token()))
-                && self.store.may_join(record)
+                && may_join(&self.store, record)
             {
                 return Ok(Some((slot, record.clone())));
             }
@@ -56,7 +56,7 @@ impl Claim {
     /// left running is a rival like any other.
     fn end_turns_of_earlier_tenures(&self, outer: &Fence) -> Result<(), Error> {
         for slot in 0..self.slots {
-            let seen = self.parts().handle.record(slot).read()?;
+            let seen = self.parts().record(slot).read()?;
             let Some(record) = seen.record() else { break };
             let is_earlier = !record.released && record.within.as_deref() != Some(outer.token());
             if is_earlier && !matches!(seen.evidence, Evidence::Locked | Evidence::Dead) {

@@ -4,7 +4,6 @@ use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use super::builder::Claim;
 use super::claimant::Claimant;
@@ -117,20 +116,7 @@ impl PendingClaim {
     /// # Errors
     /// Those of [`Claim::acquire`].
     pub fn try_acquire(&mut self) -> Result<Option<PulsedLease>, Error> {
-        self.acquire_within(Duration::ZERO)
-    }
-
-    /// The same, but it waits up to `limit` for the answer. The claim keeps its place meanwhile.
-    ///
-    /// # Errors
-    /// Those of [`Claim::acquire`].
-    pub fn acquire_within(&mut self, limit: Duration) -> Result<Option<PulsedLease>, Error> {
-        let Shared { progress, changed } = &*self.shared;
-        let waited = changed.wait_timeout_while(locked(progress), limit, |it| {
-            it.answer.is_none() && !it.is_over
-        });
-        self.shared
-            .take(&mut waited.unwrap_or_else(PoisonError::into_inner).0)
+        self.shared.take(&mut locked(&self.shared.progress))
     }
 
     /// Cancels the claim, and blocks until it has left the queue and holds nothing.

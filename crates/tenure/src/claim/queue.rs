@@ -29,6 +29,7 @@ pub(crate) struct Queue {
     environment: Environment,
     ticket: Ticket,
     pub(crate) line: Line,
+    is_slow: bool,
     has_won: bool,
 }
 
@@ -39,8 +40,8 @@ impl Queue {
         priority: Option<i32>,
         slots: u16,
     ) -> Self {
-        let tickets = parts.handle.tickets();
-        let shortest = match tickets.as_ref().is_some_and(|it| it.is_slow()) {
+        let tickets = parts.tickets();
+        let shortest = match parts.about.pace.has_slow_tickets {
             true => MIN_SLOW_RENEWAL,
             false => MIN_RENEWAL,
         };
@@ -68,6 +69,7 @@ impl Queue {
                 renew_every_ms: renewal.as_millis().try_into().unwrap_or(u64::MAX),
             },
             line,
+            is_slow: parts.about.pace.has_slow_tickets,
             has_won: false,
         }
     }
@@ -75,8 +77,9 @@ impl Queue {
     pub(crate) fn list(&mut self) {
         self.line.others.clear();
         self.line.has_just_joined = false;
-        if let Some(Ok(names)) = self.tickets.as_mut().map(|tickets| tickets.names()) {
-            self.line.note_listing(&names);
+        if let Some(Ok(listed)) = self.tickets.as_mut().map(|tickets| tickets.list(false)) {
+            self.line
+                .note_listing(&Vec::from_iter(listed.into_iter().map(|it| it.name)));
         }
     }
 
@@ -111,8 +114,7 @@ impl Queue {
             line.place.number = in_rank.map(|other| other.number).max().unwrap_or(0) + 1;
             line.has_just_joined = true;
             // A standby that crashes again and again would fill the queue.
-            let is_slow = self.tickets.as_ref().is_some_and(|it| it.is_slow());
-            let is_cheap = (line.others.len() <= SHORT_QUEUE && !is_slow)
+            let is_cheap = (line.others.len() <= SHORT_QUEUE && !self.is_slow)
                 || line.place.number.is_multiple_of(SHORT_QUEUE as u64);
             if is_cheap {
                 // One on this host has our clock.
@@ -177,7 +179,7 @@ impl Queue {
         let read = self
             .tickets
             .as_mut()
-            .and_then(|tickets| tickets.read_all().ok());
+            .and_then(|tickets| tickets.list(true).ok());
         read.unwrap_or_default()
     }
 
@@ -211,13 +213,14 @@ impl Queue {
                 passed: std::mem::take(&mut self.line.passed),
                 ..self.line
             },
+            is_slow: self.is_slow,
             has_won: true,
         }
     }
 
     /// Takes the old place again, after a win that came to nothing.
     pub(crate) fn return_to(&mut self, parts: &RoleParts) {
-        self.tickets = parts.handle.tickets();
+        self.tickets = parts.tickets();
         if self.tickets.is_some() {
             self.line.due = Duration::ZERO;
         }

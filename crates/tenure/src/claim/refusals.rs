@@ -27,7 +27,7 @@ impl Request<'_> {
     fn refusal(&self, cause: Cause, holder: Holder, now: Timestamp) -> Refusal {
         Refusal {
             role: self.parts.role.clone(),
-            store: self.parts.backend.location().display().to_string(),
+            store: self.parts.about.location.display().to_string(),
             cause,
             holder,
             requester: Requester {
@@ -110,7 +110,7 @@ impl Request<'_> {
         match state {
             KeyState::Open => Ok(()),
             KeyState::Done(done, note) => match note.and_then(|it| key.doubt(&role, &done, &it)) {
-                Some(doubt) => Err(Error::invalid(doubt)),
+                Some(doubt) => Err(doubt),
                 None => Err(Error::AlreadyDone { role, key: done }),
             },
             KeyState::UsedUp(key, made) => {

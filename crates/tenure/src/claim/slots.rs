@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
-use crate::record::key::split_token;
+use crate::record::key::{Part, split_token};
 use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::Clock;
@@ -71,6 +71,10 @@ impl Judged {
         matches!(self.verdict, Verdict::Claim(_))
     }
 
+    pub(crate) fn is_watched(&self) -> bool {
+        matches!(self.verdict, Verdict::Watch(..))
+    }
+
     /// How soon it comes free if its holder never pulses again.
     pub(crate) fn frees_in(&self) -> Duration {
         match self.verdict {
@@ -112,7 +116,7 @@ impl Slots {
 
     pub(crate) fn get(&mut self, slot: u16) -> &mut SlotRecord {
         for next in self.opened.len() as u16..=slot {
-            let handle = self.parts.handle.record(next);
+            let handle = self.parts.record(next);
             let attempt = handle.clone().attempt(self.take_witness);
             self.opened.push(SlotRecord {
                 handle,
@@ -124,13 +128,20 @@ impl Slots {
     }
 
     fn read_batch(&mut self) -> Result<(), Error> {
-        if self.count > READ_SINGLY {
-            self.batch = None;
+        self.batch = None;
+        if self.count > READ_SINGLY && self.parts.about.pace.lists_records {
             let clock = &self.parts.environment.clock;
             let began = (clock.awake(), clock.wall());
-            let readings = self.parts.handle.records(self.count)?;
-            self.batch =
-                readings.map(|readings| (readings, [began, (clock.awake(), clock.wall())]));
+            let mut readings = vec![Some(Reading::absent()); self.count.into()];
+            for listed in self.parts.list()? {
+                if let Part::Record(slot) = listed.part
+                    && let Some(place) = readings.get_mut(usize::from(slot))
+                {
+                    *place = listed.reading;
+                }
+            }
+            let times = [began, (clock.awake(), clock.wall())];
+            self.batch = Option::from_iter(readings).map(|all| (all, times));
         }
         Ok(())
     }
@@ -156,12 +167,13 @@ impl Slots {
             attempt,
             watch,
         } = self.get(slot);
-        if let Some(rival) = attempt.came_first() {
+        let mut overheard = attempt.overheard();
+        let released = overheard.take_if(|seen| seen.is_released());
+        if let Some(rival) = overheard {
             let now = clock.awake();
             watch.observe(&rival, now, now);
         }
-        let is_released = |seen: &Reading| seen.record().is_some_and(|record| record.released);
-        let (seen, now) = match (attempt.overheard().filter(is_released), batched) {
+        let (seen, now) = match (released, batched) {
             (_, Some((seen, [began, ended]))) => {
                 watch.observe(&seen, began.0, ended.0);
                 let now = seen.moment(began.1, ended.1);

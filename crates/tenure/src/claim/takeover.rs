@@ -16,7 +16,7 @@ use crate::record::key::token_in;
 use crate::record::once::Key;
 use crate::record::{Liveness, Record};
 use crate::store::floor;
-use crate::store::interface::Content;
+use crate::store::interface::{Conditions, Content};
 use crate::store::parts::RoleParts;
 
 pub(crate) struct Takeover<'a> {
@@ -32,11 +32,12 @@ impl Takeover<'_> {
         &self,
         slot: &mut SlotRecord,
         free: &Judged,
+        conditions: Conditions<'_>,
     ) -> Result<Option<Lease>, Error> {
         let previous = free.seen.record();
         // A claim that met an absent record may have died before it checked the floor.
         let is_unchecked =
-            |it: &Record| !it.released && self.claim.store.backend.pace().may_land_below_floor;
+            |it: &Record| !it.released && self.claim.store.about.pace.may_land_below_floor;
         let may_be_pruned = previous.is_none_or(|it| {
             it.epoch == 0 || it.report.mark == Some(Mark::Unused) || is_unchecked(it)
         });
@@ -48,7 +49,7 @@ impl Takeover<'_> {
             self.parts.refusing(&damage, &*slot.handle)
         };
         let record = self.successor_of(free, floor).ok_or_else(exhausted)?;
-        let held = match slot.attempt.replace(&free.seen, &record) {
+        let held = match slot.attempt.replace(&free.seen, &record, conditions) {
             Ok(Some(held)) => held,
             // If it has landed unanswered, the next reading shows our own token.
             Err(Error::Unverified { .. }) if slot.handle.read()?.version != free.seen.version => {

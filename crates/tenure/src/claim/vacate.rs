@@ -22,12 +22,12 @@ pub(crate) fn vacate(claim: &Claim, free: &Judged) -> Result<bool, Error> {
         key: None,
     };
     let mut slots = Slots::new(&parts, free.slot + 1, true);
-    let mut lease = takeover.replace(slots.get(free.slot), free)?;
+    let mut lease = takeover.replace(slots.get(free.slot), free, Default::default())?;
     if lease.is_none() {
         // The write may have landed unanswered.
         let again = slots.judge(free.slot, claim.policy, std::slice::from_ref(&draft.token))?;
         if again.verdict == Verdict::Claim(Reason::OwnToken) {
-            lease = takeover.replace(slots.get(free.slot), &again)?;
+            lease = takeover.replace(slots.get(free.slot), &again, Default::default())?;
         }
     }
     let Some(mut lease) = lease else {

@@ -29,7 +29,5 @@ mod running;
 mod sweep;
 
 pub use boot::{Boot, Checking, Leased};
-pub use pid_file::PidFile;
-pub use receipt::{check_path as check_receipt_path, write as write_receipt};
 pub use running::Daemon;
 pub use sweep::Heartbeat;

@@ -29,7 +29,7 @@ const PID_FILE: Kind = Kind {
 /// So drop it before the lease. [`Boot`](super::Boot) does all this for a daemon.
 ///
 /// ```
-/// # use tenure::{daemon::PidFile, Role, Store};
+/// # use tenure::{internals::PidFile, Role, Store};
 /// # let directory = tempfile::tempdir()?;
 /// # let (store, path) = (Store::directory(&directory)?, directory.path().join("api.pid"));
 /// let lease = store.claim(&Role::new("api")?).acquire()?;
@@ -72,7 +72,7 @@ impl PidFile {
     /// # let directory = tempfile::tempdir()?;
     /// let settings = directory.path().join("settings.toml");
     /// std::fs::write(&settings, "port = 8080")?;
-    /// assert!(tenure::daemon::PidFile::check_path(&settings).is_err());
+    /// assert!(tenure::internals::PidFile::check_path(&settings).is_err());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///

@@ -24,13 +24,13 @@ const RECEIPT: Kind = Kind {
     },
 };
 
-/// Finds a wrong path for [`write_receipt`](super::write_receipt) before the claim. This changes nothing.
+/// Finds a wrong path for [`write()`] before the claim. This changes nothing.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
 /// let settings = directory.path().join("settings.json");
 /// std::fs::write(&settings, r#"{"port": 8080}"#)?;
-/// assert!(tenure::daemon::check_receipt_path(&settings).is_err());
+/// assert!(tenure::internals::check_receipt_path(&settings).is_err());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
@@ -52,7 +52,7 @@ pub fn check_path(path: impl AsRef<Path>) -> Result<(), Error> {
 /// # let directory = tempfile::tempdir()?;
 /// # let (store, path) = (Store::directory(&directory)?, directory.path().join("api.json"));
 /// let lease = store.claim(&Role::new("api")?).acquire()?;
-/// tenure::daemon::write_receipt(&lease.fence(), &path, serde_json::json!({"port": 8080}))?;
+/// tenure::internals::write_receipt(&lease.fence(), &path, serde_json::json!({"port": 8080}))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///

@@ -3,12 +3,12 @@
 //! Such a role is read where it lives, so its holder keeps rivals out and can be stopped. As soon as
 //! it is free it is brought in. No work ever begins in the earlier store.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::moving::bring_in;
@@ -20,44 +20,74 @@ use crate::record::history::Tenure;
 use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 use crate::store::Store;
-use crate::store::backend::{Backend, Document, Listed, Pace, RoleHandle, Tickets};
+use crate::store::backend::{Backend, Document, Listed, Pace, RoleName, Tickets};
 use crate::store::interface::{
-    ClaimAttempt, Content, HeldRecord, Reading, RecordHandle, Standby, Wake,
+    Care, ClaimAttempt, Conditions, Content, HeldRecord, Reading, RecordHandle, Standby, Wake,
 };
+use crate::store::parts::RoleParts;
+use crate::sys::wakeup::locked;
 
 #[derive(Clone, Debug)]
 pub(super) struct Both {
     pub(super) home: Store,
     pub(super) earlier: Store,
     pub(super) _pin: Arc<File>,
+    /// Whether each role that is claimed or held just now has been brought in.
+    pub(super) in_use: Arc<Mutex<BTreeMap<Stem, Weak<AtomicBool>>>>,
 }
 
-impl Backend for Both {
-    fn location(&self) -> &OsStr {
-        self.home.location()
-    }
-
-    fn path(&self) -> Option<&Path> {
-        self.home.path()
-    }
-
-    fn pace(&self) -> Pace {
-        self.home.backend.pace()
-    }
-
-    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
-        Arc::new(Moving {
+impl Both {
+    fn moving(&self, RoleName { stem, role }: RoleName<'_>) -> Moving {
+        let mut in_use = locked(&self.in_use);
+        in_use.retain(|_, it| it.strong_count() > 0);
+        let known = in_use.get(stem).and_then(Weak::upgrade);
+        let is_home = known.unwrap_or_else(|| Arc::new((*stem == Stem::of_store()).into()));
+        in_use.insert(stem.clone(), Arc::downgrade(&is_home));
+        Moving {
             stores: self.clone(),
             stem: stem.clone(),
             role: role.clone(),
-            is_home: Arc::new(AtomicBool::new(*stem == Stem::of_store())),
-        })
+            is_home,
+        }
+    }
+}
+
+impl Backend for Both {
+    fn record(&self, name: RoleName<'_>, slot: u16) -> Arc<dyn RecordHandle> {
+        // Each claim looks at the earlier store anew.
+        locked(&self.in_use).remove(name.stem);
+        Arc::new(MovingRecord(self.moving(name), slot))
     }
 
-    fn list(&self, stem: Option<&Stem>) -> Result<Vec<Listed>, Error> {
+    fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>> {
+        self.home.backend.tickets(name)
+    }
+
+    fn get(&self, name: RoleName<'_>, part: Part) -> Result<Option<Document>, Error> {
+        self.moving(name).now()?.backend.get(name, part)
+    }
+
+    fn replace(
+        &self,
+        name: RoleName<'_>,
+        part: Part,
+        seen: Option<&Document>,
+        bytes: Option<&[u8]>,
+    ) -> Result<bool, Error> {
+        self.moving(name)
+            .now()?
+            .backend
+            .replace(name, part, seen, bytes)
+    }
+
+    fn erase(&self, name: RoleName<'_>, part: Part, word: Option<&str>) -> Result<(), Error> {
+        self.moving(name).now()?.backend.erase(name, part, word)
+    }
+
+    fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error> {
         // In the order in which a role moves.
-        let mut listed = self.earlier.backend.list(stem)?;
-        listed.extend(self.home.backend.list(stem)?);
+        let mut listed = self.earlier.backend.list(name)?;
+        listed.extend(self.home.backend.list(name)?);
         Ok(listed)
     }
 }
@@ -72,8 +102,8 @@ struct Moving {
 }
 
 impl Moving {
-    fn at(&self, store: &Store) -> Arc<dyn RoleHandle> {
-        store.backend.role(&self.stem, &self.role)
+    fn at(&self, store: &Store) -> RoleParts {
+        store.parts_at(&self.stem, self.role.clone())
     }
 
     fn come_home(&self) -> Result<bool, Error> {
@@ -85,47 +115,13 @@ impl Moving {
         Ok(self.is_home.load(SeqCst))
     }
 
-    fn now(&self) -> Result<Arc<dyn RoleHandle>, Error> {
+    fn now(&self) -> Result<&Store, Error> {
         match self.come_home() {
-            Ok(true) => Ok(self.at(&self.stores.home)),
+            Ok(true) => Ok(&self.stores.home),
             // Damage is mended where it is.
-            Ok(false) | Err(Error::Unjudgeable { .. }) => Ok(self.at(&self.stores.earlier)),
+            Ok(false) | Err(Error::Unjudgeable { .. }) => Ok(&self.stores.earlier),
             Err(error) => Err(error),
         }
-    }
-}
-
-impl RoleHandle for Moving {
-    fn record(&self, slot: u16) -> Arc<dyn RecordHandle> {
-        Arc::new(MovingRecord(self.clone(), slot))
-    }
-
-    fn get(&self, part: Part) -> Result<Option<Document>, Error> {
-        self.now()?.get(part)
-    }
-
-    fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error> {
-        self.now()?.put(part, bytes, seen)
-    }
-
-    fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
-        self.now()?.remove(part, seen)
-    }
-
-    fn erase(&self, part: Part, word: Option<&str>) -> Result<(), Error> {
-        self.now()?.erase(part, word)
-    }
-
-    fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error> {
-        self.now()?.remove_record(slot, seen)
-    }
-
-    fn remove_debris(&self) {
-        self.at(&self.stores.home).remove_debris();
-    }
-
-    fn tickets(&self) -> Option<Box<dyn Tickets>> {
-        self.at(&self.stores.home).tickets()
     }
 }
 
@@ -134,7 +130,7 @@ struct MovingRecord(Moving, u16);
 
 impl MovingRecord {
     fn now(&self) -> Result<Arc<dyn RecordHandle>, Error> {
-        Ok(self.0.now()?.record(self.1))
+        Ok(self.0.at(self.0.now()?).record(self.1))
     }
 }
 
@@ -149,16 +145,8 @@ impl RecordHandle for MovingRecord {
         self.0.at(store).record(self.1).describe()
     }
 
-    fn read(&self) -> Result<Reading, Error> {
-        self.now()?.read()
-    }
-
-    fn read_fresh(&self) -> Result<Reading, Error> {
-        self.now()?.read_fresh()
-    }
-
-    fn read_settled(&self, tenure: &Record) -> Result<Reading, Error> {
-        self.now()?.read_settled(tenure)
+    fn look(&self, care: Care<'_>) -> Result<Reading, Error> {
+        self.now()?.look(care)
     }
 
     fn age(&self, seen: &Reading) -> Result<Option<Duration>, Error> {
@@ -182,6 +170,10 @@ impl RecordHandle for MovingRecord {
         self.now()?.keep_copy(seen)
     }
 
+    fn remove(&self, seen: &Reading) -> Result<bool, Error> {
+        self.now()?.remove(seen)
+    }
+
     fn write(&self, tenure: &Record, target: &Path, content: &mut dyn Read) -> Result<(), Error> {
         self.now()?.write(tenure, target, content)
     }
@@ -199,18 +191,22 @@ impl ClaimAttempt for MovingAttempt {
         &mut self,
         seen: &Reading,
         record: &Record,
+        conditions: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
         let MovingRecord(role, slot) = &*self.record;
         if role.come_home()? {
-            return self.at_home.replace(seen, record);
+            return self.at_home.replace(seen, record, conditions);
         }
         // Only a vanished tenure is ended there, so that the next look brings the role in.
         if seen.content != Content::Absent && seen.record().is_none_or(|it| !it.released) {
             let earlier = role.at(&role.stores.earlier);
-            if let Some(mut held) = earlier.record(*slot).attempt(true).replace(seen, record)? {
+            if let Some(mut held) = earlier
+                .record(*slot)
+                .attempt(true)
+                .replace(seen, record, conditions)?
+            {
                 let vanished = seen.record().and_then(Tenure::ended);
-                let parts = role.stores.earlier.parts_at(&role.stem, role.role.clone());
-                vanished.inspect(|tenure| parts.add_to_history(tenure));
+                vanished.inspect(|tenure| earlier.add_to_history(tenure));
                 held.release(record.started_at, Report::UNUSED)?;
             }
             return Ok(None);
@@ -222,8 +218,8 @@ impl ClaimAttempt for MovingAttempt {
         )))
     }
 
-    fn came_first(&mut self) -> Option<Reading> {
-        self.at_home.came_first()
+    fn overheard(&mut self) -> Option<Reading> {
+        self.at_home.overheard()
     }
 
     fn has_ended(&mut self, holder: &Record, seen: &Reading) -> bool {

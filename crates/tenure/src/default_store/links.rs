@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error};
 use crate::store::directory::ROLE_PREFIX;
+use crate::sys::user_files::{link_directory, owner_of_directory};
 
 /// In the default store. 13975cc made the first of them too.
 const TO_EARLIER: &str = ".other-default-store";
@@ -23,14 +23,8 @@ fn links_in(home: &Path) -> impl Iterator<Item = PathBuf> {
 /// Where `link` leads, if that is another store of the same owner. Root may run with a user's
 /// variables or in a user's store, and must move nobody else's files for that.
 fn other_store(link: &Path, from: &Path) -> Option<PathBuf> {
-    let owner = |path: &Path| {
-        path.metadata()
-            .ok()
-            .filter(|it| it.is_dir())
-            .map(|it| it.uid())
-    };
     let target = link.canonicalize().ok()?;
-    (target != from && owner(&target)? == owner(from)?).then_some(target)
+    (target != from && owner_of_directory(&target)? == owner_of_directory(from)?).then_some(target)
 }
 
 /// The earlier stores that `home` knows of.
@@ -51,7 +45,7 @@ pub(super) fn tell_of(home: &Path, earlier: &Path) -> Result<(), Error> {
         return Ok(());
     };
     for link in links_in(home) {
-        match symlink(&earlier, &link) {
+        match link_directory(&earlier, &link) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             made => return made.context("make", &link),
         }
@@ -62,25 +56,16 @@ pub(super) fn tell_of(home: &Path, earlier: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether the default store is, or would be made, on another file system than the earlier one.
-pub(super) fn is_on_another_device(earlier: &Path, home: &Path) -> bool {
-    let device = |path: &Path| {
-        path.ancestors()
-            .find_map(|it| Some(it.metadata().ok()?.dev()))
-    };
-    device(earlier) != device(home)
-}
-
 /// Makes a default store that does not exist yet a link to the earlier one.
 pub(super) fn share(home: &Path, earlier: &Path) {
     if let Some(earlier) = home.parent().and_then(|above| other_store(earlier, above)) {
-        let _ = symlink(earlier, home);
+        let _ = link_directory(earlier, home);
     }
 }
 
 /// Sends those who name the earlier store to the default one.
 pub(super) fn forward(earlier: &Path, home: &Path) {
-    let _ = symlink(home, earlier.join(TO_DEFAULT));
+    let _ = link_directory(home, earlier.join(TO_DEFAULT));
 }
 
 /// Keeps an earlier store from being [retired](retire), unless it has been already. Its path would
@@ -119,7 +104,7 @@ pub(super) fn retire(earlier: &Path, home: &Path) {
     if is_empty {
         let _ = fs::remove_file(earlier.join(TO_DEFAULT));
         match fs::remove_dir(earlier) {
-            Ok(()) => drop(symlink(home, earlier)),
+            Ok(()) => drop(link_directory(home, earlier)),
             Err(_) => forward(earlier, home),
         }
     }

@@ -6,84 +6,69 @@ mod both;
 mod links;
 mod moving;
 
-use std::ffi::OsStr;
-use std::fs::{DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{Access, Mode, OFlags, access, mkdirat, openat};
-use rustix::io::Errno;
-use uzers::os::unix::UserExt;
-
 use crate::error::Error;
+use crate::error::advice::Advice;
 use crate::operate::survey::Survey;
 use crate::store::{Store, floor};
+use crate::sys::user_files::{device_of, is_writable, make_private, own_home};
 
 const ADVICE: &str =
-    "Name a store with --store or TENURE_STORE, or set HOME to a directory of your own";
+    "Name a store with {store} or TENURE_STORE, or set HOME to a directory of your own";
 
-impl Store {
-    /// Opens this user's own store, making it on first use: `~/.local/state/tenure`, or
-    /// `$XDG_STATE_HOME/tenure` where that cannot be written. Other users and containers do not see it.
-    ///
-    /// What root makes in another user's directory, as under `sudo -E`, belongs to that user.
-    ///
-    /// ```no_run
-    /// let store = tenure::Store::user_default()?;
-    /// # Ok::<(), tenure::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] if there is no home directory, [`Error::Io`] if the store cannot be made.
-    pub fn user_default() -> Result<Self, Error> {
-        let [home, xdg] = places();
-        let made = |path: &Path| {
-            make(path).map_err(|cause| {
-                let cause = io::Error::new(cause.kind(), format!("{cause}. {ADVICE}"));
-                Error::io("make the default store", path, cause)
-            })?;
-            Self::directory(path)
-        };
-        let path = path()?;
-        let xdg = xdg.filter(|it| home.as_ref() == Some(&path) && it.is_dir());
-        let is_real_home = xdg.as_ref().is_none_or(|it| !is_under_another_home(it));
-        if let Some(xdg) = &xdg
-            && (!is_real_home || links::is_on_another_device(xdg, &path))
-        {
-            // A scratch home or a container's may vanish, so the store stays where it is.
-            path.parent().map(make);
-            links::share(&path, xdg);
-        }
-        let store = made(&path)?;
-        if let Some((path, xdg)) = store.path().zip(xdg).filter(|_| is_real_home) {
-            links::tell_of(path, &xdg)?;
-        }
-        store.with_earlier_defaults()
+pub(crate) fn user_default() -> Result<Store, Error> {
+    let [home, xdg] = places();
+    let made = |path: &Path| {
+        make_private(path).map_err(|cause| {
+            let cause = io::Error::new(
+                cause.kind(),
+                Advice::default().text(format!("{cause}. ")).and(ADVICE),
+            );
+            Error::io("make the default store", path, cause)
+        })?;
+        Store::directory(path)
+    };
+    let path = path()?;
+    let xdg = xdg.filter(|it| home.as_ref() == Some(&path) && it.is_dir());
+    let is_real_home = xdg.as_ref().is_none_or(|it| !is_under_another_home(it));
+    if let Some(xdg) = &xdg
+        && (!is_real_home || device_of(xdg) != device_of(&path))
+    {
+        // A scratch home or a container's may vanish, so the store stays where it is.
+        path.parent().map(make_private);
+        links::share(&path, xdg);
     }
+    let store = made(&path)?;
+    if let Some((path, xdg)) = store.path().zip(xdg).filter(|_| is_real_home) {
+        links::tell_of(path, &xdg)?;
+    }
+    with_earlier_defaults(store)
+}
 
-    /// The default store if this is that or an earlier one, with the roles that can be brought in.
-    pub(crate) fn with_earlier_defaults(self) -> Result<Self, Error> {
-        let Some(own) = self.path() else {
-            return Ok(self);
-        };
-        let home = links::successor(own).map_or(Ok(self), Self::directory)?;
-        let (path, mut store) = (PathBuf::from(home.location()), home.clone());
-        for place in links::earlier(&path) {
-            if bring_in_all(&place, &home)? {
-                links::retire(&place, &path);
-            }
-            if let Some(pin) = links::pin(&place) {
-                store.backend = Arc::new(both::Both {
-                    home: store.clone(),
-                    earlier: Self::directory(&place)?,
-                    _pin: Arc::new(pin),
-                });
-            }
+/// The default store if this is that or an earlier one, with the roles that can be brought in.
+pub(crate) fn with_earlier_defaults(store: Store) -> Result<Store, Error> {
+    let Some(own) = store.path() else {
+        return Ok(store);
+    };
+    let home = links::successor(own).map_or(Ok(store), Store::directory)?;
+    let (path, mut store) = (PathBuf::from(home.location()), home.clone());
+    for place in links::earlier(&path) {
+        if bring_in_all(&place, &home)? {
+            links::retire(&place, &path);
         }
-        Ok(store)
+        if let Some(pin) = links::pin(&place) {
+            store.backend = Arc::new(both::Both {
+                home: store.clone(),
+                earlier: Store::directory(&place)?,
+                _pin: Arc::new(pin),
+                in_use: Arc::default(),
+            });
+        }
     }
+    Ok(store)
 }
 
 /// Says whether no role is left at that place.
@@ -114,10 +99,9 @@ fn places() -> [Option<PathBuf>; 2] {
 
 /// Whether the path is in this user's own home directory, while `HOME` names another.
 fn is_under_another_home(path: &Path) -> bool {
-    let user = uzers::get_user_by_uid(rustix::process::geteuid().as_raw());
     let real = |path: &Path| path.canonicalize().ok();
-    let own = user
-        .and_then(|it| real(it.home_dir()))
+    let own = own_home()
+        .and_then(|it| real(&it))
         .filter(|it| it.parent().is_some());
     let is_inside = |path: Option<PathBuf>| {
         path.zip(own.as_ref())
@@ -132,9 +116,7 @@ pub fn path() -> Result<PathBuf, Error> {
     match places() {
         [Some(home), xdg] if xdg.is_none() || is_writable(&home) => Ok(home),
         [_, xdg] => xdg.ok_or_else(|| {
-            Error::invalid(format!(
-                "there is no home directory for the default store. {ADVICE}"
-            ))
+            Error::advising("there is no home directory for the default store. ", ADVICE)
         }),
     }
 }
@@ -143,48 +125,4 @@ pub fn path() -> Result<PathBuf, Error> {
 pub fn exists() -> bool {
     let mut places = places().into_iter().flatten();
     places.any(|place| !matches!(place.try_exists(), Ok(false)))
-}
-
-/// Only what lasts counts, since a passing fault must not lead to a second store.
-fn is_writable(store: &Path) -> bool {
-    let mut answers = store
-        .ancestors()
-        .map(|it| access(it, Access::WRITE_OK | Access::EXEC_OK));
-    let answer = answers.find(|it| *it != Err(Errno::NOENT));
-    !matches!(
-        answer,
-        Some(Err(Errno::ACCESS
-            | Errno::PERM
-            | Errno::ROFS
-            | Errno::NOTDIR))
-    )
-}
-
-fn make(path: &Path) -> io::Result<()> {
-    if !rustix::process::geteuid().is_root() {
-        return DirBuilder::new().recursive(true).mode(0o700).create(path);
-    }
-    let existing = path.ancestors().find(|it| it.is_dir()).unwrap_or(path);
-    let missing = path.iter().skip(existing.iter().count());
-    let mut parent = File::open(existing)?;
-    for name in missing {
-        parent = make_for_owner_of(&parent, name)?;
-    }
-    Ok(())
-}
-
-/// Works through descriptors and follows no link, since that owner can change what the path means.
-fn make_for_owner_of(parent: &File, name: &OsStr) -> io::Result<File> {
-    let is_new = match mkdirat(parent, name, Mode::RWXU) {
-        Err(Errno::EXIST) => false,
-        made => made.map(|()| true)?,
-    };
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let directory = File::from(openat(parent, name, flags, Mode::empty())?);
-    let above = parent.metadata()?;
-    if is_new && above.uid() != 0 {
-        // A share that maps root to another user, or has no owners, refuses and is usable all the same.
-        let _ = fchown(&directory, Some(above.uid()), Some(above.gid()));
-    }
-    Ok(directory)
 }

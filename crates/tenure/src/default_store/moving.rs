@@ -34,13 +34,13 @@ pub(super) fn bring_in(survey: &mut Survey, earlier: &Store, home: &Store) -> Re
             return Ok(true);
         }
         copy_and_remove(survey, earlier, home)?;
-        *survey = Survey::of_stem(earlier, &survey.stem, &survey.parts.role)?;
+        *survey = Survey::of_stem(earlier, &survey.parts.stem, &survey.parts.role)?;
     }
     Ok(false)
 }
 
 fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<(), Error> {
-    let parts = home.parts_at(&survey.stem, survey.parts.role.clone());
+    let parts = home.parts_at(&survey.parts.stem, survey.parts.role.clone());
     let documents = survey.documents()?;
     for (part, document) in &documents {
         add(&parts, *part, &survey.parts, document)?;
@@ -58,10 +58,10 @@ fn copy_and_remove(survey: &Survey, earlier: &Store, home: &Store) -> Result<(),
 /// Moves what the role has in the default store to the earlier one, in which it is read while it
 /// stays there. It all comes back with the role.
 pub(super) fn gather(staying: &Survey, home: &Store) -> Result<(), Error> {
-    let at_home = Survey::of_stem(home, &staying.stem, &staying.parts.role)?;
+    let at_home = Survey::of_stem(home, &staying.parts.stem, &staying.parts.role)?;
     for (part, document) in at_home.documents()? {
         add(&staying.parts, part, &at_home.parts, &document)?;
-        at_home.parts.handle.remove(part, &document)?;
+        at_home.parts.remove(part, &document)?;
     }
     Ok(())
 }
@@ -81,7 +81,7 @@ fn is_over(found: &SlotReading) -> bool {
 /// have moved it, and what an operator has undone after that must not come back.
 fn add(to: &RoleParts, part: Part, from: &RoleParts, document: &Document) -> Result<(), Error> {
     let (bytes, now) = (&document.bytes[..], to.environment.clock.wall());
-    let is_current = || Ok(from.handle.get(part)?.as_ref() == Some(document));
+    let is_current = || Ok(from.get(part)?.as_ref() == Some(document));
     if let Part::Keys | Part::OlderKeys(_) = part {
         let keys = from.keys_in(part, Some(bytes))?.forget(None);
         return to.add_keys(part, &keys, is_current);
@@ -115,7 +115,7 @@ fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error>
         witness: None,
         ..record.clone()
     };
-    let handle = home.handle.record(slot);
+    let handle = home.record(slot);
     let mut attempt = handle.clone().attempt(false);
     for _ in 0..MAX_RACES {
         let (seen, now) = (handle.read()?, home.environment.clock.wall());
@@ -125,7 +125,7 @@ fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error>
             break;
         }
         (own.and_then(Tenure::ended)).inspect(|tenure| home.add_to_history(tenure));
-        if let Some(mut held) = attempt.replace(&found.seen, &copy)? {
+        if let Some(mut held) = attempt.replace(&found.seen, &copy, Default::default())? {
             let _ = held.release(copy.last_pulse, copy.report);
             break;
         }

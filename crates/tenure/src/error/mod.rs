@@ -1,6 +1,6 @@
 //! Why something failed, and what to do about it.
 
-mod checked;
+pub(crate) mod advice;
 pub(crate) mod refusal;
 pub mod suggestion;
 
@@ -8,8 +8,10 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::error::advice::Advice;
 use crate::error::refusal::Refusal;
 use crate::record::role::Role;
+use crate::sys::errors;
 use crate::sys::text::Printable;
 
 /// Why a role was not acquired, is no longer held, or could not be looked at.
@@ -50,6 +52,8 @@ pub enum Error {
         replaceable: bool,
         /// What to do about it, which is safe to print.
         next_step: String,
+        #[doc(hidden)]
+        advice: Box<Advice>,
     },
 
     /// The tenure is over, for good.
@@ -96,6 +100,8 @@ pub enum Error {
     Invalid {
         /// What is wrong, and what is allowed.
         why: String,
+        #[doc(hidden)]
+        advice: Box<Advice>,
     },
 
     /// This kind of store cannot do what was asked.
@@ -155,7 +161,7 @@ impl Error {
 
     /// An [`Error::Invalid`].
     pub fn invalid(why: impl Into<String>) -> Self {
-        Self::Invalid { why: why.into() }
+        Self::advising(why.into(), "")
     }
 
     /// An [`Error::Unsupported`].
@@ -174,6 +180,48 @@ impl Error {
 }
 
 impl Error {
+    /// An [`Error::Invalid`] that ends in [`Advice`].
+    #[doc(hidden)]
+    pub fn advising(facts: impl fmt::Display, advice: &'static str) -> Self {
+        let advice = Box::new(Advice::of(advice));
+        let why = format!("{facts}{advice}");
+        Self::Invalid { why, advice }
+    }
+
+    /// The message, in its two parts.
+    #[doc(hidden)]
+    pub fn facts_and_advice(&self) -> (String, Advice) {
+        let advice = match self {
+            Self::Held(refusal) => Some(refusal.advice()),
+            Self::Invalid { advice, .. } | Self::Unjudgeable { advice, .. } => {
+                Some(*advice.clone())
+            }
+            Self::Io { cause, .. } => cause.get_ref().and_then(|it| it.downcast_ref()).cloned(),
+            _ => None,
+        };
+        let (message, advice) = (self.to_string(), advice.unwrap_or_default());
+        match message.strip_suffix(&advice.to_string()) {
+            Some(facts) => (facts.into(), advice),
+            // It was too long to show whole.
+            None => (message, Advice::default()),
+        }
+    }
+
+    pub(crate) fn unjudgeable(
+        record: String,
+        why: String,
+        replaceable: bool,
+        advice: Advice,
+    ) -> Self {
+        Self::Unjudgeable {
+            record,
+            why,
+            replaceable,
+            next_step: advice.to_string(),
+            advice: advice.into(),
+        }
+    }
+
     pub(crate) fn no_thread(cause: io::Error) -> Self {
         Self::unverified(format!(
             "no thread could be started to keep the role: {cause}"
@@ -182,26 +230,8 @@ impl Error {
 
     /// Whether it may well pass by itself, unlike a wrong path, permission or argument.
     pub(crate) fn is_passing(&self) -> bool {
-        use rustix::io::Errno as E;
-        let passing = [
-            E::NOSPC,
-            E::DQUOT,
-            E::IO,
-            E::STALE,
-            E::TIMEDOUT,
-            E::AGAIN,
-            E::BUSY,
-            E::INTR,
-            E::NOMEM,
-            E::NFILE,
-            E::NOTCONN,
-            E::HOSTDOWN,
-            E::HOSTUNREACH,
-        ];
         match self {
-            Self::Io { cause, .. } => {
-                E::from_io_error(cause).is_some_and(|it| passing.contains(&it))
-            }
+            Self::Io { cause, .. } => errors::is_passing(cause),
             other => matches!(other, Self::Unverified { .. }),
         }
     }

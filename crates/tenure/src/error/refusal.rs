@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::advice::Advice;
 use super::suggestion::{self, word};
 use crate::record::holder::Holder;
 use crate::record::holder::process;
@@ -92,6 +93,7 @@ pub(crate) enum Life {
 impl Refusal {
     /// Whether it will last until somebody acts, so that a job which skips its turn should still say
     /// so: the attempts are used up, or [leftovers](Holder::leftovers) have held the role for ten minutes.
+    #[doc(hidden)]
     pub fn needs_attention(&self) -> bool {
         let since = self.holder.leftovers.as_ref().map(|it| it.since);
         let kept = since.and_then(|since| self.at.duration_since(since).ok());
@@ -110,60 +112,59 @@ impl Refusal {
             || self.holder.entrypoint.as_ref() == Some(&self.requester.entrypoint)
     }
 
-    fn write_advice(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let command =
-            |verb, more: &[&str]| suggestion::command(verb, &self.role, more, self.store.as_ref());
-        match self.cause {
-            Cause::Held => {}
-            Cause::Queued => return f.write_str("Stand by behind it with --wait."),
-            Cause::Paused => {
-                let resume = command("resume", &[]);
-                return write!(f, "Stand by with --wait, or end the pause with {resume}.");
+    pub(crate) fn advice(&self) -> Advice {
+        let command = |verb, more: &[&str]| {
+            suggestion::command(verb, &self.role, more, self.store.as_ref()) + "."
+        };
+        let mut advice = Advice::default();
+        match (self.cause, self.life) {
+            (Cause::Queued, _) => return advice.and("Stand by behind it with {wait}."),
+            (Cause::Paused, _) => {
+                return advice
+                    .and("Stand by with {wait}, or end the pause with ")
+                    .text(command("resume", &[]));
             }
-            Cause::Attempts => {
+            (Cause::Attempts, _) => {
                 let forget = command("forget", &[&word(self.key.as_deref().unwrap_or_default())]);
-                return write!(
-                    f,
-                    "Allow more with --attempts, or start afresh with {forget}."
+                return advice
+                    .and("Allow more with {attempts}, or start afresh with ")
+                    .text(forget);
+            }
+            (_, Life::Beside) => {
+                return advice.and("Both run inside one tenure of the role, where they take turns. Stand by for it with {wait}.");
+            }
+            (_, Life::Encloses) => {
+                return Advice::to_join(
+                    "That run started this process, which would wait for it for ever. \
+                     Only a `tenure run` can join its tenure, and it must keep the TENURE_ variables, as `sudo -E` does.",
                 );
             }
-        }
-        if self.life == Life::Beside {
-            return f.write_str(
-                "Both run inside one tenure of the role, where they take turns. Stand by for it with --wait.",
-            );
-        }
-        if self.life == Life::Encloses {
-            return f.write_str(
-                "That run started this process, which would wait for it for ever. \
-                 Only a `tenure run` can join its tenure, and it must keep the TENURE_ variables, as `sudo -E` does.",
-            );
-        }
-        if self.life == Life::OutOfSight {
-            return f.write_str(
-                "Its process cannot be seen from here and it has no TTL, so its death cannot be shown. \
-                 If you are sure that it is gone, delete its record.",
-            );
-        }
-        if self.life == Life::Presumed {
-            if self.may_be_predecessor() {
-                f.write_str("This may be your own predecessor, if that crashed. ")?;
+            (_, Life::OutOfSight) => {
+                return advice.and(
+                    "Its process cannot be seen from here and it has no TTL, so its death cannot be shown. \
+                     If you are sure that it is gone, delete its record.",
+                );
             }
-            if let Some(frees_in) = self.frees_in {
-                let frees_in = Span(frees_in);
-                write!(f, "If it is dead, the role frees itself in {frees_in}.")?;
+            (_, Life::Presumed) => {
+                if self.may_be_predecessor() {
+                    advice = advice.and("This may be your own predecessor, if that crashed. ");
+                }
+                if let Some(frees_in) = self.frees_in.map(Span) {
+                    advice = advice.text(format!(
+                        "If it is dead, the role frees itself in {frees_in}."
+                    ));
+                }
+                advice = advice.and("\n");
             }
-            f.write_str("\n")?;
+            (_, Life::Shown) => {}
         }
         match (self.holder.ttl, self.holder.epoch) {
-            (Some(_), Some(_)) => write!(
-                f,
-                "Stand by for it with --wait, or ask it to step down with {}.",
-                command("stop", &[])
-            ),
+            (Some(_), Some(_)) => advice
+                .and("Stand by for it with {wait}, or ask it to step down with ")
+                .text(command("stop", &[])),
             // Only tenure writes epochs, and only tenure looks for requests to stop.
-            (Some(_), None) => f.write_str("Stand by for it with --wait, or end that program."),
-            (None, _) => f.write_str("Wait until it has finished, or end that process."),
+            (Some(_), None) => advice.and("Stand by for it with {wait}, or end that program."),
+            (None, _) => advice.and("Wait until it has finished, or end that process."),
         }
     }
 }
@@ -216,7 +217,7 @@ impl fmt::Display for Refusal {
         for hint in holder.hint.iter().chain(own_hint) {
             line(f, "hint", hint)?;
         }
-        self.write_advice(f)
+        self.advice().fmt(f)
     }
 }
 

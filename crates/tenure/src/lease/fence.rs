@@ -9,7 +9,7 @@ use crate::record::key::split_token;
 use crate::record::role::Role;
 use crate::record::{Liveness, Record};
 use crate::store::Store;
-use crate::store::interface::{Evidence, Reading, RecordHandle};
+use crate::store::interface::{Care, Evidence, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::{Clock, age};
 
@@ -45,25 +45,8 @@ struct Fenced {
     joined: bool,
 }
 
-impl Store {
-    /// Joins a tenure that another process holds and pulses, given its [token](crate::Lease::token).
-    /// This neither claims nor releases.
-    ///
-    /// ```
-    /// # use tenure::{Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
-    /// let lease = store.claim(&role).acquire()?;
-    /// let fence = store.fence(&role, lease.token())?; // as a child process would
-    /// fence.check()?;
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Lost`] if that tenure is not current.
-    pub fn fence(&self, role: &Role, token: &str) -> Result<Fence, Error> {
-        Fence::join(self.parts(role), token)
-    }
+pub(crate) fn fence(store: &Store, role: &Role, token: &str) -> Result<Fence, Error> {
+    Fence::join(store.parts(role), token)
 }
 
 impl Fence {
@@ -83,7 +66,7 @@ impl Fence {
     }
 
     fn join(parts: RoleParts, token: &str) -> Result<Self, Error> {
-        let (role, handle) = (&parts.role, parts.handle.record(split_token(token).0));
+        let (role, handle) = (&parts.role, parts.record(split_token(token).0));
         let reading = handle.read()?;
         Ok(Self(Arc::new(Fenced {
             record: living(&reading, role, token)?.clone(),
@@ -115,7 +98,7 @@ impl Fence {
             return tenure.state.permits(self.clock().elapsed());
         }
         // The pulse just read is verified only once no claim that missed it can land.
-        self.find(&tenure.handle.read_settled(&tenure.record)?)?;
+        self.find(&tenure.handle.look(Care::Settled(&tenure.record))?)?;
         match self.shows_overdue(&reading) {
             true => Err(tenure.state.overdue()),
             false => Ok(()),
@@ -169,11 +152,6 @@ impl Fence {
     /// over, or it has been released. It works with any async runtime.
     pub fn ended(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
         self.0.state.clone().when(|it| it.not_ended().err())
-    }
-
-    /// Blocks until [`Fence::ended`] would complete.
-    pub fn wait_until_ended(&self) -> Error {
-        self.0.state.wait_until(|it| it.not_ended().err())
     }
 
     pub(crate) fn parts(&self) -> &RoleParts {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::lease::keys::RETRY_SUCCESS;
+use crate::lease::policy::ending_of;
 use crate::lease::state::LeaseState;
 use crate::lease::stop::Stop;
 use crate::record::ending::{Ending, Mark, Report};
@@ -131,9 +132,9 @@ impl Lease {
         let (put_off, mut untold) = (self.put_off.take(), None);
         if !std::mem::replace(&mut self.is_tidy, true) {
             self.held.tidy();
-            // A holder that released its role has written its own history, unless it was of an earlier version.
+            // A holder that released its role has written its own history.
             let previous = self.predecessor.as_deref();
-            let previous = previous.filter(|it| !it.released || it.report.mark.is_none());
+            let previous = previous.filter(|it| !it.released);
             untold = previous.and_then(Tenure::ended);
         }
         let untold = untold.map(|tenure| (self.fence.parts().clone(), tenure));
@@ -294,14 +295,19 @@ impl Lease {
     /// As for [`Lease::release`], and [`Error::Lost`] if the tenure turns out to have been over
     /// already, so that the work may have overlapped a successor's.
     pub fn finish(mut self, ending: Ending, exit_code: Option<u8>) -> Result<(), Error> {
-        self.finish_once(ending, exit_code)
+        self.conclude(Some(ending), false, exit_code)
     }
 
-    pub(crate) fn finish_once(
+    /// Gives the role up, and records what [follows](ending_of) from all that is known of the work.
+    pub(crate) fn conclude(
         &mut self,
-        ending: Ending,
+        says: Option<Ending>,
+        was_told_to_stop: bool,
         exit_code: Option<u8>,
     ) -> Result<(), Error> {
+        let Some(ending) = ending_of(says, was_told_to_stop, self.has_succeeded) else {
+            return self.release_once();
+        };
         let is_ours = std::process::id() == self.pid;
         let recorded = if ending == Ending::Succeeded && is_ours {
             self.succeeded()
@@ -316,10 +322,7 @@ impl Lease {
     }
 
     pub(crate) fn release_once(&mut self) -> Result<(), Error> {
-        let mark = match self.has_succeeded {
-            true => Mark::Said(Ending::Succeeded),
-            false => Mark::Released,
-        };
+        let mark = ending_of(None, false, self.has_succeeded).map_or(Mark::Released, Mark::Said);
         match self.give_up(Report {
             mark: Some(mark),
             exit_code: None,

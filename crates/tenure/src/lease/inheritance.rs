@@ -54,7 +54,7 @@ impl Fence {
         let outer = inherited().filter(|(_, token)| token != self.token());
         let outer = Vec::from_iter(outer.map(|(role, token)| format!("{role}={token}")));
         variables.extend((!outer.is_empty()).then(|| (OUTER, outer.join(" ").into())));
-        variables.extend(store.backend.variables());
+        variables.extend(store.about.variables.0.clone());
         variables
     }
 }
@@ -70,59 +70,39 @@ impl Role {
     /// }
     /// # Ok::<(), tenure::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn may_be_inherited(&self) -> bool {
         inherited().any(|(outer, _)| outer == Stem::of(self))
     }
 }
 
-impl Store {
-    /// The tenure of `role` inside which this process was started, if it is still current in this
-    /// store. It is the one that a nested `tenure run` would join.
-    ///
-    /// The tenure of a `tenure run` passes only to the members of its process tree. Any other passes
-    /// to whoever has its [variables](Fence::variables).
-    ///
-    /// ```
-    /// # use tenure::{Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("backup")?);
-    /// match store.inherited_fence(&role)? {
-    ///     Some(fence) => fence.write(directory.path().join("state"), &b"done"[..])?,
-    ///     None => eprintln!("start this with `tenure run backup`"),
-    /// }
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If the store cannot say whether the tenure is current.
-    pub fn inherited_fence(&self, role: &Role) -> Result<Option<Fence>, Error> {
-        for (_, token) in inherited().filter(|(outer, _)| *outer == Stem::of(role)) {
-            match self.fence(role, &token) {
-                // An overdue holder may be gone, and a rival may claim at any moment.
-                Ok(fence) if !self.may_join(fence.record()) || fence.is_overdue()? => {}
-                Err(Error::Lost { .. }) => {}
-                // The token is another store's, so a claim may wait for this one.
-                Err(Error::Unverified { .. })
-                    if env::var_os(STORE).as_deref() != Some(self.location()) => {}
-                joined => return joined.map(Some),
-            }
+pub(crate) fn inherited_fence(store: &Store, role: &Role) -> Result<Option<Fence>, Error> {
+    for (_, token) in inherited().filter(|(outer, _)| *outer == Stem::of(role)) {
+        match store.fence(role, &token) {
+            // An overdue holder may be gone, and a rival may claim at any moment.
+            Ok(fence) if !may_join(store, fence.record()) || fence.is_overdue()? => {}
+            Err(Error::Lost { .. }) => {}
+            // The token is another store's, so a claim may wait for this one.
+            Err(Error::Unverified { .. })
+                if env::var_os(STORE).as_deref() != Some(store.location()) => {}
+            joined => return joined.map(Some),
         }
-        Ok(None)
     }
+    Ok(None)
+}
 
-    /// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
-    pub(crate) fn may_join(&self, record: &Record) -> bool {
-        let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
-            return true;
-        };
-        if TreeMark::Left.is_inherited(&record.token) {
-            return false;
-        }
-        // The socket speaks for members that cannot see their ancestors.
-        self.environment.processes.is_ancestor(record.pid, mark)
-            || tree_socket(&record.token).is_some_and(platform::has_socket)
-            || TreeMark::Orphan.is_inherited(&record.token)
+/// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
+pub(crate) fn may_join(store: &Store, record: &Record) -> bool {
+    let Some(mark) = record.process.as_ref().filter(|_| record.supervised) else {
+        return true;
+    };
+    if TreeMark::Left.is_inherited(&record.token) {
+        return false;
     }
+    // The socket speaks for members that cannot see their ancestors.
+    store.environment.processes.is_ancestor(record.pid, mark)
+        || tree_socket(&record.token).is_some_and(platform::has_socket)
+        || TreeMark::Orphan.is_inherited(&record.token)
 }
 
 /// The variable that says which socket the members of this tenure's tree inherit.

@@ -7,6 +7,7 @@ pub(crate) mod held;
 pub(crate) mod inheritance;
 mod keys;
 mod leftovers;
+pub(crate) mod policy;
 pub(crate) mod pulse_thread;
 pub(crate) mod pulsed;
 pub(crate) mod state;

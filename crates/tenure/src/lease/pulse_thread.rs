@@ -30,6 +30,7 @@ struct Shared {
 
 impl PulseThread {
     /// Starts to pulse, and shows `observer` each outcome. If no thread can be started, the lease comes back.
+    #[expect(clippy::result_large_err, reason = "it is called once in a tenure")]
     pub fn start(
         lease: Lease,
         observer: impl FnMut(&Lease, Pulse) + Send + 'static,

@@ -105,8 +105,10 @@ impl PulsedLease {
     /// # Errors
     /// The same.
     pub fn finish(self, ending: Ending, exit_code: Option<u8>) -> Result<(), Error> {
-        self.thread
-            .end_with(|lease| lease.finish_once(ending, exit_code), Ok(()))
+        self.thread.end_with(
+            |lease| lease.conclude(Some(ending), false, exit_code),
+            Ok(()),
+        )
     }
 
     /// Releases a role that nobody has worked under.

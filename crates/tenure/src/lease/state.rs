@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use event_listener::{Event, EventListener, Listener};
 
+use super::policy::Work;
 use crate::error::Error;
 use crate::record::role::Role;
 use crate::sys::wakeup::{Wakeup, locked};
@@ -28,6 +29,8 @@ struct Knowledge {
     asked_to_stop: bool,
     /// The deadline was seen to pass, and no pulse has been held since.
     is_overdue: bool,
+    /// Without it, the holder itself decides what a passed deadline means.
+    work: Option<Work>,
     wakeups: Vec<Wakeup>,
 }
 
@@ -42,6 +45,7 @@ impl LeaseState {
                 was_released: false,
                 asked_to_stop: false,
                 is_overdue: false,
+                work: None,
                 wakeups: Vec::new(),
             }),
             changed: Event::new(),
@@ -78,6 +82,15 @@ impl LeaseState {
             self.changed.notify(usize::MAX);
         }
         (!knowledge.is_overdue).then(|| knowledge.deadline - now)
+    }
+
+    pub(crate) fn work(&self) -> Option<Work> {
+        locked(&self.knowledge).work
+    }
+
+    pub(crate) fn set_work(&self, work: Work) {
+        locked(&self.knowledge).work = Some(work);
+        self.tell_of_change();
     }
 
     pub(crate) fn doubt(&self, why: &Error) {

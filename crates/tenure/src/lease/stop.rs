@@ -1,9 +1,7 @@
 use std::sync::{Arc, Mutex};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-
 use crate::error::Error;
+use crate::sys::termination;
 use crate::sys::wakeup::{Wakeup, locked};
 
 /// Asks a waiting claim to give up, or a daemon to stop. Clones share one request, which cannot be taken back.
@@ -41,11 +39,8 @@ impl Stop {
     /// [`Error::Unsupported`] if the process is out of threads or descriptors.
     pub fn on_termination() -> Result<Self, Error> {
         let stop = Self::new();
-        let (own, thread) = (stop.clone(), std::thread::Builder::new());
-        Signals::new([SIGINT, SIGTERM])
-            .and_then(|mut signals| {
-                thread.spawn(move || signals.forever().for_each(|_| own.request()))
-            })
+        let own = stop.clone();
+        termination::listen(move || own.request())
             .map_err(|why| Error::unsupported(format!("cannot listen for signals: {why}")))?;
         Ok(stop)
     }

@@ -1,7 +1,6 @@
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -59,7 +58,11 @@ fn open(log: &Path) -> io::Result<File> {
 
 fn end_torn_line(log: &mut File) -> io::Result<()> {
     let mut last = *b"\n";
-    log.read_at(&mut last, log.metadata()?.len().saturating_sub(1))?;
+    if log.metadata()?.len() > 0 {
+        log.seek(SeekFrom::End(-1))?;
+        log.read_exact(&mut last)?;
+        log.rewind()?;
+    }
     match &last {
         b"\n" => Ok(()),
         _ => log.write_all(b"\n"),

@@ -20,21 +20,16 @@ use crate::claim::judge::OnCorrupt;
 use crate::error::Error;
 use crate::record::Liveness;
 use crate::record::role::Role;
-use crate::store::Store;
-use crate::store::directory::Directory;
+use crate::store::directory;
 use crate::sys::environment::Environment;
 
 /// A claim on the file `name` that lasts as long as its process.
 fn process_lock(directory: &Path, name: &OsStr, role: &str) -> Result<Claim, Error> {
-    let (environment, role) = (Environment::default(), Role::new(role)?);
-    let directory = Directory::open(environment.clone(), directory)?;
-    let lock_file = directory.lock_file(&role, name);
-    let store = Store {
-        environment,
-        backend: std::sync::Arc::new(directory),
-    };
-    let mut claim = store.claim(&role).on_corrupt(OnCorrupt::Reclaim);
-    claim.lock_file = Some(lock_file);
+    let store = directory::open_lock(Environment::default(), directory, name)?;
+    let mut claim = store
+        .claim(&Role::new(role)?)
+        .on_corrupt(OnCorrupt::Reclaim);
+    claim.is_lock = true;
     claim.policy.liveness = Liveness::Process;
     Ok(claim)
 }

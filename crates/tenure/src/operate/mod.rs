@@ -1,8 +1,8 @@
 //! What an operator does to a role that others hold: look at it, stop it, pause it and mend it.
 
 pub mod doctor;
-mod forget;
-mod history;
+pub(crate) mod forget;
+pub(crate) mod history;
 pub(crate) mod pause;
 pub(crate) mod prune;
 pub(crate) mod repair;

@@ -19,50 +19,30 @@ pub struct PauseRequest {
     length: Option<Duration>,
 }
 
-impl Store {
-    /// Lets no new tenure of the role begin until it is [resumed](Store::resume). The holder works on.
-    ///
-    /// Once this and then [`Store::stop`] have returned, nobody works, whatever claims were under way.
-    ///
-    /// ```
-    /// # use tenure::{Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
-    /// store.pause(&role).reason("disk swap").send()?;
-    /// assert!(store.claim(&role).acquire().is_err());
-    /// store.resume(&role)?;
-    /// let lease = store.claim(&role).acquire()?;
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn pause(&self, role: &Role) -> PauseRequest {
-        PauseRequest {
-            claim: self.claim(role),
-            length: None,
-        }
+pub(crate) fn pause(store: &Store, role: &Role) -> PauseRequest {
+    PauseRequest {
+        claim: store.claim(role),
+        length: None,
     }
+}
 
-    /// Ends the role's pause, and gives it back if there was one.
-    ///
-    /// # Errors
-    /// If the store cannot be changed.
-    pub fn resume(&self, role: &Role) -> Result<Option<Pause>, Error> {
-        let (parts, mut ended) = (self.parts(role), None);
-        let resumed = PauseDocument {
-            role: role.to_string(),
-            paused: None,
-        };
-        let written = parts.update(Part::Pause, |document| {
-            let now = self.environment.clock.wall();
-            ended = ended.take().or_else(|| Pause::in_force(document?, now));
-            // Also one that has run out by our clock, since another's may be behind.
-            Ok(document.map(|_| parts.encode(&resumed)))
-        });
-        match written {
-            Err(error) if error.is_full_disk() => parts.handle.erase(Part::Pause, None)?,
-            written => written?,
-        }
-        Ok(ended)
+pub(crate) fn resume(store: &Store, role: &Role) -> Result<Option<Pause>, Error> {
+    let (parts, mut ended) = (store.parts(role), None);
+    let resumed = PauseDocument {
+        role: role.to_string(),
+        paused: None,
+    };
+    let written = parts.update(Part::Pause, |document| {
+        let now = store.environment.clock.wall();
+        ended = ended.take().or_else(|| Pause::in_force(document?, now));
+        // Also one that has run out by our clock, since another's may be behind.
+        Ok(document.map(|_| parts.encode(&resumed)))
+    });
+    match written {
+        Err(error) if error.is_full_disk() => parts.erase(Part::Pause, None)?,
+        written => written?,
     }
+    Ok(ended)
 }
 
 impl PauseRequest {

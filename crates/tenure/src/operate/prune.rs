@@ -8,7 +8,7 @@ use super::survey::{SlotReading, Survey};
 use crate::error::Error;
 use crate::record::key::Part;
 use crate::record::role::Role;
-use crate::store::interface::Content;
+use crate::store::interface::{Care, Content};
 use crate::store::{Store, floor};
 use crate::sys::clock::age;
 
@@ -25,28 +25,12 @@ pub struct PruneRequest {
     is_dry_run: bool,
 }
 
-impl Store {
-    /// Removes the roles that were released at least this long ago, with their histories. It spares
-    /// those that are held, stale, damaged, paused or waited for, and those that have keys.
-    ///
-    /// It is safe beside live claims, and a removed role's epochs go on growing whatever the clock says.
-    ///
-    /// ```
-    /// # use std::time::Duration;
-    /// # use tenure::{Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("bygone")?);
-    /// store.claim(&role).acquire()?.release()?;
-    /// assert_eq!(store.prune(Duration::ZERO).send()?, [role]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn prune(&self, older_than: Duration) -> PruneRequest {
-        PruneRequest {
-            store: self.clone(),
-            older_than,
-            forgets_keys: false,
-            is_dry_run: false,
-        }
+pub(crate) fn prune(store: &Store, older_than: Duration) -> PruneRequest {
+    PruneRequest {
+        store: store.clone(),
+        older_than,
+        forgets_keys: false,
+        is_dry_run: false,
     }
 }
 
@@ -84,7 +68,7 @@ impl PruneRequest {
             Err((error, mut removed)) if error.is_full_disk() => {
                 unused.retain(|it| removed.binary_search(&it.parts.role).is_err());
                 for survey in &unused {
-                    let _ = survey.parts.handle.erase(Part::History, None);
+                    let _ = survey.parts.erase(Part::History, None);
                 }
                 removed.extend(self.remove_all(&unused).map_err(|it| it.0)?);
                 Ok(removed)
@@ -146,7 +130,6 @@ impl PruneRequest {
         if self.is_dry_run {
             return Ok(true);
         }
-        let handle = &survey.parts.handle;
         let documents = match survey.documents() {
             Err(Error::Io { .. }) => return Ok(false),
             documents => documents?,
@@ -154,7 +137,7 @@ impl PruneRequest {
         // With no record to remove, nothing else would show a claim that has come since the survey.
         let has_record = |it: &SlotReading| it.slot == 0 && it.seen.content != Content::Absent;
         let is_claimed = !survey.records.iter().any(has_record)
-            && handle.record(0).read_fresh()?.content != Content::Absent;
+            && survey.parts.record(0).look(Care::Fresh)?.content != Content::Absent;
         if is_claimed || self.is_in_use(survey)? {
             return Ok(false);
         }

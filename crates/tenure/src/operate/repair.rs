@@ -23,74 +23,55 @@ pub enum Repair {
     Healthy(Box<Status>),
 }
 
-impl Store {
-    /// Watches a damaged record for `ttl` and, if it stays unchanged, keeps a copy and frees it. Give
-    /// the TTL that the role's holders use. `on_watch` is told how long the watch takes. Of several
-    /// slots, it repairs the first that is damaged.
-    ///
-    /// ```
-    /// # use std::time::Duration;
-    /// # use tenure::{Repair, Role, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
-    /// # std::fs::write(directory.path().join(".authority-lease-api"), "oops")?;
-    /// let repair = store.repair(&role, Duration::from_millis(100), |_| {})?;
-    /// assert!(matches!(repair, Repair::Replaced(_)));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Unjudgeable`] for what is never replaced, and [`Error::Unverified`] if the record changes.
-    pub fn repair(
-        &self,
-        role: &Role,
-        ttl: Duration,
-        on_watch: impl FnOnce(Duration),
-    ) -> Result<Repair, Error> {
-        let mut claim = self.claim(role).ttl(ttl)?.on_corrupt(OnCorrupt::Reclaim);
-        let survey = Survey::of_role(self, role)?;
-        // The role may have been named by its stem.
-        claim.lock_file = Some(survey.parts.handle.clone());
-        let damaged = survey
-            .records
-            .iter()
-            .find(|it| matches!(it.seen.content, Content::Unjudgeable(_)));
-        let slot = damaged.map_or(0, |it| it.slot);
-        let (handle, clock) = (survey.parts.handle.record(slot), &*self.environment.clock);
-        let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
-        let (mut copy, mut races) = (None, 0..MAX_RACES);
-        loop {
-            let (seen, now) = look(&*handle, clock, &mut watch)?;
-            let Content::Unjudgeable(damage) = &seen.content else {
-                let healthy = || Ok(Repair::Healthy(self.status(role)?.into()));
-                return copy.map_or_else(healthy, |copy| Ok(Repair::Replaced(copy)));
-            };
-            match judge(&seen, &watch, claim.policy, None, now) {
-                Verdict::Watch(_, left) => {
-                    on_watch.take().into_iter().for_each(|tell| tell(left));
-                    clock.sleep(left.min(claim.policy.liveness.pace().pulse()));
+pub(crate) fn repair(
+    store: &Store,
+    role: &Role,
+    ttl: Duration,
+    on_watch: impl FnOnce(Duration),
+) -> Result<Repair, Error> {
+    let mut claim = store.claim(role).ttl(ttl)?.on_corrupt(OnCorrupt::Reclaim);
+    let survey = Survey::of_role(store, role)?;
+    // The role may have been named by its stem.
+    claim.stem = Some(survey.parts.stem.clone());
+    let damaged = survey
+        .records
+        .iter()
+        .find(|it| matches!(it.seen.content, Content::Unjudgeable(_)));
+    let slot = damaged.map_or(0, |it| it.slot);
+    let (handle, clock) = (survey.parts.record(slot), &*store.environment.clock);
+    let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
+    let (mut copy, mut races) = (None, 0..MAX_RACES);
+    loop {
+        let (seen, now) = look(&*handle, clock, &mut watch)?;
+        let Content::Unjudgeable(damage) = &seen.content else {
+            let healthy = || Ok(Repair::Healthy(store.status(role)?.into()));
+            return copy.map_or_else(healthy, |copy| Ok(Repair::Replaced(copy)));
+        };
+        match judge(&seen, &watch, claim.policy, None, now) {
+            Verdict::Watch(_, left) => {
+                on_watch.take().into_iter().for_each(|tell| tell(left));
+                clock.sleep(left.min(claim.policy.liveness.pace().pulse()));
+            }
+            verdict @ Verdict::Claim(_) if races.next().is_some() => {
+                if copy.is_none() {
+                    copy = Some(handle.keep_copy(&seen)?);
                 }
-                verdict @ Verdict::Claim(_) if races.next().is_some() => {
-                    if copy.is_none() {
-                        copy = Some(handle.keep_copy(&seen)?);
-                    }
-                    vacate(
-                        &claim,
-                        &Judged {
-                            slot,
-                            seen,
-                            verdict,
-                            now,
-                        },
-                    )?;
-                }
-                _ if !damage.replaceable => return Err(survey.parts.refusing(damage, &*handle)),
-                _ => {
-                    return Err(Error::unverified(format!(
-                        "something still holds {}, or writes to it: end that first",
-                        handle.describe()
-                    )));
-                }
+                vacate(
+                    &claim,
+                    &Judged {
+                        slot,
+                        seen,
+                        verdict,
+                        now,
+                    },
+                )?;
+            }
+            _ if !damage.replaceable => return Err(survey.parts.refusing(damage, &*handle)),
+            _ => {
+                return Err(Error::unverified(format!(
+                    "something still holds {}, or writes to it: end that first",
+                    handle.describe()
+                )));
             }
         }
     }

@@ -82,58 +82,50 @@ impl fmt::Display for State {
     }
 }
 
-impl Store {
-    /// Looks at one role. This writes nothing.
-    ///
-    /// # Errors
-    /// If the store cannot be read. A record that cannot be understood is a [state](crate::State).
-    pub fn status(&self, role: &Role) -> Result<Status, Error> {
-        let survey = Survey::of_role(self, role)?;
-        Ok(Status::of_survey(&survey, survey.parts.pause()?))
-    }
+pub(crate) fn status(store: &Store, role: &Role) -> Result<Status, Error> {
+    let survey = Survey::of_role(store, role)?;
+    Ok(Status::of_survey(&survey, survey.parts.pause()?))
+}
 
-    /// Looks at every role that has a record or is paused, in the order of their names. This writes nothing.
-    ///
-    /// # Errors
-    /// If the store cannot be read.
-    pub fn statuses(&self) -> Result<Vec<Status>, Error> {
-        let mut statuses = Vec::new();
-        for survey in Survey::of_store(self)? {
-            let has_record = survey
-                .records
-                .iter()
-                .any(|it| it.seen.content != Content::Absent);
-            match survey
-                .has(Part::Pause)
-                .then(|| survey.parts.pause())
-                .transpose()
-            {
-                _ if survey.parts.role.is_nested() => {}
-                Ok(None | Some(None)) if !has_record => {}
-                Ok(paused) => statuses.push(Status::of_survey(&survey, paused.flatten())),
-                // One role that cannot be read must not hide the others. Nobody can claim it.
-                Err(why @ Error::Io { .. }) => {
-                    let mut status = Status::of_survey(&survey, None);
-                    if status.state != State::Held {
-                        (status.state, status.why) = (State::Unjudgeable, why.to_string());
-                        status.released_by = None;
-                    }
-                    statuses.push(status);
+pub(crate) fn statuses(store: &Store) -> Result<Vec<Status>, Error> {
+    let mut statuses = Vec::new();
+    for survey in Survey::of_store(store)? {
+        let has_record = survey
+            .records
+            .iter()
+            .any(|it| it.seen.content != Content::Absent);
+        match survey
+            .has(Part::Pause)
+            .then(|| survey.parts.pause())
+            .transpose()
+        {
+            _ if survey.parts.role.is_nested() => {}
+            Ok(None | Some(None)) if !has_record => {}
+            Ok(paused) => statuses.push(Status::of_survey(&survey, paused.flatten())),
+            // One role that cannot be read must not hide the others. Nobody can claim it.
+            Err(why @ Error::Io { .. }) => {
+                let mut status = Status::of_survey(&survey, None);
+                if status.state != State::Held {
+                    (status.state, status.why) = (State::Unjudgeable, why.to_string());
+                    status.released_by = None;
                 }
-                Err(error) => return Err(error),
+                statuses.push(status);
             }
+            Err(error) => return Err(error),
         }
-        Ok(statuses)
     }
+    Ok(statuses)
 }
 
 impl Status {
     /// That of a role that was never used, as in a default store that has not been made yet.
+    #[doc(hidden)]
     pub fn unused(role: &Role) -> Self {
         Self::of(role.clone(), &Reading::absent(), Timestamp::default())
     }
 
     /// Whether a holder runs in this container, or on this host outside of any.
+    #[doc(hidden)]
     pub fn is_held_here(&self) -> bool {
         let us = Environment::default().processes.identity();
         self.holders.iter().any(|it| {
@@ -147,6 +139,7 @@ impl Status {
     }
 
     /// The same, for a standby.
+    #[doc(hidden)]
     pub fn is_awaited_here(&self) -> bool {
         let us = Environment::default().processes.identity();
         self.standbys

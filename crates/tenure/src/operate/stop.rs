@@ -18,7 +18,7 @@ use crate::record::role::Role;
 use crate::record::ticket::{CHOSEN, Place};
 use crate::store::Store;
 use crate::store::backend::NewTicket;
-use crate::store::interface::{Content, Reading, RecordHandle};
+use crate::store::interface::{Care, Content, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::Clock;
 
@@ -56,27 +56,13 @@ pub enum Stopped {
     StillHolds,
 }
 
-impl Store {
-    /// Asks the role's holders to step down. A request names one tenure, so it never hits a successor.
-    ///
-    /// ```
-    /// # use tenure::{Role, Stopped, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
-    /// let lease = store.claim(&role).acquire()?.keep_pulsing()?;
-    /// std::thread::spawn(move || lease.events().next().map(|_| lease.release()));
-    /// let (holder, stopped) = &store.stop(&role).send()?[0];
-    /// assert_eq!(*stopped, Stopped::SteppedDown);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn stop(&self, role: &Role) -> StopRequest {
-        StopRequest {
-            claim: self.claim(role),
-            slot: None,
-            successor: None,
-            limit: Duration::MAX,
-            on_request: None,
-        }
+pub(crate) fn stop(store: &Store, role: &Role) -> StopRequest {
+    StopRequest {
+        claim: store.claim(role),
+        slot: None,
+        successor: None,
+        limit: Duration::MAX,
+        on_request: None,
     }
 }
 
@@ -116,10 +102,10 @@ impl StopRequest {
         // A share's listing can lack the newest slots, and those are taken in order.
         let last_listed = survey.records.last().map_or(0, |it| it.slot);
         for slot in self.slot.map_or(0..=MAX_SLOTS, |slot| slot..=slot) {
-            let handle = survey.parts.handle.record(slot);
+            let handle = survey.parts.record(slot);
             let listed = survey.records.iter().find(|it| it.slot == slot);
             let seen = match (self.claim.store.path(), listed) {
-                (Some(_), _) => handle.read_fresh()?,
+                (Some(_), _) => handle.look(Care::Fresh)?,
                 (None, Some(found)) => found.seen.clone(),
                 (None, None) => Reading::absent(),
             };
@@ -161,7 +147,7 @@ impl StopRequest {
     }
 
     fn await_ends(&self, parts: &RoleParts, tenures: &mut [Asked]) -> Result<(), Error> {
-        let (clock, pace) = (&*parts.environment.clock, self.claim.store.backend.pace());
+        let (clock, pace) = (&*parts.environment.clock, self.claim.store.about.pace);
         let (began, mut asked_at, mut poll) = (clock.awake(), clock.awake(), FIRST_POLL);
         loop {
             let is_late = clock.awake().saturating_sub(began) >= self.limit;
@@ -195,7 +181,7 @@ fn move_to_front(survey: &Survey, owner: &str, slot: u16) -> Result<(), Error> {
     };
     let found = named(|one, other| one == other)
         .or_else(|| named(|one, other| one.to_lowercase() == other.to_lowercase()));
-    let (Some((place, ticket)), Some(mut tickets)) = (found, survey.parts.handle.tickets()) else {
+    let (Some((place, ticket)), Some(mut tickets)) = (found, survey.parts.tickets()) else {
         return Err(Error::invalid(format!(
             "no standby has the owner '{owner}', so nobody was asked to stop: {} lists them",
             survey.parts.command("status", &[])

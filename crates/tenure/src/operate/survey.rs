@@ -18,7 +18,6 @@ use crate::store::interface::{Content, Evidence, Reading};
 use crate::store::parts::RoleParts;
 
 pub(crate) struct Survey {
-    pub(crate) stem: Stem,
     pub(crate) parts: RoleParts,
     /// By slot, beginning with slot 0 whether or not it has a record.
     pub(crate) records: Vec<SlotReading>,
@@ -50,7 +49,7 @@ impl Survey {
             store.parts_at(stem, role.clone()),
             store.environment.clock.wall(),
         );
-        let listed = match store.backend.list(Some(stem)) {
+        let listed = match parts.list() {
             // A directory that may be entered but not listed still shows its first slot.
             Err(Error::Io { cause, .. })
                 if cause.kind() == std::io::ErrorKind::PermissionDenied =>
@@ -59,7 +58,7 @@ impl Survey {
             }
             listed => listed?,
         };
-        Self::complete((stem, parts), listed, began, Err)
+        Self::complete(parts, listed, began, Err)
     }
 
     /// In the order of their names.
@@ -80,7 +79,7 @@ impl Survey {
         let mut surveys = Vec::new();
         for (stem, listed) in by_stem {
             let mut survey = Self::complete(
-                (&stem, store.parts_at(&stem, stem.role(None))),
+                store.parts_at(&stem, stem.role(None)),
                 listed,
                 began,
                 unreadable,
@@ -95,7 +94,7 @@ impl Survey {
     }
 
     fn complete(
-        (stem, parts): (&Stem, RoleParts),
+        parts: RoleParts,
         listed: Vec<Listed>,
         began: Timestamp,
         unreadable: fn(Error) -> Result<Reading, Error>,
@@ -109,13 +108,11 @@ impl Survey {
         }
         let mut records = Vec::new();
         for (slot, reading) in slots {
-            let seen =
-                reading.map_or_else(|| parts.handle.record(slot).read().or_else(unreadable), Ok)?;
+            let seen = reading.map_or_else(|| parts.record(slot).read().or_else(unreadable), Ok)?;
             let now = seen.moment(began, parts.environment.clock.wall());
             records.push(SlotReading { slot, seen, now });
         }
         Ok(Self {
-            stem: stem.clone(),
             parts,
             records,
             listed: names,
@@ -141,42 +138,40 @@ impl Survey {
         let is_document = |it: &Part| !matches!(it, Part::Record(_) | Part::Queue);
         let mut documents = Vec::new();
         for part in self.listed.iter().copied().filter(is_document) {
-            documents.extend(self.parts.handle.get(part)?.map(|it| (part, it)));
+            documents.extend(self.parts.get(part)?.map(|it| (part, it)));
         }
         Ok(documents)
     }
 
     /// Removes the role, unless a record has changed. Each document goes only if it is as it was.
     pub(crate) fn remove(&self, documents: &[(Part, Document)]) -> Result<bool, Error> {
-        let handle = &self.parts.handle;
+        let parts = &self.parts;
         let records = self.records.iter().rev();
         for found in records.filter(|it| it.seen.content != Content::Absent) {
-            if !handle.remove_record(found.slot, &found.seen)? {
+            if !parts.record(found.slot).remove(&found.seen)? {
                 return Ok(false);
             }
         }
         for (part, document) in documents {
-            handle.remove(*part, document)?;
+            parts.remove(*part, document)?;
         }
-        if let Some(mut tickets) = handle.tickets().filter(|_| self.has(Part::Queue)) {
+        if let Some(mut tickets) = parts.tickets().filter(|_| self.has(Part::Queue)) {
             // A standby that has come meanwhile writes its ticket again.
-            let _ = tickets
-                .names()
-                .and_then(|names| tickets.change(None, &names));
-            handle.remove_debris();
+            let names = tickets.list(false).unwrap_or_default().into_iter();
+            let _ = tickets.change(None, &Vec::from_iter(names.map(|it| it.name)));
+            // Where the whole queue is one key.
+            if let Ok(Some(queue)) = parts.get(Part::Queue) {
+                let _ = parts.remove(Part::Queue, &queue);
+            }
         }
         Ok(true)
     }
 
     /// The standbys that seem to live, in the order of service. The queue is advice, so it never fails.
     pub(crate) fn standbys(&self) -> Vec<(Place, Ticket)> {
-        let tickets = self
-            .parts
-            .handle
-            .tickets()
-            .filter(|_| self.has(Part::Queue));
+        let tickets = self.parts.tickets().filter(|_| self.has(Part::Queue));
         let stored = tickets
-            .and_then(|mut it| it.read_all().ok())
+            .and_then(|mut it| it.list(true).ok())
             .unwrap_or_default();
         let now = self.parts.environment.clock.wall();
         let holding = self.tenures().filter(|record| !record.released);

@@ -42,31 +42,15 @@ pub struct Watcher {
     looked: (u64, Duration),
 }
 
-impl Store {
-    /// Follows the changes of one role, or of all.
-    ///
-    /// ```
-    /// # use std::time::Duration;
-    /// # use tenure::{Role, State, Store};
-    /// # let directory = tempfile::tempdir()?;
-    /// # let (store, role) = (Store::directory(&directory)?, Role::new("api")?);
-    /// let mut watcher = store.watch(Some(&role));
-    /// assert_eq!(watcher.changes()?[0].state, State::Free);
-    /// let lease = store.claim(&role).acquire()?;
-    /// while !watcher.wait(Duration::from_millis(200)) {}
-    /// assert_eq!(watcher.changes()?[0].state, State::Held);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn watch(&self, role: Option<&Role>) -> Watcher {
-        Watcher {
-            store: self.clone(),
-            role: role.cloned(),
-            shown: BTreeMap::new(),
-            wakeup: Wakeup::default(),
-            thread: WatchThread::default(),
-            listening: Default::default(),
-            looked: (0, Duration::ZERO),
-        }
+pub(crate) fn watch(store: &Store, role: Option<&Role>) -> Watcher {
+    Watcher {
+        store: store.clone(),
+        role: role.cloned(),
+        shown: BTreeMap::new(),
+        wakeup: Wakeup::default(),
+        thread: WatchThread::default(),
+        listening: Default::default(),
+        looked: (0, Duration::ZERO),
     }
 }
 
@@ -117,14 +101,15 @@ impl Watcher {
         let (backend, stem) = (self.store.backend.clone(), self.role.as_ref().map(Stem::of));
         let (wakeup, owner, running) = (self.wakeup.clone(), self.thread.owner(), Arc::new(()));
         self.listening = Arc::downgrade(&running);
-        self.thread.post(&self.wakeup, move || {
-            let mut listening = None;
-            backend.watch(stem.as_ref(), WatchThread::LONGEST, &mut || {
-                listening.get_or_insert_with(|| running.clone());
-                wakeup.wake();
-                owner.strong_count() > 0
+        self.thread
+            .post(&self.store.environment, &self.wakeup, move || {
+                let mut listening = None;
+                backend.watch(stem.as_ref(), WatchThread::LONGEST, &mut || {
+                    listening.get_or_insert_with(|| running.clone());
+                    wakeup.wake();
+                    owner.strong_count() > 0
+                });
+                false
             });
-            false
-        });
     }
 }

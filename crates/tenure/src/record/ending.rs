@@ -28,7 +28,7 @@ pub enum Ending {
 /// What a release adds to a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    /// A holder that leaves one also adds its tenure to the history. Else its successor does.
+    /// How the tenure ended, if its holder said so.
     pub mark: Option<Mark>,
     /// The exit code of its command, if it had one.
     pub exit_code: Option<u8>,

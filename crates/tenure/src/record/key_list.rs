@@ -269,7 +269,7 @@ mod tests {
     use crate::record::zone::Zone;
 
     fn key(once: Once, entrypoint: &str) -> Key {
-        let role = Role::any("job").unwrap();
+        let role = Role::named("job").unwrap();
         once.key_in(&Zone::default(), &role, entrypoint).unwrap()
     }
 
@@ -289,7 +289,7 @@ mod tests {
     #[test]
     fn a_busy_period_pushes_out_only_periods_that_are_over() {
         let (mut list, monthly) = (KeyList::default(), period(2_592_000, 400_000, "a"));
-        let named = key(Once::checked("v1").unwrap(), "a");
+        let named = key(Once::key("v1").unwrap(), "a");
         list.succeed(&monthly);
         list.succeed(&named);
         for second in 400_000..402_000 {

@@ -2,6 +2,7 @@
 
 pub(crate) mod damage;
 mod decode;
+pub mod duration;
 mod encode;
 pub(crate) mod ending;
 pub(crate) mod history;

@@ -1,13 +1,16 @@
-//! Work that runs once, and its key. The public constructors of [`Once`] are in `error/checked.rs`.
+//! Work that runs once, and its key.
 
 use std::num::NonZeroU32;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::period::Period;
 use super::role::{Role, digest, is_printable_name};
 use super::zone::Zone;
+use crate::error::Error;
+use crate::sys::clock::{Clock, SystemClock};
 use crate::sys::text::Printable;
 
 /// So that a name and a period together are a key.
@@ -39,7 +42,12 @@ pub struct Once {
 }
 
 impl Once {
-    pub(crate) fn checked(key: &str) -> Result<Self, String> {
+    /// Names the work by a key of up to 200 bytes of printable text. Letter case matters, since keys
+    /// are often identifiers.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is empty, too long or has a control character.
+    pub fn key(key: &str) -> Result<Self, Error> {
         let key = key.trim();
         match is_printable_name(key) {
             true => Ok(Self {
@@ -48,10 +56,49 @@ impl Once {
                 zone: None,
                 attempts: None,
             }),
-            false => Err(format!(
+            false => Err(Error::invalid(format!(
                 "\"{}\" is not a key: use 1 to 200 bytes of printable text",
                 Printable(key)
-            )),
+            ))),
+        }
+    }
+
+    /// Takes the key from the [`Period`] in which this call is made, on the calendar of the role's
+    /// time zone. That is the local zone of the role's first caller, until one names a `zone`, such as
+    /// `Europe/Berlin`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a zone that this machine does not know, or an impossible period.
+    pub fn per(period: impl Into<Period>, zone: Option<&str>) -> Result<Self, Error> {
+        let unknown = |name| {
+            Error::invalid(format!(
+                "the time zone \"{name}\" is unknown here: write it like Europe/Berlin, and check that tzdata is installed"
+            ))
+        };
+        let named = |name| TimeZone::get(name).map_err(|_| unknown(name));
+        let zone = zone.map(str::trim).map(named).transpose()?;
+        let (period, now) = (period.into(), SystemClock.wall());
+        (period.around(now, &Zone::default())).map_err(Error::invalid)?;
+        Ok(Self::of_period(period, now, zone.as_ref().map(Zone::of)))
+    }
+
+    /// Gives a period a name of up to 150 bytes, which tells the jobs of one role apart.
+    ///
+    /// ```
+    /// # use tenure::{Once, Period};
+    /// let vacuum = Once::per(Period::Months(1), None)?.named("vacuum")?;
+    /// # Ok::<(), tenure::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Once::key`].
+    pub fn named(self, name: &str) -> Result<Self, Error> {
+        let Self { name, .. } = Self::key(name)?;
+        match self.period.is_some() && name.len() > MAX_NAME_OF_PERIOD_BYTES {
+            true => Err(Error::invalid(format!(
+                "a name that goes with a period is at most {MAX_NAME_OF_PERIOD_BYTES} bytes long: shorten it"
+            ))),
+            false => Ok(Self { name, ..self }),
         }
     }
 
@@ -61,16 +108,6 @@ impl Once {
             period: Some((period, at)),
             zone,
             attempts: None,
-        }
-    }
-
-    pub(crate) fn with_name(self, name: &str) -> Result<Self, String> {
-        let Self { name, .. } = Self::checked(name)?;
-        match self.period.is_some() && name.len() > MAX_NAME_OF_PERIOD_BYTES {
-            true => Err(format!(
-                "a name that goes with a period is at most {MAX_NAME_OF_PERIOD_BYTES} bytes long: shorten it"
-            )),
-            false => Ok(Self { name, ..self }),
         }
     }
 
@@ -126,6 +163,22 @@ impl Once {
         let length = self.period.map(|it| it.0.length()).unwrap_or_default();
         format!("{}{at}{start}/{length}", self.name)
     }
+}
+
+/// What the settings of the command and of each package ask for. A period's key is that of this moment.
+pub fn once_of(
+    key: Option<&str>,
+    period: Option<Period>,
+    zone: Option<&str>,
+    attempts: Option<NonZeroU32>,
+) -> Result<Option<Once>, Error> {
+    let once = match (key, period) {
+        (Some(key), None) => Once::key(key)?,
+        (Some(name), Some(period)) => Once::per(period, zone)?.named(name)?,
+        (None, Some(period)) => Once::per(period, zone)?,
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(Once { attempts, ..once }))
 }
 
 /// A [`Once`] as one caller of one role means it.
@@ -190,22 +243,22 @@ impl Key {
     }
 
     /// Why the success `key` may have been that of other work than this.
-    pub(crate) fn doubt(&self, role: &Role, key: &str, theirs: &Note) -> Option<String> {
+    pub(crate) fn doubt(&self, role: &Role, key: &str, theirs: &Note) -> Option<Error> {
         let spelled = |note: &Note| note.spelling.clone().unwrap_or_else(|| role.to_string());
         let (our_role, their_role) = (spelled(&self.note), spelled(theirs));
         if our_role != their_role {
-            return Some(format!(
+            return Some(Error::invalid(format!(
                 "the key '{key}' has succeeded for the role '{their_role}', and '{our_role}' is the same role, \
                  since letter case does not matter. If the work is the same, spell the role alike. \
                  If not, put what tells them apart into the key"
-            ));
+            )));
         }
         let (ours, theirs) = (self.note.entrypoint.as_ref()).zip(theirs.entrypoint.as_ref())?;
         (ours != theirs).then(|| {
-            format!(
-                "'{theirs}' has succeeded in role '{role}' for the period {key}, and this is '{ours}'. \
-                 If they are two jobs, give each a name of its own with --once. \
-                 If they are one, give both the same --entrypoint"
+            Error::advising(
+                format!("'{theirs}' has succeeded in role '{role}' for the period {key}, and this is '{ours}'. "),
+                "If they are two jobs, give each a name of its own with {once}. \
+                 If they are one, give both the same {entrypoint}",
             )
         })
     }

@@ -1,12 +1,15 @@
 //! Finds the period of the calendar in which a moment lies. There is no clock here.
 
 use std::ops::Range;
+use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::civil::{DateTime, date};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, Timestamp};
 
+use super::duration;
 use super::zone::Zone;
+use crate::error::Error;
 
 /// A Monday, so that periods of a week begin on one.
 const ORIGIN: DateTime = date(1970, 1, 5).at(0, 0, 0, 0);
@@ -18,6 +21,7 @@ const HOUR: SignedDuration = SignedDuration::from_hours(1);
 /// # use std::time::Duration;
 /// # use tenure::{Once, Period};
 /// let nightly = Once::per(Duration::from_secs(24 * 60 * 60), Some("UTC"))?;
+/// let often = Once::per("15m".parse::<Period>()?, None)?;
 /// let quarterly = Once::per(Period::Months(3), None)?;
 /// # Ok::<(), tenure::Error>(())
 /// ```
@@ -34,6 +38,44 @@ impl From<Duration> for Period {
     fn from(length: Duration) -> Self {
         Self::Every(length)
     }
+}
+
+/// Reads a period as the command does, such as `15m`, `3mo` or `daily`.
+impl FromStr for Period {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        period(text).map_err(|why| {
+            Error::invalid(format!(
+                "\"{}\" is not a period, such as 15m, day or 3mo ({why})",
+                text.trim()
+            ))
+        })
+    }
+}
+
+/// A duration, a number of months or years, or a word such as `day` or `daily`.
+fn period(text: &str) -> Result<Period, String> {
+    duration::refuse_capital_m(text)?;
+    let text = text.trim().to_lowercase();
+    let text = match text.trim_start_matches('@') {
+        "daily" => "1 day".into(),
+        word if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
+            format!("1 {}", word.trim_end_matches("ly"))
+        }
+        _ => text,
+    };
+    let months = text.parse::<Span>().ok().and_then(|span| {
+        let count = i32::from(span.get_years()) * 12 + span.get_months();
+        let is_whole = span.years(0).months(0).is_zero();
+        u16::try_from(count)
+            .ok()
+            .filter(|count| is_whole && *count > 0)
+    });
+    months.map_or_else(
+        || duration::positive(&text).map(Period::Every),
+        |count| Ok(Period::Months(count)),
+    )
 }
 
 impl Period {
@@ -166,6 +208,23 @@ mod tests {
                     .around(Timestamp::UNIX_EPOCH, &Zone::default())
                     .is_err()
             );
+        }
+    }
+
+    #[test]
+    fn ordinary_spellings_of_a_period_agree() {
+        for text in ["1d", "24h", " Day ", "daily", "@daily", "86400"] {
+            assert_eq!(
+                period(text),
+                Ok(Duration::from_secs(86_400).into()),
+                "{text}"
+            );
+        }
+        for text in ["1y", "12 months", "Yearly"] {
+            assert_eq!(period(text), Ok(Period::Months(12)), "{text}");
+        }
+        for text in ["", "0", "1 month 2 days", "often", "1M", " 3 M"] {
+            assert!(period(text).is_err(), "{text}");
         }
     }
 }

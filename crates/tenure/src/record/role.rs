@@ -1,12 +1,14 @@
-//! The names of roles. Their public constructors are in `error/checked.rs`.
+//! The names of roles.
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::error::Error;
 use crate::sys::text::Printable;
 
 const MAX_PLAIN_BYTES: usize = 63;
@@ -58,18 +60,26 @@ impl Hash for Spelling {
 }
 
 impl Role {
-    pub(crate) fn plain(name: &str) -> Result<Self, String> {
+    /// Checks a plain name: 1 to 63 ASCII letters, digits, `_` or `-`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is empty, too long or has other characters.
+    pub fn new(name: &str) -> Result<Self, Error> {
         let name = name.trim();
         match is_plain(name) {
-            true => Self::any(name),
-            false => Err(format!(
+            true => Self::named(name),
+            false => Err(Error::invalid(format!(
                 "\"{}\" is not a role: use 1 to {MAX_PLAIN_BYTES} ASCII letters, digits, '_' or '-'",
                 Printable(name)
-            )),
+            ))),
         }
     }
 
-    pub(crate) fn any(name: &str) -> Result<Self, String> {
+    /// Takes any printable text of up to 200 bytes, such as `deploy/prod` or `Büro 2`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is empty, too long or has a control character.
+    pub fn named(name: &str) -> Result<Self, Error> {
         // Keyboards differ in how they compose an accent, and a final sigma is a matter of case.
         let lower = name.trim().chars().flat_map(char::to_lowercase);
         let folded = String::from_iter(lower.map(|it| if it == 'ς' { 'σ' } else { it }).nfc());
@@ -78,17 +88,17 @@ impl Role {
                 let typed = Some(name.trim().nfc().collect()).filter(|it| *it != folded);
                 Ok(Self(folded, Spelling(typed)))
             }
-            false => Err(format!(
+            false => Err(Error::invalid(format!(
                 "\"{}\" is not a role: use 1 to {MAX_NAME_BYTES} bytes of printable text",
                 Printable(name.trim())
-            )),
+            ))),
         }
     }
 
     /// The role that a store keeps under `stem`, given the name that was found there, if any.
     /// Without its name, a role that is not plain goes by its stem.
     pub(crate) fn of_stem(stem: &str, name: Option<&str>) -> Self {
-        let named = name.and_then(|name| Self::any(name).ok());
+        let named = name.and_then(|name| Self::named(name).ok());
         let named = named.filter(|role| role.stem() == stem);
         named.unwrap_or_else(|| Self(stem.into(), Spelling::default()))
     }
@@ -156,6 +166,15 @@ fn is_plain(name: &str) -> bool {
     (1..=MAX_PLAIN_BYTES).contains(&name.len()) && name.bytes().all(allowed)
 }
 
+/// As [`Role::new`].
+impl FromStr for Role {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::new(name)
+    }
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
@@ -170,7 +189,7 @@ impl serde::Serialize for Role {
 
 impl<'de> serde::Deserialize<'de> for Role {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::any(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        Self::named(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
 
@@ -181,7 +200,7 @@ mod tests {
     use super::*;
 
     fn stem(name: &str) -> String {
-        Role::any(name).unwrap().stem()
+        Role::named(name).unwrap().stem()
     }
 
     #[test]
@@ -218,7 +237,7 @@ mod tests {
     #[test]
     fn what_a_terminal_acts_on_is_no_name() {
         for name in ["", " ", "a\nb", "\u{1b}[2J", "a\u{202e}b", &"a".repeat(201)] {
-            assert!(Role::any(name).is_err(), "{name:?}");
+            assert!(Role::named(name).is_err(), "{name:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use crate::error::Error;
 use crate::sys::text::Span;
 
 const MIN_TTL: Duration = Duration::from_millis(100);
@@ -27,7 +28,24 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Without a pulse, it has the usual one. The public constructors are in `error/checked.rs`.
+    /// Checks a TTL and a pulse interval.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the TTL is from 100 ms to 30 days, and the pulse from 1 ms to a
+    /// third of the TTL, so that one missed pulse does no harm.
+    pub fn new(ttl: Duration, pulse: Duration) -> Result<Self, Error> {
+        Self::checked(ttl, Some(pulse)).map_err(Error::invalid)
+    }
+
+    /// A TTL with its usual pulse: a twentieth of it, and at most 3 s.
+    ///
+    /// # Errors
+    /// As for [`Timing::new`].
+    pub fn from_ttl(ttl: Duration) -> Result<Self, Error> {
+        Self::checked(ttl, None).map_err(Error::invalid)
+    }
+
+    /// Without a pulse, it has the usual one.
     pub(crate) fn checked(ttl: Duration, pulse: Option<Duration>) -> Result<Self, String> {
         let pulse = pulse.unwrap_or((ttl / 20).min(DEFAULT_PULSE));
         let (ttl, pulse) = (whole_millis(ttl), whole_millis(pulse));

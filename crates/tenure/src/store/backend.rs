@@ -2,9 +2,8 @@
 //!
 //! Every call ends in bounded time. A store that cannot be reached answers [`Error::Unverified`].
 
-use std::ffi::{OsStr, OsString};
-use std::fmt::Debug;
-use std::path::Path;
+use std::ffi::OsString;
+use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,36 +15,80 @@ use crate::sys::wakeup::Wakeup;
 
 /// A kind of store.
 pub trait Backend: Debug + Send + Sync {
-    /// The path or URL that opens this store from anywhere. It never holds credentials.
-    fn location(&self) -> &OsStr;
+    /// The record of one slot. This does no I/O.
+    fn record(&self, name: RoleName<'_>, slot: u16) -> Arc<dyn RecordHandle>;
 
-    /// What a child process needs in its environment in order to open the location.
-    fn variables(&self) -> Vec<(&'static str, OsString)> {
-        Vec::new()
-    }
+    /// The queue, unless there is none. This does no I/O.
+    fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>>;
 
-    /// The directory, if that is what this store is.
-    fn path(&self) -> Option<&Path> {
+    /// A part that is neither a record nor the queue, as it is now: never from a cache that may be behind.
+    fn get(&self, name: RoleName<'_>, part: Part) -> Result<Option<Document>, Error>;
+
+    /// Replaces a part durably, or removes it, if it is still as it was `seen`, and says whether it was.
+    fn replace(
+        &self,
+        name: RoleName<'_>,
+        part: Part,
+        seen: Option<&Document>,
+        bytes: Option<&[u8]>,
+    ) -> Result<bool, Error>;
+
+    /// Adds to a history that exists and gives its new length, where that is cheaper than to replace
+    /// it. It need not survive a power cut. `is_alone` says that no other append is likely now.
+    fn append(&self, _name: RoleName<'_>, _line: &[u8], _is_alone: bool) -> Option<u64> {
         None
     }
+
+    /// For a store that is full: removes a part whatever it holds, or writes a `-` over the first letter of a word in it.
+    fn erase(&self, _name: RoleName<'_>, _part: Part, _word: Option<&str>) -> Result<(), Error> {
+        Err(Error::unsupported("this store cannot make room"))
+    }
+
+    /// The parts of one role, or of all, in any order.
+    fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error>;
+
+    /// Blocks for about `limit` at most. It calls `tell` once it is listening, and then whenever the
+    /// role (or any) may have changed, until that answers `false`. A store that cannot returns at once.
+    fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}
 
     /// Tries a fence that the server itself has, with a current tenure, and says whether it has one.
     fn try_fence(&self, _role: &Role, _token: &str) -> Result<bool, Error> {
         Ok(false)
     }
+}
 
+/// Whose parts are meant.
+#[derive(Clone, Copy, Debug)]
+pub struct RoleName<'a> {
+    /// What they are named after.
+    pub stem: &'a Stem,
+    /// The role, for messages.
+    pub role: &'a Role,
+}
+
+/// What is known of a store without asking it.
+#[derive(Clone, Debug)]
+pub struct About {
+    /// The path or URL that opens it from anywhere. It never holds credentials.
+    pub location: OsString,
+    /// Whether that is a path.
+    pub is_directory: bool,
+    /// What a child process needs in its environment in order to open the location.
+    pub variables: Variables,
     /// How often it may be asked.
-    fn pace(&self) -> Pace;
+    pub pace: Pace,
+}
 
-    /// The parts that are named after `stem`. The role is for messages. This does no I/O.
-    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle>;
+/// Environment variables, which may hold a password.
+#[derive(Clone, Default)]
+pub struct Variables(pub Vec<(&'static str, OsString)>);
 
-    /// The parts of one role, or of all, in any order.
-    fn list(&self, stem: Option<&Stem>) -> Result<Vec<Listed>, Error>;
-
-    /// Blocks for about `limit` at most. It calls `tell` once it is listening, and then whenever the
-    /// role (or any) may have changed, until that answers `false`. A store that cannot returns at once.
-    fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}
+impl Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list()
+            .entries(self.0.iter().map(|it| it.0))
+            .finish()
+    }
 }
 
 /// What asking a store costs, and what it can do.
@@ -53,10 +96,16 @@ pub trait Backend: Debug + Send + Sync {
 pub struct Pace {
     /// The longest time between two reads by a standby that nothing will wake.
     pub poll: Duration,
+    /// Being woken takes a thread for each slot, so more than this many are polled.
+    pub most_watched_slots: u16,
     /// Whether each request costs money.
     pub is_metered: bool,
     /// Whether the queue can be listed for little more than a record costs to read.
     pub lists_cheaply: bool,
+    /// Whether one listing reads the records of all slots.
+    pub lists_records: bool,
+    /// Whether each ticket that is read or written takes several round trips.
+    pub has_slow_tickets: bool,
     /// Whether the looks of a crowd take the time of the one whose turn it is.
     pub is_slowed_by_looks: bool,
     /// Whether a claim's own write can check the pause and the queue.
@@ -69,8 +118,11 @@ impl Pace {
     /// That of a directory.
     pub const DIRECTORY: Self = Self {
         poll: Duration::from_millis(250),
+        most_watched_slots: 32,
         is_metered: false,
         lists_cheaply: true,
+        lists_records: false,
+        has_slow_tickets: false,
         is_slowed_by_looks: true,
         checks_claim: false,
         may_land_below_floor: false,
@@ -78,8 +130,11 @@ impl Pace {
     /// That of most servers.
     pub const SERVER: Self = Self {
         poll: Duration::from_millis(1500),
+        most_watched_slots: 32,
         is_metered: false,
         lists_cheaply: false,
+        lists_records: false,
+        has_slow_tickets: false,
         is_slowed_by_looks: false,
         checks_claim: false,
         may_land_below_floor: true,
@@ -97,47 +152,6 @@ pub struct Listed {
     pub reading: Option<Reading>,
 }
 
-/// The parts of one role, for one user of them: a store may remember in it what that user has seen.
-pub trait RoleHandle: Debug + Send + Sync {
-    /// The record of one slot. This does no I/O.
-    fn record(&self, slot: u16) -> Arc<dyn RecordHandle>;
-
-    /// The records of the first `count` slots, where one request can read them all.
-    fn records(&self, _count: u16) -> Result<Option<Vec<Reading>>, Error> {
-        Ok(None)
-    }
-
-    /// A part that is neither a record nor the queue, as it is now: never from a cache that may be behind.
-    fn get(&self, part: Part) -> Result<Option<Document>, Error>;
-
-    /// Replaces a part, durably, if it is still as it was `seen`, and says whether it was.
-    fn put(&self, part: Part, bytes: &[u8], seen: Option<&Document>) -> Result<bool, Error>;
-
-    /// Adds to the end of a part that exists and gives its new length, where that is cheaper than
-    /// to replace it. It need not survive a power cut. `is_alone` says that no other append is likely now.
-    fn append(&self, _part: Part, _bytes: &[u8], _is_alone: bool) -> Option<u64> {
-        None
-    }
-
-    /// Removes a part if it is still as it was `seen`, and says whether it was.
-    fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error>;
-
-    /// For a store that is full: removes a part whatever it holds, or writes a `-` over the first letter of a word in it.
-    fn erase(&self, _part: Part, _word: Option<&str>) -> Result<(), Error> {
-        Err(Error::unsupported("this store cannot make room"))
-    }
-
-    /// Removes a slot's record if it is still as it was `seen`, and says whether it was. However late
-    /// this comes, it must not remove another.
-    fn remove_record(&self, slot: u16, seen: &Reading) -> Result<bool, Error>;
-
-    /// Removes what is left of a role that has no record and no standby.
-    fn remove_debris(&self) {}
-
-    /// The queue, unless there is none. This does no I/O.
-    fn tickets(&self) -> Option<Box<dyn Tickets>>;
-}
-
 /// A part, as it was read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Document {
@@ -150,16 +164,9 @@ pub struct Document {
 /// The tickets of one role. A name is ASCII letters, digits and `-`. A ticket is never changed, only
 /// replaced by one of another name. They are advice, so nothing here has to be atomic or durable.
 pub trait Tickets: Send {
-    /// Their names, in any order.
-    fn names(&mut self) -> Result<Vec<String>, Error>;
-
-    /// All of them, in any order.
-    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error>;
-
-    /// Whether each ticket that is read or written takes several round trips.
-    fn is_slow(&self) -> bool {
-        false
-    }
+    /// All of them, in any order. Only a claimant lists them without their content, and the store may
+    /// then tidy up.
+    fn list(&mut self, with_content: bool) -> Result<Vec<StoredTicket>, Error>;
 
     /// Adds one ticket, and then removes others, which may have gone already.
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error>;
@@ -193,4 +200,15 @@ pub struct StoredTicket {
     pub content: String,
     /// [`Evidence::Locked`] or [`Evidence::Dead`], where the store can see its standby.
     pub evidence: Evidence,
+}
+
+impl StoredTicket {
+    /// One of which the store knows nothing more.
+    pub fn new(name: String, content: String) -> Self {
+        Self {
+            name,
+            content,
+            evidence: Evidence::Unknown,
+        }
+    }
 }

@@ -4,7 +4,6 @@
 
 use std::fmt::Debug;
 use std::io::Read;
-use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +15,7 @@ use crate::record::Record;
 pub use crate::record::damage::Damage;
 use crate::record::ending::Report;
 use crate::record::role::Role;
+use crate::sys::fs::File;
 use crate::sys::wakeup::Wakeup;
 
 /// The place of one record.
@@ -24,17 +24,7 @@ pub trait RecordHandle: Debug + Send + Sync {
     fn describe(&self) -> String;
 
     /// What is there now. This changes nothing.
-    fn read(&self) -> Result<Reading, Error>;
-
-    /// The same, past any cache that could show a record which has been replaced.
-    fn read_fresh(&self) -> Result<Reading, Error> {
-        self.read()
-    }
-
-    /// Reads at a moment when no claim that was judged earlier can still land.
-    fn read_settled(&self, _tenure: &Record) -> Result<Reading, Error> {
-        self.read()
-    }
+    fn look(&self, care: Care<'_>) -> Result<Reading, Error>;
 
     /// For how long, at least, the handle has held what was `seen`, by the store's own clock. `None`
     /// if it has changed, or if the store cannot tell. This may make a file, and removes it again.
@@ -51,6 +41,10 @@ pub trait RecordHandle: Debug + Send + Sync {
     /// Sees to it that the damaged content that was `seen` outlives its replacement, and says where.
     fn keep_copy(&self, seen: &Reading) -> Result<String, Error>;
 
+    /// Removes the record if it is still as it was `seen`, and says whether it was. However late this
+    /// comes, it must not remove another.
+    fn remove(&self, seen: &Reading) -> Result<bool, Error>;
+
     /// Replaces `target` with `content`, in one step with checking that the tenure is current.
     fn write(
         &self,
@@ -65,6 +59,24 @@ pub trait RecordHandle: Debug + Send + Sync {
     }
 }
 
+impl dyn RecordHandle + '_ {
+    /// Looks with [`Care::Usual`].
+    pub fn read(&self) -> Result<Reading, Error> {
+        self.look(Care::Usual)
+    }
+}
+
+/// What a reading must be sure of. A server's every reading is sure of all this.
+#[derive(Clone, Copy, Debug)]
+pub enum Care<'a> {
+    /// Nothing more.
+    Usual,
+    /// No cache shows a record that has been replaced.
+    Fresh,
+    /// No claim that was judged before this tenure's last pulse can still land.
+    Settled(&'a Record),
+}
+
 /// One claimant's attempts on a handle. Dropping it clears away what it prepared.
 pub trait ClaimAttempt: Send {
     /// Publishes `record` if the handle still holds exactly what was `seen`. `None` means "read again".
@@ -74,10 +86,8 @@ pub trait ClaimAttempt: Send {
         &mut self,
         seen: &Reading,
         record: &Record,
+        conditions: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error>;
-
-    /// Adds conditions to each later `replace`, on a store that [checks claims](super::backend::Pace::checks_claim).
-    fn require(&mut self, _conditions: Conditions<'_>) {}
 
     /// Arranges for a wakeup when the role may have come free. Called before every wait.
     fn stand_by(&mut self, standby: &Standby<'_>) -> Wake;
@@ -88,19 +98,16 @@ pub trait ClaimAttempt: Send {
         false
     }
 
-    /// What the last `replace` found in the place of what was seen, given once.
-    fn came_first(&mut self) -> Option<Reading> {
-        None
-    }
-
-    /// The handle as a notification showed it, which spares a standby a read. It may be out of date.
+    /// A reading that came unasked, given once: a release of which a notification told, or what the
+    /// last `replace` found in the place of what was seen.
     fn overheard(&mut self) -> Option<Reading> {
         None
     }
 }
 
-/// What a store checks in a claim's own write, which spares the claimant reads.
-#[derive(Debug)]
+/// What a store that [checks claims](super::backend::Pace::checks_claim) checks in a claim's own write,
+/// which spares the claimant reads.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Conditions<'a> {
     /// The version that the role's pause must have, where the inner `None` is no pause.
     pub pause: Option<Option<&'a str>>,
@@ -159,15 +166,19 @@ pub trait HeldRecord: Debug + Send {
     /// Does what the claim put off for the sake of speed. A pulse or the release does it otherwise.
     fn tidy(&mut self) {}
 
-    /// The locked descriptor that shows rivals this holder if its record is deleted.
-    fn presence(&self) -> Option<BorrowedFd<'_>> {
-        None
+    /// The locked files that show rivals this holder.
+    fn locks(&self) -> Locks<'_> {
+        Locks::default()
     }
+}
 
-    /// The locked descriptor whose closing tells rivals that the holder has died.
-    fn witness(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
+/// The locked files of a holder.
+#[derive(Debug, Default)]
+pub struct Locks<'a> {
+    /// Its closing tells rivals that the holder has died.
+    pub witness: Option<&'a dyn File>,
+    /// It shows rivals the holder if its record is deleted.
+    pub presence: Option<&'a dyn File>,
 }
 
 /// What a held pulse learned.
@@ -209,6 +220,11 @@ impl Reading {
     /// The same, unless it is a placeholder, which says no more than a missing record does.
     pub(crate) fn tenure(&self) -> Option<&Record> {
         self.record().filter(|record| !record.is_placeholder())
+    }
+
+    /// Whether it shows a tenure that its holder has given up.
+    pub fn is_released(&self) -> bool {
+        self.tenure().is_some_and(|it| it.released)
     }
 
     /// The time of day to judge by, for a reading made between `began` and `ended`: the one nearest

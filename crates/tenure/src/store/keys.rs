@@ -11,9 +11,10 @@ use serde::de::DeserializeOwned;
 
 use super::parts::RoleParts;
 use crate::error::Error;
+use crate::error::advice::Advice;
 use crate::record::history::{self, Outcome, Tenure};
 use crate::record::json::{self, MAX_DOCUMENT_BYTES};
-use crate::record::key::{Part, Stem};
+use crate::record::key::Part;
 use crate::record::key_list::{Entry, KeyList, KeyState, shard_of};
 use crate::record::once::{Key, Once};
 use crate::record::role::digest;
@@ -48,14 +49,12 @@ impl RoleParts {
 
     /// A part that cannot be understood is an error: a guess would skip work, or run it again.
     fn decode<T: DeserializeOwned>(&self, part: Part, document: &[u8]) -> Result<T, Error> {
-        json::decode(document).map_err(|damage| Error::Unjudgeable {
-            record: self.name(part),
-            why: damage.why,
-            replaceable: false,
-            next_step: match part {
-                Part::Zone => "Name the role's time zone anew with --zone".into(),
-                _ => format!("{} empties it", self.command("forget", &["--all"])),
-            },
+        json::decode(document).map_err(|damage| {
+            let advice = match part {
+                Part::Zone => Advice::of("Name the role's time zone anew with {zone}"),
+                _ => Advice::default().text(self.command("forget", &["--all"]) + " empties it"),
+            };
+            Error::unjudgeable(self.name(part), damage.why, false, advice)
         })
     }
 
@@ -91,7 +90,7 @@ impl RoleParts {
         let mut found = key.in_utc();
         found.retain(|(text, _)| first.has_undated(text));
         if !found.is_empty() {
-            let current = self.handle.record(0).read()?.record().and_then(Tenure::of);
+            let current = self.record(0).read()?.record().and_then(Tenure::of);
             let past = history::merged(&self.read(Part::History)?.unwrap_or_default(), current);
             found.retain(|(text, start)| {
                 let tenures = past.iter().filter(|it| it.key.as_ref() == Some(text));
@@ -166,7 +165,7 @@ impl RoleParts {
         match key {
             Some(key) => further.extend([Part::OlderKeys(shard_of(key))]),
             None => {
-                let listed = self.backend.list(Some(&Stem::of(&self.role)))?;
+                let listed = self.list()?;
                 let parts = listed.iter().map(|it| it.part);
                 further.extend(parts.filter(|it| matches!(it, Part::OlderKeys(_))));
             }
@@ -200,9 +199,9 @@ impl RoleParts {
             Ok(writes.then(|| self.encode(&after)))
         });
         match (written, key) {
-            (Err(error), None) if error.is_full_disk() => self.handle.erase(part, None),
+            (Err(error), None) if error.is_full_disk() => self.erase(part, None),
             (Err(error), Some(key)) if error.is_full_disk() => {
-                self.handle.erase(part, Some(&digest(key)))?;
+                self.erase(part, Some(&digest(key)))?;
                 // A write that had found space may have brought it back.
                 let is_gone = self.keys(part)?.forget(Some(key)).is_empty();
                 is_gone.then_some(()).ok_or(error)

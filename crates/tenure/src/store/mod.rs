@@ -11,15 +11,11 @@ mod keys_tests;
 pub(crate) mod parts;
 pub(crate) mod prefix;
 
-use std::ffi::OsStr;
-use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::Error;
 use crate::record::key::Stem;
 use crate::record::role::Role;
-use crate::store::backend::Backend;
-use crate::store::directory::Directory;
+use crate::store::backend::{About, Backend};
 use crate::store::parts::RoleParts;
 use crate::sys::environment::Environment;
 
@@ -41,34 +37,18 @@ use crate::sys::environment::Environment;
 #[derive(Clone, Debug)]
 pub struct Store {
     pub(crate) environment: Environment,
+    pub(crate) about: Arc<About>,
     pub(crate) backend: Arc<dyn Backend>,
 }
 
+// The public methods are all in `store_methods.rs`.
 impl Store {
-    /// Opens a directory as a store. This writes nothing.
-    ///
-    /// # Errors
-    /// [`Error::Io`] unless the directory exists. It is never made: a typo or an unmounted volume
-    /// must not become a second store with a second holder.
-    pub fn directory(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::directory_in(Environment::default(), path.as_ref())
-    }
-
-    pub(crate) fn directory_in(environment: Environment, path: &Path) -> Result<Self, Error> {
-        Ok(Self {
-            backend: Arc::new(Directory::open(environment.clone(), path)?),
+    pub(crate) fn over(environment: Environment, about: About, backend: Arc<dyn Backend>) -> Self {
+        Self {
             environment,
-        })
-    }
-
-    /// The absolute path or the URL that names this store. It never holds credentials.
-    pub fn location(&self) -> &OsStr {
-        self.backend.location()
-    }
-
-    /// The directory, or `None` for a store on a server.
-    pub fn path(&self) -> Option<&Path> {
-        self.backend.path()
+            about: Arc::new(about),
+            backend,
+        }
     }
 
     pub(crate) fn parts(&self, role: &Role) -> RoleParts {
@@ -77,8 +57,9 @@ impl Store {
 
     pub(crate) fn parts_at(&self, stem: &Stem, role: Role) -> RoleParts {
         RoleParts {
-            handle: self.backend.role(stem, &role),
             role,
+            stem: stem.clone(),
+            about: self.about.clone(),
             environment: self.environment.clone(),
             backend: self.backend.clone(),
         }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::backend::{Backend, RoleHandle};
+use super::backend::{About, Backend, Document, Listed, RoleName, Tickets};
 use super::interface::RecordHandle;
+use crate::error::advice::Advice;
 use crate::error::{Error, suggestion};
 use crate::record::Record;
 use crate::record::damage::Damage;
@@ -24,15 +25,47 @@ const MAX_RACES: u32 = 16;
 #[derive(Clone, Debug)]
 pub(crate) struct RoleParts {
     pub(crate) role: Role,
-    pub(crate) handle: Arc<dyn RoleHandle>,
+    pub(crate) stem: Stem,
+    pub(crate) about: Arc<About>,
     pub(crate) environment: Environment,
-    pub(crate) backend: Arc<dyn Backend>,
+    pub(super) backend: Arc<dyn Backend>,
 }
 
 impl RoleParts {
+    fn whose(&self) -> RoleName<'_> {
+        RoleName {
+            stem: &self.stem,
+            role: &self.role,
+        }
+    }
+
+    pub(crate) fn record(&self, slot: u16) -> Arc<dyn RecordHandle> {
+        self.backend.record(self.whose(), slot)
+    }
+
+    pub(crate) fn tickets(&self) -> Option<Box<dyn Tickets>> {
+        self.backend.tickets(self.whose())
+    }
+
+    pub(crate) fn list(&self) -> Result<Vec<Listed>, Error> {
+        self.backend.list(Some(self.whose()))
+    }
+
+    pub(crate) fn get(&self, part: Part) -> Result<Option<Document>, Error> {
+        self.backend.get(self.whose(), part)
+    }
+
+    pub(crate) fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
+        self.backend.replace(self.whose(), part, Some(seen), None)
+    }
+
+    pub(crate) fn erase(&self, part: Part, word: Option<&str>) -> Result<(), Error> {
+        self.backend.erase(self.whose(), part, word)
+    }
+
     /// The content of a part, if it exists.
     pub(crate) fn read(&self, part: Part) -> Result<Option<Vec<u8>>, Error> {
-        Ok(self.handle.get(part)?.map(|document| document.bytes))
+        Ok(self.get(part)?.map(|document| document.bytes))
     }
 
     /// Replaces a part with what `change` makes of it, unless that is nothing. After a race it is asked again.
@@ -42,11 +75,14 @@ impl RoleParts {
         mut change: impl FnMut(Option<&[u8]>) -> Result<Option<Vec<u8>>, Error>,
     ) -> Result<(), Error> {
         for races in 0..MAX_RACES {
-            let seen = self.handle.get(part)?;
+            let seen = self.get(part)?;
             let Some(bytes) = change(seen.as_ref().map(|it| &*it.bytes))? else {
                 return Ok(());
             };
-            if self.handle.put(part, &bytes, seen.as_ref())? {
+            if self
+                .backend
+                .replace(self.whose(), part, seen.as_ref(), Some(&bytes))?
+            {
                 return Ok(());
             }
             self.environment
@@ -64,7 +100,7 @@ impl RoleParts {
     }
 
     pub(super) fn name(&self, part: Part) -> String {
-        Stem::of(&self.role).key(part)
+        self.stem.key(part)
     }
 
     /// The pause that is in force.
@@ -82,25 +118,25 @@ impl RoleParts {
 
     /// A command on this role, for a message.
     pub(crate) fn command(&self, verb: &str, more: &[&str]) -> String {
-        suggestion::command(verb, &self.role, more, self.backend.location())
+        suggestion::command(verb, &self.role, more, &self.about.location)
     }
 
     /// The error that refuses a claim on a damaged record.
     pub(crate) fn refusing(&self, damage: &Damage, handle: &dyn RecordHandle) -> Error {
-        Error::Unjudgeable {
-            record: handle.describe(),
-            why: damage.why.clone(),
-            replaceable: damage.replaceable,
-            next_step: match damage.replaceable {
-                true => format!(
-                    "Nothing was changed; {} replaces it and keeps a copy",
-                    self.command("repair", &[])
-                ),
-                false => {
-                    "tenure never replaces it; once nobody holds the role, move it away".into()
-                }
-            },
-        }
+        let advice = match damage.replaceable {
+            true => Advice::of("Nothing was changed; ")
+                .text(self.command("repair", &[]))
+                .and(" replaces it and keeps a copy"),
+            false => {
+                Advice::of("tenure never replaces it; once nobody holds the role, move it away")
+            }
+        };
+        Error::unjudgeable(
+            handle.describe(),
+            damage.why.clone(),
+            damage.replaceable,
+            advice,
+        )
     }
 
     /// The history is for people, so a failure to add to it ends nothing.
@@ -111,7 +147,7 @@ impl RoleParts {
         let line = tenure.line();
         // The holders of one slot take turns, and the other slots replace the whole part.
         let is_alone = tenure.holder.slot == 0;
-        let line = match self.handle.append(Part::History, &line, is_alone) {
+        let line = match self.backend.append(self.whose(), &line, is_alone) {
             Some(..=TRIM_ABOVE_BYTES) => return,
             Some(_) => &[],
             None => &line[..],

@@ -63,3 +63,8 @@ pub(crate) fn age(then: Timestamp, now: Timestamp) -> Duration {
 pub(crate) fn system_time(timestamp: Timestamp) -> SystemTime {
     SystemTime::try_from(timestamp).unwrap_or(SystemTime::UNIX_EPOCH)
 }
+
+/// The unit of a process's start time.
+pub(crate) fn ticks_per_second() -> u64 {
+    rustix::param::clock_ticks_per_second()
+}

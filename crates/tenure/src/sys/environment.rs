@@ -62,6 +62,12 @@ pub trait Processes: Debug + Send + Sync {
 
     /// Kills the process with this pid if `mark` proves that it is the one meant, and says whether it was.
     fn kill(&self, pid: u32, mark: &ProcessMark) -> io::Result<bool>;
+
+    /// Starts a thread of this process that waits for a store's news.
+    fn start_watch(&self, watch: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        let thread = std::thread::Builder::new().name("tenure-watch".into());
+        thread.spawn(watch).map(drop)
+    }
 }
 
 /// With a pid, names one process for all time.

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
-use std::thread;
 use std::time::Duration;
 
-use crate::sys::clock::{Clock, SystemClock};
+use crate::sys::environment::Environment;
 use crate::sys::wakeup::Wakeup;
 
 /// At most one such thread at a time.
@@ -21,21 +20,26 @@ impl WatchThread {
     pub const LONGEST: Duration = Duration::from_secs(60);
 
     /// Unless one is running, starts `watch`, which says whether it saw a change, to trigger the wakeup.
-    pub fn post(&self, wakeup: &Wakeup, watch: impl FnOnce() -> bool + Send + 'static) {
+    pub fn post(
+        &self,
+        environment: &Environment,
+        wakeup: &Wakeup,
+        watch: impl FnOnce() -> bool + Send + 'static,
+    ) {
         if self.running.swap(true, SeqCst) {
             return;
         }
         let (running, wakeup) = (self.running.clone(), wakeup.clone());
-        let thread = thread::Builder::new().name("tenure-watch".into());
-        let spawned = thread.spawn(move || {
-            let began = SystemClock.awake();
+        let clock = environment.clock.clone();
+        let spawned = environment.processes.start_watch(Box::new(move || {
+            let began = clock.awake();
             let has_changed = watch();
             running.store(false, SeqCst);
             // Waking for a watch that fails at once would turn polling into a busy loop.
-            if has_changed || SystemClock.awake() > began + Duration::from_secs(1) {
+            if has_changed || clock.awake() > began + Duration::from_secs(1) {
                 wakeup.wake();
             }
-        });
+        }));
         if spawned.is_err() {
             self.running.store(false, SeqCst);
         }

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tenure::daemon::{Boot, PidFile, write_receipt};
+use tenure::daemon::Boot;
+use tenure::internals::{PidFile, write_receipt};
 use tenure::{Error, Lease, Role, Store};
 use tenure_testkit::{Arena, Run, await_stopped, built, contents, eventually, state};
 

@@ -39,7 +39,7 @@ fn a_check_finds_a_loss_before_any_pulse_does_and_that_is_final() {
     std::fs::rename(&aside, stage.record_path()).unwrap();
     assert!(matches!(lease.pulse(), Pulse::Lost(_)));
     assert!(matches!(
-        lease.fence().wait_until_ended(),
+        pollster::block_on(lease.fence().ended()),
         Error::Lost { .. }
     ));
 }

@@ -1,17 +1,13 @@
 //! `tenure hold`
 
-mod conversation;
+mod keeper;
 mod sources;
 
-use std::mem::ManuallyDrop;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
-use tenure::daemon::PidFile;
-use tenure::{Claim, Ending, Error, Fence, PulsedLease, Role, Store};
+use tenure::{Claim, Error, Event, Fence, Role, Store};
 
 use crate::exit::{self, Failure, Outcome};
 use crate::options::announce::AnnounceOptions;
@@ -19,8 +15,8 @@ use crate::options::claim::{ClaimOptions, announce_wait};
 use crate::options::duration;
 use crate::report::{Reporter, print};
 use crate::{json, passwords};
-use conversation::{Conversation, End, Input};
-use sources::Sources;
+use keeper::Keeper;
+use sources::{Input, Sources};
 
 pub const EXAMPLES: &str = "\
 Events, one JSON object a line: work after `acquired` and `verified`, pause after `unverified`, and
@@ -97,20 +93,14 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
         Ok(pid_file) => pid_file,
         Err(error) => return not_acquired(error.into()),
     };
-    let ttl = lease.ttl();
-    let lease = Arc::new(lease.keep_pulsing()?);
-    sources.listen_to_lease(&lease, ttl)?;
+    let lease = lease.keep_pulsing()?;
+    sources.listen_to_lease(&lease)?;
     sources.listen_to_stdin();
     // If the caller cannot be told, it has not begun, and the lease is released on the way out.
     emit(role, acquired(args, &store, &lease.fence()))?;
-    // From here on the caller may be at work, so unless it is done the TTL has to run out.
-    let holding = ManuallyDrop::new(Holding {
-        lease,
-        pid_file,
-        recording: None,
-        sources,
-    });
-    follow(holding, Conversation::new(args.grace), &inputs, role)
+    let keeper = Keeper::start(lease, pid_file, sources.inputs)?;
+    keeper.release(follow(args, &keeper, &inputs)?);
+    await_release(role, &inputs)
 }
 
 fn prepare(
@@ -166,100 +156,68 @@ fn emit(role: &Role, mut event: Value) -> Result<(), Failure> {
     print(json::line(&event))
 }
 
-/// A role that the caller works under. The store may hang, so only other threads call it.
-struct Holding {
-    lease: Arc<PulsedLease>,
-    pid_file: Option<PidFile>,
-    recording: Option<JoinHandle<()>>,
-    sources: Sources,
+fn tell(role: &Role, event: &str, message: impl ToString) -> Result<(), Failure> {
+    emit(
+        role,
+        json!({"event": event, "message": message.to_string()}),
+    )
 }
 
-impl Holding {
-    fn record_success(&mut self) -> Result<(), Failure> {
-        let (lease, inputs, earlier) = (
-            self.lease.clone(),
-            self.sources.inputs.clone(),
-            self.recording.take(),
-        );
-        self.recording = Some(sources::spawn(move || {
-            earlier.map(JoinHandle::join);
-            let _ = inputs.send(Input::Recorded(lease.succeeded()));
-        })?);
-        Ok(())
-    }
-
-    fn release(self, was_asked_to_stop: bool) -> Result<(), Failure> {
-        let Self {
-            mut lease,
-            pid_file,
-            recording,
-            sources,
-        } = self;
-        let release = move || {
-            let is_stopped = recording.map(JoinHandle::join).is_none() && was_asked_to_stop;
-            // To learn whether the caller overlapped a successor.
-            let lost = lease
-                .fence()
-                .check()
-                .err()
-                .filter(|it| matches!(it, Error::Lost { .. }));
-            drop(pid_file);
-            let lease = loop {
-                // The thread that follows its events borrows it for an instant.
-                lease = match Arc::try_unwrap(lease) {
-                    Ok(lease) => break lease,
-                    Err(shared) => shared,
-                };
-                thread::yield_now();
-            };
-            let released = if is_stopped {
-                lease.finish(Ending::Stopped, None)
-            } else {
-                lease.release()
-            };
-            let _ = sources
-                .inputs
-                .send(Input::Released(lost.map_or(released, Err)));
-        };
-        sources::spawn(release).map(drop)
+fn tell_of_success(role: &Role, recorded: &Result<(), Error>) -> Result<(), Failure> {
+    match recorded {
+        Ok(()) => tell(role, "succeeded", "the success is recorded"),
+        Err(why) => tell(role, "not-recorded", why),
     }
 }
 
-fn follow(
-    mut holding: ManuallyDrop<Holding>,
-    mut conversation: Conversation,
-    inputs: &Receiver<Input>,
-    role: &Role,
-) -> Outcome {
-    let began = Instant::now();
+fn tell_of_loss(role: &Role, loss: &Error) -> Result<(), Failure> {
+    match loss {
+        Error::Lost { why, .. } => tell(role, "lost", why),
+        _ => Ok(()),
+    }
+}
+
+/// Passes the tenure's events on until the role is to be released. Says whether the caller was told to stop.
+fn follow(args: &Args, keeper: &Keeper, inputs: &Receiver<Input>) -> Result<bool, Failure> {
+    let (role, mut told_to_stop_at) = (&args.claim.role, None::<Instant>);
     loop {
-        let input = inputs
-            .recv_timeout(conversation.patience(began.elapsed()))
-            .ok();
-        if matches!(input, Some(Input::Succeeded)) {
-            holding.record_success()?;
-        }
-        let (event, end) = conversation.respond(began.elapsed(), input);
-        event.into_iter().try_for_each(|event| emit(role, event))?;
-        match end {
-            Some(End::Lost(why)) => return Err(Error::lost(role, why).into()),
-            Some(End::Release) => break,
-            None => {}
+        let left = told_to_stop_at
+            .zip(args.grace)
+            .map(|(since, grace)| grace.saturating_sub(since.elapsed()));
+        let is_told = told_to_stop_at.is_some();
+        match inputs
+            .recv_timeout(left.unwrap_or(Duration::MAX))
+            .unwrap_or(Input::Done)
+        {
+            Input::Done => return Ok(is_told),
+            Input::Succeeded => keeper.record_success(),
+            Input::Recorded(recorded) => tell_of_success(role, &recorded)?,
+            Input::Lease(Event::Lost(loss)) if is_told => return Err(loss.into()),
+            Input::Lease(Event::Lost(loss)) => {
+                return tell_of_loss(role, &loss).and(Err(loss.into()));
+            }
+            _ if is_told => {}
+            Input::Lease(Event::Unverified(why)) => tell(role, "unverified", why)?,
+            Input::Lease(Event::Verified) => tell(role, "verified", "the role is still ours")?,
+            Input::AskedToStop(why) => {
+                told_to_stop_at = Some(Instant::now());
+                tell(role, "lost", why)?;
+            }
+            Input::Lease(_) | Input::Released(_) => {}
         }
     }
-    ManuallyDrop::into_inner(holding).release(conversation.was_asked_to_stop())?;
+}
+
+fn await_release(role: &Role, inputs: &Receiver<Input>) -> Outcome {
     let mut outcome = Ok(0);
     loop {
         match inputs.recv_timeout(PATIENCE) {
-            Ok(Input::Released(Err(Error::Lost { why, .. }))) => {
-                emit(role, json!({"event": "lost", "message": why}))?;
-                return Err(Error::lost(role, why).into());
-            }
-            Ok(Input::Released(released)) => {
-                return released.map_or_else(|error| Err(error.into()), |()| outcome);
+            Ok(Input::Released(Ok(()))) => return outcome,
+            Ok(Input::Released(Err(error))) => {
+                return tell_of_loss(role, &error).and(Err(error.into()));
             }
             Ok(Input::Recorded(recorded)) => {
-                emit(role, conversation::of_success(&recorded))?;
+                tell_of_success(role, &recorded)?;
                 outcome = recorded.map(|()| 0).map_err(Failure::from);
             }
             Ok(_) => {}

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Once};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use rustix::fs::{FileType, fstat};
@@ -12,13 +12,26 @@ use rustix::process::getppid;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
+use tenure::internals::{Work, give_up_when_overdue};
 use tenure::{Error, Event, PulsedLease, Stop};
 
-use super::conversation::Input;
 use crate::exit::Failure;
 
 const PARENT_POLL: Duration = Duration::from_millis(50);
 const MAX_LINE_BYTES: u64 = 4096;
+
+/// Something that happened.
+pub enum Input {
+    Lease(Event),
+    AskedToStop(&'static str),
+    /// The caller says that its work has succeeded.
+    Succeeded,
+    /// What came of recording that.
+    Recorded(Result<(), Error>),
+    /// The caller has finished.
+    Done,
+    Released(Result<(), Error>),
+}
 
 /// A file or `/dev/null` ends at once, so the role would be gone as soon as it was announced.
 pub fn require_caller() -> Result<(), Failure> {
@@ -32,8 +45,8 @@ pub fn require_caller() -> Result<(), Failure> {
     }
 }
 
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Failure> {
-    let spawned = thread::Builder::new().spawn(work);
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
+    let spawned = thread::Builder::new().spawn(work).map(drop);
     spawned.map_err(|error| Failure::io(format!("cannot start a thread: {error}")))
 }
 
@@ -78,7 +91,7 @@ impl Sources {
                 });
             }
         };
-        spawn(listen).map(drop)
+        spawn(listen)
     }
 
     /// The kernel's own signal for this would also come when the parent's starting thread ends.
@@ -90,7 +103,7 @@ impl Sources {
             }
             own.end(Input::Done);
         };
-        spawn(listen).map(drop)
+        spawn(listen)
     }
 
     /// Only the first call does anything.
@@ -122,21 +135,14 @@ impl Sources {
         });
     }
 
-    pub fn listen_to_lease(&self, lease: &Arc<PulsedLease>, ttl: Duration) -> Result<(), Failure> {
+    pub fn listen_to_lease(&self, lease: &PulsedLease) -> Result<(), Failure> {
         self.has_role.store(true, SeqCst);
-        let (events, lease, inputs) = (lease.events(), Arc::downgrade(lease), self.inputs.clone());
-        let input = move |event| match event {
-            Event::Unverified(why) => {
-                let remaining = lease
-                    .upgrade()
-                    .map_or(Duration::ZERO, |lease| lease.remaining());
-                Input::Unverified(why.to_string(), remaining + ttl)
-            }
-            Event::Verified => Input::Verified,
-            Event::Lost(Error::Lost { why, .. }) => Input::Lost(why),
-            Event::Lost(other) => Input::Lost(other.to_string()),
-            _ => Input::AskedToStop("`tenure stop` asks it to step down"),
+        give_up_when_overdue(lease, Work::CanPause);
+        let (events, inputs) = (lease.events(), self.inputs.clone());
+        let input = |event| match event {
+            Event::AskedToStop => Input::AskedToStop("`tenure stop` asks it to step down"),
+            event => Input::Lease(event),
         };
-        spawn(move || events.map(input).for_each(|input| drop(inputs.send(input)))).map(drop)
+        spawn(move || events.map(input).for_each(|input| drop(inputs.send(input))))
     }
 }

@@ -2,14 +2,16 @@
 
 mod rest;
 
-use libc::{SIGQUIT, SIGTSTP, SIGUSR1};
+use libc::SIGUSR1;
+
+use crate::os::meanings::{PAUSE, QUIT};
 
 use super::Action::*;
 use super::*;
 use crate::protocol::{CheckFailure, Report as Said};
 
 const LIMITS: Limits = Limits {
-    stop_signal: SIGTERM,
+    stop_signal: TERMINATE,
     grace: ms(3_000),
     max_hold: None,
     health: None,
@@ -21,7 +23,7 @@ const HEALTH: HealthTiming = HealthTiming {
     start_period: ms(0),
     retries: 2,
 };
-const KILLED: Exit = Exit::Signal(SIGKILL);
+const KILLED: Exit = Exit::Signal(KILL);
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -169,7 +171,7 @@ fn no_grace_reaches_beyond_the_deadline_of_a_lost_tenure() {
         let mut run = Scenario::running(LIMITS);
         assert_eq!(
             run.at(lost_at, &[Event::Lost { successor: false }]),
-            [SignalCommand(SIGTERM)]
+            [SignalCommand(TERMINATE)]
         );
         assert_eq!(run.next(), (killed_at, vec![KillTree]));
     }
@@ -182,7 +184,7 @@ fn no_grace_reaches_beyond_the_deadline_of_a_lost_tenure() {
 #[test]
 fn stepping_down_asks_once_and_then_kills() {
     let mut run = Scenario::running(LIMITS);
-    assert_eq!(run.at(100, &[Event::StepDown]), [SignalCommand(SIGTERM)]);
+    assert_eq!(run.at(100, &[Event::StepDown]), [SignalCommand(TERMINATE)]);
     assert_eq!(run.at(200, &[Event::StepDown]), []);
     assert_eq!(run.next(), (3_100, vec![KillTree]));
     assert_eq!(run.cause(3_101), Some(Cause::SteppedDown));
@@ -204,10 +206,10 @@ fn an_unverified_shutdown_is_suspended_like_any_work() {
 #[test]
 fn a_forwarded_signal_starts_no_countdown() {
     let mut run = Scenario::running(LIMITS);
-    let signals = [Event::Signal(SIGTERM), Event::Signal(SIGUSR1)];
+    let signals = [Event::Signal(TERMINATE), Event::Signal(SIGUSR1)];
     assert_eq!(
         run.at(100, &signals),
-        [SignalCommand(SIGTERM), SignalCommand(SIGUSR1)]
+        [SignalCommand(TERMINATE), SignalCommand(SIGUSR1)]
     );
     assert_eq!(run.0.next_decision(), Some(ms(9_000)));
 }
@@ -219,7 +221,7 @@ fn what_a_signalled_command_leaves_may_settle_is_asked_and_is_killed_within_half
             grace: ms(grace),
             ..LIMITS
         });
-        run.at(50, &[Event::Signal(SIGTERM)]);
+        run.at(50, &[Event::Signal(TERMINATE)]);
         assert_eq!(run.at(100, &[Event::CommandEnded(Exit::Code(4))]), []);
         assert_eq!(
             [run.next(), run.next()],
@@ -254,24 +256,24 @@ fn a_command_that_ends_after_the_deadline_is_overdue() {
 fn sigcont_is_held_back_until_a_pulse_is_held() {
     let mut run = Scenario::running(LIMITS);
     assert_eq!(
-        run.at(100, &[Event::CommandStopped(SIGTSTP)]),
-        [Report(Said::Stopped(SIGTSTP))]
+        run.at(100, &[Event::CommandStopped(PAUSE)]),
+        [Report(Said::Stopped(PAUSE))]
     );
     assert_eq!(
-        run.at(9_000, &[Event::Signal(SIGCONT)]),
+        run.at(9_000, &[Event::Signal(CONTINUE)]),
         [SuspendTree, Report(Said::Suspended)]
     );
     let resumed = run.at(9_001, &[Event::Verified(ms(18_000))]);
     assert_eq!(
         resumed,
-        [ResumeTree, Report(Said::Resumed), SignalCommand(SIGCONT)]
+        [ResumeTree, Report(Said::Resumed), SignalCommand(CONTINUE)]
     );
 }
 
 #[test]
 fn a_suspended_command_that_somebody_continues_is_stopped_again() {
     let mut run = Scenario::suspended();
-    assert_eq!(run.at(9_000, &[Event::CommandStopped(SIGSTOP)]), []);
+    assert_eq!(run.at(9_000, &[Event::CommandStopped(SUSPEND)]), []);
     assert_eq!(run.at(9_000, &[Event::CommandContinued]), [SuspendTree]);
 }
 
@@ -286,7 +288,7 @@ fn a_job_that_the_user_stopped_may_wait_for_ever_if_it_is_pinned() {
         run.at(
             100,
             if stopped {
-                &[Event::CommandStopped(SIGTSTP)]
+                &[Event::CommandStopped(PAUSE)]
             } else {
                 &[]
             },
@@ -303,7 +305,7 @@ fn a_job_that_the_user_stopped_may_wait_for_ever_if_it_is_pinned() {
 fn the_wrapper_does_not_stay_stopped_without_its_command() {
     for event in [Event::CommandContinued, Event::CommandEnded(KILLED)] {
         let mut run = Scenario::running(LIMITS);
-        run.at(100, &[Event::CommandStopped(SIGTSTP)]);
+        run.at(100, &[Event::CommandStopped(PAUSE)]);
         assert_eq!(
             run.at(200, &[event])[..2],
             [Report(Said::Continued), ContinueWrapper]
@@ -317,10 +319,13 @@ fn the_longest_hold_ends_even_a_stopped_command() {
         max_hold: Some(ms(2_000)),
         ..LIMITS
     });
-    run.at(100, &[Event::CommandStopped(SIGSTOP)]);
+    run.at(100, &[Event::CommandStopped(SUSPEND)]);
     assert_eq!(
         run.next(),
-        (2_000, vec![SignalCommand(SIGTERM), SignalCommand(SIGCONT)])
+        (
+            2_000,
+            vec![SignalCommand(TERMINATE), SignalCommand(CONTINUE)]
+        )
     );
     assert_eq!(run.cause(2_001), Some(Cause::HeldTooLong));
 }
@@ -338,7 +343,7 @@ fn only_failures_in_a_row_are_unhealthy() {
     assert_eq!(run.next(), (4_000, vec![Check(Step::Start)]));
     assert_eq!(
         run.next(),
-        (4_500, vec![Check(Step::Kill), SignalCommand(SIGTERM)])
+        (4_500, vec![Check(Step::Kill), SignalCommand(TERMINATE)])
     );
     assert_eq!(run.next(), (7_500, vec![KillTree]));
     assert_eq!(
@@ -362,7 +367,7 @@ fn the_start_period_excuses_failures_until_it_ends_or_a_check_passes() {
         for (index, code) in codes.iter().enumerate() {
             let (time, _) = run.next();
             let ended =
-                run.at(time, &[Event::CheckEnded(Exit::Code(*code))]) == [SignalCommand(SIGTERM)];
+                run.at(time, &[Event::CheckEnded(Exit::Code(*code))]) == [SignalCommand(TERMINATE)];
             assert_eq!(ended, index == codes.len() - 1, "{codes:?} at {time}");
         }
     }
@@ -397,9 +402,9 @@ fn a_check_that_the_suspension_cut_off_does_not_count() {
 #[test]
 fn no_check_runs_while_the_user_has_stopped_the_job_but_a_command_stopped_alone_is_checked() {
     for (events, next_at) in [
-        (&[Event::CommandStopped(SIGTSTP)][..], 9_000),
-        (&[Event::CommandStopped(SIGSTOP), Event::JobStopped], 9_000),
-        (&[Event::CommandStopped(SIGSTOP)], 1_000),
+        (&[Event::CommandStopped(PAUSE)][..], 9_000),
+        (&[Event::CommandStopped(SUSPEND), Event::JobStopped], 9_000),
+        (&[Event::CommandStopped(SUSPEND)], 1_000),
     ] {
         let mut run = Scenario::running(Limits {
             health: Some(HEALTH),
@@ -416,14 +421,14 @@ fn no_check_runs_while_the_user_has_stopped_the_job_but_a_command_stopped_alone_
 fn the_stop_signal_takes_the_place_of_term() {
     for event in [
         Event::StepDown,
-        Event::Signal(SIGTERM),
+        Event::Signal(TERMINATE),
         Event::Lost { successor: false },
     ] {
         let mut run = Scenario::running(Limits {
-            stop_signal: SIGQUIT,
+            stop_signal: QUIT,
             ..LIMITS
         });
-        assert_eq!(run.at(100, &[event]), [SignalCommand(SIGQUIT)]);
+        assert_eq!(run.at(100, &[event]), [SignalCommand(QUIT)]);
     }
 }
 

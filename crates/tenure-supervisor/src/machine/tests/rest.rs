@@ -56,7 +56,7 @@ fn after_a_failure_the_job_has_its_grace_and_the_exit_code_stays() {
         look_until(&mut run, JOB, &[NameRest]),
         (3_100, vec![Judge, TerminateTree])
     );
-    assert_eq!(run.at(3_100, &[JOB, Event::RestWasSent(SIGTERM)]), []);
+    assert_eq!(run.at(3_100, &[JOB, Event::RestWasSent(TERMINATE)]), []);
     assert_eq!(run.next(), (6_100, vec![KillTree]));
     assert_eq!(
         run.at(6_101, &[Event::OnlySparedLeft]),
@@ -79,7 +79,7 @@ fn whatever_ends_the_rest_first_spares_the_daemons_and_is_no_success() {
     let lost = |successor| Event::Lost { successor };
     for (event, action, cause) in [
         (Event::StepDown, TerminateTree, Some(Cause::SteppedDown)),
-        (Event::Signal(SIGTERM), TerminateTree, None),
+        (Event::Signal(TERMINATE), TerminateTree, None),
         (lost(false), TerminateTree, Some(Cause::Lost)),
         (lost(true), KillTree, Some(Cause::Lost)),
         (Event::WrapperDied, KillTree, None),
@@ -87,8 +87,8 @@ fn whatever_ends_the_rest_first_spares_the_daemons_and_is_no_success() {
         let mut run = exited(LIMITS, 0);
         assert_eq!(run.at(101, &[event]), [Judge, action], "{event:?}");
         assert_eq!(
-            run.at(102, &[Event::RestWasSent(SIGTERM), Event::OnlySparedLeft]),
-            [finished(Exit::Signal(SIGTERM), cause, false)]
+            run.at(102, &[Event::RestWasSent(TERMINATE), Event::OnlySparedLeft]),
+            [finished(Exit::Signal(TERMINATE), cause, false)]
         );
     }
 }
@@ -97,7 +97,7 @@ fn whatever_ends_the_rest_first_spares_the_daemons_and_is_no_success() {
 fn another_signal_than_term_goes_to_the_heirs_first() {
     let mut run = exited(
         Limits {
-            stop_signal: SIGQUIT,
+            stop_signal: QUIT,
             ..LIMITS
         },
         0,
@@ -108,7 +108,7 @@ fn another_signal_than_term_goes_to_the_heirs_first() {
     );
     assert_eq!(
         run.at(102, &[Event::StepDown]),
-        [Judge, SignalCommand(SIGQUIT), TerminateDeaf(SIGQUIT)]
+        [Judge, SignalCommand(QUIT), TerminateDeaf(QUIT)]
     );
     assert_eq!(run.at(200, &[Event::HeirsEnded]), []);
     assert_eq!(
@@ -116,7 +116,7 @@ fn another_signal_than_term_goes_to_the_heirs_first() {
         [(250, vec![TerminateTree]), (3_102, vec![KillTree])]
     );
     assert_eq!(
-        run.at(3_102, &[Event::RestWasSent(SIGKILL), Event::TreeEmpty]),
+        run.at(3_102, &[Event::RestWasSent(KILL), Event::TreeEmpty]),
         [finished(KILLED, Some(Cause::SteppedDown), true)]
     );
 }
@@ -126,10 +126,10 @@ fn nothing_is_spared_after_a_request_to_end_but_a_reload_is_none() {
     for leaves_all in [false, true] {
         for (event, ends_all) in [
             (Event::StepDown, true),
-            (Event::Signal(SIGTERM), true),
-            (Event::Signal(SIGQUIT), true),
-            (Event::SignalToGroup(SIGINT), true),
-            (Event::Signal(libc::SIGHUP), false),
+            (Event::Signal(TERMINATE), true),
+            (Event::Signal(QUIT), true),
+            (Event::SignalToGroup(INTERRUPT), true),
+            (Event::Signal(crate::os::meanings::HANG_UP), false),
         ] {
             let mut run = Scenario::running(Limits {
                 leaves_all,

@@ -2,9 +2,11 @@
 
 pub mod command;
 pub mod library;
+pub mod mixed;
 pub mod network;
 pub mod node;
 pub mod outages;
+pub mod releases;
 
 /// Makes a test of each case, for one fixture.
 macro_rules! cases {
@@ -69,6 +71,14 @@ macro_rules! lease_conformance {
             repair_replaces_only_a_damaged_record_and_keeps_a_copy,
             doctor_hold_and_the_announcements_work,
         );
+        cases!($fixture, mixed: contenders_operators_and_faults_never_make_two);
+        cases!($fixture, releases:
+            all_that_the_last_release_stored_opens,
+            each_is_refused_by_the_other_sees_it_and_stops_it,
+            each_follows_the_other_when_that_steps_down,
+            each_takes_over_when_the_other_is_killed,
+            each_takes_over_when_the_other_is_frozen_and_that_learns_of_its_loss,
+        );
     };
 }
 
@@ -92,5 +102,9 @@ macro_rules! remote_conformance {
             a_claim_that_landed_unanswered_is_recognised,
             a_listing_goes_on_past_its_first_page,
         );
+        mod with_network {
+            use super::*;
+            cases!($fixture, mixed: nor_does_a_bad_network_beside_them);
+        }
     };
 }

@@ -23,11 +23,14 @@ pub fn a_holder_and_a_standby_outlast_new_credentials_and_a_restart<D: Deploymen
     pair.assert_never_two();
 }
 
+pub fn setting(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|it| it.parse().unwrap())
+}
+
 /// One role has a TTL that outlasts every fault. Another has one that most faults outlast.
 pub fn soak<D: Deployment>() {
-    let number = |name| env::var(name).ok().map(|it| it.parse::<u64>().unwrap());
-    let rounds = number("TENURE_SOAK_ROUNDS").unwrap_or(Fault::ALL.len() as u64);
-    let seed = number("TENURE_SOAK_SEED").unwrap_or_else(|| fastrand::u64(..));
+    let rounds = setting("TENURE_SOAK_ROUNDS").unwrap_or(Fault::ALL.len() as u64);
+    let seed = setting("TENURE_SOAK_SEED").unwrap_or_else(|| fastrand::u64(..));
     let (mut random, mut deployment) = (fastrand::Rng::with_seed(seed), D::start());
     let arena = arena_for(&deployment);
     let (mut lasting, mut brief) = (Pair::lasting(&arena), Pair::new(&arena, "brief", "2s"));

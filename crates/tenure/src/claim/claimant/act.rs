@@ -42,17 +42,17 @@ impl Claimant {
             &seen.slots[usize::from(take.slot)],
             self.slots.get(take.slot),
         );
-        slot.attempt.require(Conditions {
+        let conditions = Conditions {
             pause: take.checks_pause.then_some(self.ended_pause.as_deref()),
             first_ticket: self.queue.line.own_if_first().filter(|_| take.checks_queue),
-        });
+        };
         let takeover = Takeover {
             claim: &self.claim,
             parts: &self.parts,
             draft: &self.draft,
             key: self.key.as_ref(),
         };
-        let Some(mut lease) = takeover.replace(slot, free)? else {
+        let Some(mut lease) = takeover.replace(slot, free, conditions)? else {
             return Ok(None);
         };
         let may_begin = takeover.may_begin(&mut lease, free, take.checks_pause, &self.tokens[0]);

@@ -18,7 +18,7 @@ impl Claimant {
             }
             Look::Key { may_write } => self.look_at_key(may_write, seen)?,
             Look::Pause => {
-                let document = self.parts.handle.get(Part::Pause)?;
+                let document = self.parts.get(Part::Pause)?;
                 let now = self.parts.environment.clock.wall();
                 let pause = (document.as_ref()).and_then(|it| Pause::in_force(&it.bytes, now));
                 if pause.is_none() {

@@ -67,7 +67,7 @@ impl Claimant {
     pub(crate) fn new(claim: Claim, wakeup: Wakeup) -> Result<Self, Error> {
         let (draft, parts) = (claim.draft()?, claim.parts());
         let priority = (claim.wait_limit != Some(Duration::ZERO)).then_some(claim.priority);
-        let (pace, now) = (claim.store.backend.pace(), parts.environment.clock.awake());
+        let (pace, now) = (claim.store.about.pace, parts.environment.clock.awake());
         Ok(Self {
             terms: Terms {
                 slots: claim.slots,

@@ -24,9 +24,6 @@ use line::Line;
 use terms::Terms;
 use turn::{Turn, Vacancy};
 
-/// Being woken takes a thread for each slot, so more than this many are polled.
-const MAX_WATCHED_SLOTS: u16 = 32;
-
 /// What one round of looking has shown so far. `None` is what has not been looked at.
 #[derive(Default)]
 pub(super) struct Seen {
@@ -174,9 +171,17 @@ impl Situation<'_> {
         match slots.iter().find(|it| it.is_free()) {
             _ if slots.len() < self.memory.slots_tried.into() => Decision::Look(Look::NextSlot),
             Some(free) => self.about_free(free),
-            None if self.has_unread_slots() => Decision::Look(Look::NextSlot),
-            None => self.about_held(),
+            None => self
+                .nearest_to_free()
+                .map_or(Decision::Look(Look::NextSlot), |it| self.about_held(it)),
         }
+    }
+
+    /// Once all slots have been read, the one that may come free first.
+    fn nearest_to_free(&self) -> Option<&Judged> {
+        let all = (!self.has_unread_slots()).then_some(&self.seen.slots)?;
+        all.iter()
+            .min_by_key(|it| (!it.is_watched(), self.is_hopeless(it), it.frees_in()))
     }
 
     /// With *f* free slots, the first *f* in line may each take one.
@@ -278,24 +283,19 @@ impl Situation<'_> {
     }
 
     /// No slot is free.
-    fn about_held(&self) -> Decision {
+    fn about_held(&self, nearest: &Judged) -> Decision {
         let (slots, waits) = (&self.seen.slots, self.waits());
         match self.seen.key {
             None if self.terms.has_key => return Decision::Look(Look::Key { may_write: waits }),
             Some(KeyState::Done(..)) => return Decision::Refuse(Why::Key),
             _ => {}
         }
-        let is_watched = |it: &Judged| matches!(it.verdict, Verdict::Watch(..));
-        let nearness = |it: &&Judged| (!is_watched(it), self.is_hopeless(it), it.frees_in());
-        let Some(nearest) = slots.iter().min_by_key(nearness) else {
-            return Decision::Look(Look::NextSlot);
-        };
         let is_run = slots.len() == 1 && nearest.seen.record().is_some_and(|it| it.supervised);
         if is_run && !self.memory.has_waited && self.seen.is_inside_holder.is_none() {
             return Decision::Look(Look::Ancestors);
         }
         // A watch ends by itself, so no wait limit cuts it short. But each new holder would begin it again.
-        let goes_on = waits || (is_watched(nearest) && !self.has_changed_hands());
+        let goes_on = waits || (nearest.is_watched() && !self.has_changed_hands());
         if !goes_on || self.is_hopeless(nearest) || self.seen.is_inside_holder == Some(true) {
             return Decision::Refuse(Why::Held(nearest.slot));
         }
@@ -305,7 +305,7 @@ impl Situation<'_> {
         let mut wait = self.behind_holders();
         wait.why = Some(Why::Held(nearest.slot));
         // Those whom our priority has put behind us have watched longer, and may be waiting for us already.
-        if waits && is_watched(nearest) && self.line.outranks_any() {
+        if waits && nearest.is_watched() && self.line.outranks_any() {
             (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
         }
         wait.limit = wait.limit.min(match waits {
@@ -326,7 +326,7 @@ impl Situation<'_> {
         };
         let first_own_slot = ahead.iter().map(|place| place.slots).max().unwrap_or(0);
         wait.behind = ahead.last().cloned();
-        if terms.slots > MAX_WATCHED_SLOTS {
+        if terms.slots > terms.pace.most_watched_slots {
             wait.limit = poll;
         } else if first_own_slot >= terms.slots && terms.pace.is_slowed_by_looks {
             let position = self.count_behind_holders().unwrap_or(ahead.len());

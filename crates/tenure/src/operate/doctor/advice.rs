@@ -1,15 +1,13 @@
 //! What the facts about a directory mean for its users.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{Access, access};
 
 use super::finding::{Finding, Level};
 use super::trials::Abilities;
-use crate::store::directory::Sharing;
+use crate::store::directory::MountKind;
 use crate::sys::fs::{FileSystem, RealFileSystem};
 use crate::sys::text::Printable;
+use crate::sys::user_files::{device_of, is_writable};
 
 /// Whether this process shows the usual signs of running in a container.
 fn is_in_container() -> bool {
@@ -36,7 +34,7 @@ const SWEPT: [&str; 6] = [
 pub struct Place {
     path: PathBuf,
     file_system: String,
-    pub sharing: Sharing,
+    pub kind: MountKind,
     mode: u32,
     is_writable: bool,
     is_private_to_container: bool,
@@ -44,21 +42,21 @@ pub struct Place {
 
 impl Place {
     pub fn of(path: &Path) -> Self {
-        let device = |path: &Path| path.metadata().map(|it| it.dev()).ok();
         let file_system = RealFileSystem.type_name(path).unwrap_or("unknown".into());
         Self {
             path: path.to_owned(),
-            sharing: Sharing::of(&file_system),
+            kind: MountKind::of(&file_system),
             file_system,
-            mode: path.metadata().map_or(0, |it| it.mode()),
-            is_writable: access(path, Access::WRITE_OK | Access::EXEC_OK).is_ok(),
-            is_private_to_container: is_in_container() && device(path) == device(Path::new("/")),
+            mode: RealFileSystem.stat(path).map_or(0, |it| it.mode),
+            is_writable: is_writable(path),
+            is_private_to_container: is_in_container()
+                && device_of(path) == device_of(Path::new("/")),
         }
     }
 }
 
 pub fn on_place(place: &Place) -> Vec<Finding> {
-    let kind = match place.sharing == Sharing::Local {
+    let kind = match place.kind.has_one_kernel {
         true => "local to this kernel",
         false => "a share, so every pulse is synced and no cache is trusted",
     };
@@ -135,9 +133,9 @@ pub fn on_abilities(place: &Place, abilities: &Abilities) -> Vec<Finding> {
         true => "at once after a crash on this kernel, and a TTL after one across a share",
         false => "a TTL after a crash, since no lock proves a death here",
     };
-    let promises = match place.sharing {
-        Sharing::Smb => "all hold. A file that a fenced write replaces is missing for an instant",
-        _ => "all hold",
+    let promises = match place.kind.goes_by_path {
+        true => "all hold. A file that a fenced write replaces is missing for an instant",
+        false => "all hold",
     };
     vec![
         Level::Ok.on("takeover", takeover),

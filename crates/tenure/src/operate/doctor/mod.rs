@@ -34,33 +34,17 @@ pub struct Diagnosis {
     visits: Option<visits::Visits>,
 }
 
-impl Store {
-    /// Examines the store, and goes through a whole tenure of the role `tenure-doctor`.
-    ///
-    /// In a directory, that happens in a scratch directory. Only a note of the visit stays, from
-    /// which a visit by another machine learns that it sees the same store.
-    ///
-    /// ```
-    /// # let directory = tempfile::tempdir()?;
-    /// let diagnosis = tenure::Store::directory(&directory)?.doctor()?;
-    /// assert!(diagnosis.fit, "{:?}", diagnosis.checks);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If a server cannot be used. What is wrong with a directory is a [`Finding`].
-    pub fn doctor(&self) -> Result<Diagnosis, Error> {
-        let (mut checks, visits) = match self.path() {
-            Some(path) => examine_directory(path),
-            None => (examine_server(self)?, None),
-        };
-        checks.extend(damaged_records(self));
-        Ok(Diagnosis {
-            fit: checks.iter().all(|it| it.level != Level::Fail),
-            checks,
-            visits,
-        })
-    }
+pub(crate) fn doctor(store: &Store) -> Result<Diagnosis, Error> {
+    let (mut checks, visits) = match store.path() {
+        Some(path) => examine_directory(path),
+        None => (examine_server(store)?, None),
+    };
+    checks.extend(damaged_records(store));
+    Ok(Diagnosis {
+        fit: checks.iter().all(|it| it.level != Level::Fail),
+        checks,
+        visits,
+    })
 }
 
 fn examine_directory(store: &Path) -> (Vec<Finding>, Option<visits::Visits>) {
@@ -72,7 +56,7 @@ fn examine_directory(store: &Path) -> (Vec<Finding>, Option<visits::Visits>) {
     if let Some(abilities) = note(
         &mut findings,
         "operations",
-        trials::abilities(scratch.path(), place.sharing),
+        trials::abilities(scratch.path(), place.kind),
     ) {
         findings.extend(advice::on_abilities(&place, &abilities));
     }

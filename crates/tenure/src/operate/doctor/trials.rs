@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::lease::held::Pulse;
 use crate::record::role::Role;
 use crate::store::Store;
-use crate::store::directory::Sharing;
+use crate::store::directory::MountKind;
 
 /// What a file system was seen to do.
 #[derive(Debug)]
@@ -28,18 +28,18 @@ pub fn scratch(store: &Path) -> Result<TempDir, Error> {
         .map_err(|cause| Error::io("write to", store, cause.kind().into()))
 }
 
-pub fn abilities(scratch: &Path, sharing: Sharing) -> Result<Abilities, Error> {
-    try_all(scratch, sharing).map_err(|cause| Error::io("work in", scratch, cause))
+pub fn abilities(scratch: &Path, kind: MountKind) -> Result<Abilities, Error> {
+    try_all(scratch, kind).map_err(|cause| Error::io("work in", scratch, cause))
 }
 
-fn try_all(scratch: &Path, sharing: Sharing) -> io::Result<Abilities> {
+fn try_all(scratch: &Path, kind: MountKind) -> io::Result<Abilities> {
     let at = |name| scratch.join(name);
     for name in ["guard", "entrant"] {
         fs::create_dir(at(name))?;
         File::create(at(name).join("file"))?;
     }
     let guards = fs::rename(at("entrant"), at("guard")).is_err();
-    if sharing != Sharing::Local {
+    if !kind.has_one_kernel {
         return Ok(Abilities {
             guards,
             locks: false,

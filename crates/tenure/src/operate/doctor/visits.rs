@@ -6,7 +6,6 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
@@ -18,6 +17,7 @@ use crate::record::MAX_RECORD_BYTES;
 use crate::sys::environment::Environment;
 use crate::sys::fs::{Open, read_beyond};
 use crate::sys::text::{Printable, Span};
+use crate::sys::user_files::let_all_read;
 
 const NAME: &str = ".tenure-doctor";
 const MOST_VISITS: usize = 8;
@@ -67,7 +67,7 @@ fn add_ours(path: &Path, draft: &Path, store: &Path) -> io::Result<Visits> {
     visits.sides.dedup_by(|it, next| it.is_like(next));
     visits.sides.truncate(MOST_VISITS);
     serde_json::to_writer(&file, &visits)?;
-    let _ = file.set_permissions(PermissionsExt::from_mode(0o644));
+    let _ = let_all_read(&file);
     // A share may not have the content until the file is closed.
     drop(file);
     fs::rename(draft, path)?;

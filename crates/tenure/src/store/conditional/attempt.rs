@@ -8,14 +8,16 @@ use super::record::RecordKey;
 use super::value;
 use crate::error::Error;
 use crate::record::Record;
-use crate::store::interface::{ClaimAttempt, Content, HeldRecord, Reading, Standby, Wake};
+use crate::store::interface::{
+    ClaimAttempt, Conditions, Content, HeldRecord, Reading, Standby, Wake,
+};
 use crate::sys::wakeup::locked;
 use crate::sys::watch_thread::WatchThread;
 
 pub(super) struct KeyAttempt {
     pub(super) key: Arc<RecordKey>,
     pub(super) watch_thread: WatchThread,
-    /// The entry that ended the last watch.
+    /// The release that ended the last watch.
     pub(super) overheard: Arc<Mutex<Option<Entry>>>,
 }
 
@@ -24,6 +26,7 @@ impl ClaimAttempt for KeyAttempt {
         &mut self,
         seen: &Reading,
         record: &Record,
+        _: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
         let key = &self.key;
         let replaces = match seen.content {
@@ -47,9 +50,9 @@ impl ClaimAttempt for KeyAttempt {
         if is_held(standby.seen) {
             let overheard = self.overheard.clone();
             let is_news = move |entry: Option<&Entry>| {
-                let is_free = !is_held(&value::reading(entry));
-                *locked(&overheard) = entry.filter(|_| is_free).cloned();
-                is_free
+                let reading = value::reading(entry);
+                *locked(&overheard) = entry.filter(|_| reading.is_released()).cloned();
+                !is_held(&reading)
             };
             shared.wake_on((&self.watch_thread, standby.wakeup), &self.key.key, is_news);
         }

@@ -59,25 +59,24 @@ use std::sync::Arc;
 pub use interface::{ConditionalStore, Entry, Put};
 
 use super::Store;
+use super::backend::{About, Pace, Variables};
 use crate::sys::environment::Environment;
 
-impl Store {
-    /// Opens a store of your own. The [module](crate::conditional) has an example.
-    pub fn conditional(entries: impl ConditionalStore) -> Self {
-        Self::conditional_in(Environment::default(), Arc::new(entries))
-    }
-
-    pub(crate) fn conditional_in(
-        environment: Environment,
-        entries: Arc<dyn ConditionalStore>,
-    ) -> Self {
-        let shared = record::Shared {
-            entries,
-            environment: environment.clone(),
-        };
-        Self {
-            backend: Arc::new(backend::Conditional(Arc::new(shared))),
-            environment,
-        }
-    }
+pub(crate) fn open(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
+    let about = About {
+        location: entries.location().into(),
+        is_directory: false,
+        variables: Variables(entries.variables()),
+        pace: Pace {
+            poll: entries.poll_interval(),
+            is_metered: entries.is_metered(),
+            lists_records: !entries.is_metered(),
+            ..Pace::SERVER
+        },
+    };
+    let shared = Arc::new(record::Shared {
+        entries,
+        environment: environment.clone(),
+    });
+    Store::over(environment, about, Arc::new(backend::Conditional(shared)))
 }

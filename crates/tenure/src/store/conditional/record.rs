@@ -55,7 +55,7 @@ impl Shared {
             return;
         }
         let (shared, key, owner) = (self.clone(), key.to_owned(), thread.owner());
-        thread.post(wakeup, move || {
+        thread.post(&self.environment, wakeup, move || {
             let mut has_news = false;
             shared
                 .entries

@@ -11,7 +11,6 @@ use super::record::Shared;
 use crate::error::Error;
 use crate::record::json::{self, MAX_DOCUMENT_BYTES};
 use crate::store::backend::{NewTicket, StoredTicket, Tickets};
-use crate::store::interface::Evidence;
 use crate::sys::wakeup::{Wakeup, locked};
 use crate::sys::watch_thread::WatchThread;
 
@@ -57,17 +56,9 @@ impl QueueKey {
 }
 
 impl Tickets for QueueKey {
-    fn names(&mut self) -> Result<Vec<String>, Error> {
-        Ok(self.read()?.tickets.into_keys().collect())
-    }
-
-    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error> {
-        let stored = |(name, content)| StoredTicket {
-            name,
-            content,
-            evidence: Evidence::Unknown,
-        };
-        Ok(self.read()?.tickets.into_iter().map(stored).collect())
+    fn list(&mut self, _: bool) -> Result<Vec<StoredTicket>, Error> {
+        let tickets = self.read()?.tickets.into_iter();
+        Ok(tickets.map(|it| StoredTicket::new(it.0, it.1)).collect())
     }
 
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error> {

@@ -57,7 +57,11 @@ impl Access {
     /// As [`Self::of_path`], where another writer's file may have landed without all of its access
     /// yet. That writer has its lock until then.
     pub(super) fn once_opened_up(paths: &RecordPaths, path: &Path) -> io::Result<Self> {
-        let opened = paths.mount.local.then(|| paths.fs().open(path, Open::Read));
+        let opened = paths
+            .mount
+            .kind
+            .has_one_kernel
+            .then(|| paths.fs().open(path, Open::Read));
         let Some(Ok(file)) = opened else {
             return Self::of_path(paths, path);
         };

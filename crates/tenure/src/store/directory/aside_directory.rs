@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::{epoch_notes, smb_replace};
 use crate::error::Error;
@@ -47,8 +46,7 @@ pub(super) fn remove(paths: &RecordPaths, directory: &Path) -> io::Result<()> {
     let fs = paths.fs();
     remove_set_aside(paths, &directory.join(OLD_RECORD));
     let mut removed = fs.remove_dir(directory);
-    if paths.mount.sharing == Sharing::Smb
-        && removed.as_ref().is_err_and(|it| !RecordPaths::is_gone(it))
+    if paths.mount.kind.goes_by_path && removed.as_ref().is_err_and(|it| !RecordPaths::is_gone(it))
     {
         let undone = smb_replace::undo(paths, &directory.with_extension(""));
         removed = undone.and_then(|()| fs.remove_dir(directory));

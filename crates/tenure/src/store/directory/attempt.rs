@@ -12,7 +12,7 @@ use super::{epoch_notes, read, set_aside};
 use crate::error::Error;
 use crate::record::Record;
 use crate::store::interface::{
-    ClaimAttempt, Content, Evidence, HeldRecord, Reading, Standby, Wake,
+    ClaimAttempt, Conditions, Content, Evidence, HeldRecord, Reading, Standby, Wake,
 };
 use crate::sys::fs::{File, Open};
 
@@ -47,7 +47,7 @@ pub(super) struct FileAttempt {
     followed: Option<(String, Box<dyn File>)>,
     /// How many times in a row the guard was found occupied on a file server.
     times_busy: u32,
-    /// On a file server, where no lock shows a holder whose record is deleted a moment later.
+    /// On a share, where no lock shows a holder whose record is deleted a moment later.
     came_first: Option<Reading>,
 }
 
@@ -82,14 +82,14 @@ impl FileAttempt {
         let (now, file) = read::once_with_file(paths)?;
         let leftovers = Leftovers {
             // A share would keep an open file under a hidden name.
-            replaced: file.filter(|_| paths.mount.local),
+            replaced: file.filter(|_| paths.mount.kind.has_one_kernel),
         };
         if now.version != seen.version || now.content != seen.content {
-            self.came_first = Some(now).filter(|_| !paths.mount.local);
+            self.came_first = Some(now).filter(|_| !paths.mount.kind.has_one_kernel);
             return Ok(None);
         }
         staged.redate(paths, record)?;
-        let swapped = if paths.mount.sharing.has_file_server() {
+        let swapped = if paths.mount.kind.sets_aside {
             let epoch = seen.record().map_or(0, |it| it.epoch);
             matches!(
                 set_aside::replace(paths, epoch, staged)?,
@@ -143,7 +143,7 @@ impl FileAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
-        if self.paths.mount.sharing.has_file_server() {
+        if self.paths.mount.kind.is_slow {
             // Staging is costly there, and slows down whoever is inside.
             let guard = || GuardMonitor::new(&self.paths, record);
             if self.guard.get_or_insert_with(guard).is_busy()? {
@@ -195,7 +195,7 @@ impl FileAttempt {
 
     fn follow(&mut self, holder: &Record) {
         self.followed.take_if(|(token, _)| *token != holder.token);
-        if self.followed.is_none() && self.paths.mount.local {
+        if self.followed.is_none() && self.paths.mount.kind.has_one_kernel {
             let file = self.paths.fs().open(&self.paths.record, Open::Read);
             self.followed = file.ok().map(|file| (holder.token.clone(), file));
         }
@@ -233,6 +233,7 @@ impl ClaimAttempt for FileAttempt {
         &mut self,
         seen: &Reading,
         record: &Record,
+        _: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
         match self.claim(seen, record) {
             Err(error)
@@ -246,7 +247,7 @@ impl ClaimAttempt for FileAttempt {
         }
     }
 
-    fn came_first(&mut self) -> Option<Reading> {
+    fn overheard(&mut self) -> Option<Reading> {
         self.came_first.take()
     }
 
@@ -274,7 +275,7 @@ impl ClaimAttempt for FileAttempt {
             return Wake::Within(POLL);
         }
         seen.record().into_iter().for_each(|it| self.follow(it));
-        let record = record.filter(|_| self.paths.mount.local);
+        let record = record.filter(|_| self.paths.mount.kind.has_one_kernel);
         let witness = self.paths.fs().open(&self.paths.record, Open::Read);
         if witness
             .and_then(|it| it.wake_when_unlocked(wakeup))

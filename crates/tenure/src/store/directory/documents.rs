@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::guard::{OUTLAST_ANY_OCCUPANT, is_in_use};
-use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::staged_file::Entry;
 use super::staged_record::READABLE_BY_ALL;
@@ -33,7 +32,7 @@ pub(super) fn get(paths: &RecordPaths) -> Result<Option<Document>, Error> {
 fn find(paths: &RecordPaths) -> Result<Option<(Document, PathBuf)>, Error> {
     let names = [&next_of(paths), &paths.record];
     // Both can be missed while one is renamed to the other.
-    let rounds = if paths.mount.local { 1 } else { 2 };
+    let rounds = if paths.mount.kind.may_lag { 2 } else { 1 };
     for path in names.into_iter().cycle().take(2 * rounds) {
         let read = || read_fresh(paths, path).context("read", path);
         if let Some(bytes) = paths.mount.despite_races(read)? {
@@ -46,12 +45,11 @@ fn find(paths: &RecordPaths) -> Result<Option<(Document, PathBuf)>, Error> {
 
 /// A share remembers names, and their absence.
 fn look_up(paths: &RecordPaths, path: &Path) -> io::Result<()> {
-    match paths.mount.sharing {
-        Sharing::Local => Ok(()),
-        // Its servers refuse the link in many ways.
-        Sharing::Smb => paths.look_up(path).or(Ok(())),
-        _ => paths.look_up(path),
-    }
+    let looked = paths.mount.kind.may_lag.then(|| paths.look_up(path));
+    // The servers of SMB refuse the link in many ways.
+    looked
+        .filter(|_| paths.mount.kind.caches_names)
+        .unwrap_or(Ok(()))
 }
 
 fn read_fresh(paths: &RecordPaths, path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -99,7 +97,7 @@ pub(super) fn put(
         return Ok(false);
     }
     let has_landed = || get(paths).map(|now| now.is_some_and(|now| now.bytes == bytes));
-    let is_replaced = if paths.mount.local {
+    let is_replaced = if paths.mount.kind.has_one_kernel {
         staged.publish(&paths.record, || has_landed().unwrap_or(false))?
     } else {
         staged.publish_new(&seen.map_or_else(|| paths.record.clone(), |_| next_of(paths)))?;
@@ -108,7 +106,7 @@ pub(super) fn put(
     drop(staged);
     if is_replaced {
         paths.mount.sync_directory(&paths.mount.path)?;
-        if paths.mount.local && !paths.is_surely_absent(&paths.staging) {
+        if paths.mount.kind.has_one_kernel && !paths.is_surely_absent(&paths.staging) {
             removal::sweep_without_holder(paths, &mut guard);
         }
     }
@@ -117,9 +115,12 @@ pub(super) fn put(
 
 /// On a share, two appends at one moment can overwrite each other.
 pub(super) fn append(paths: &RecordPaths, bytes: &[u8], is_alone: bool) -> Option<u64> {
-    if paths.mount.local {
-        let is_safe = paths.is_surely_absent(&next_of(paths));
-        return is_safe.then(|| paths.fs().append(&paths.record, bytes).ok())?;
+    if paths.mount.kind.has_one_kernel {
+        // A replacement clears away what a killed writer has left.
+        let is_tidy = [&next_of(paths), &paths.staging, &paths.guard]
+            .iter()
+            .all(|it| paths.is_surely_absent(it));
+        return is_tidy.then(|| paths.fs().append(&paths.record, bytes).ok())?;
     }
     for path in [&next_of(paths), &paths.record]
         .into_iter()
@@ -133,8 +134,8 @@ pub(super) fn append(paths: &RecordPaths, bytes: &[u8], is_alone: bool) -> Optio
     None
 }
 
-pub(super) fn remove(paths: &Arc<RecordPaths>, seen: &Document) -> Result<bool, Error> {
-    removal::remove_if(paths, 0, || settle(paths, Some(seen)))
+pub(super) fn remove(paths: &Arc<RecordPaths>, seen: Option<&Document>) -> Result<bool, Error> {
+    removal::remove_if(paths, 0, || settle(paths, seen))
 }
 
 /// There is no guard around this, since that would need space.

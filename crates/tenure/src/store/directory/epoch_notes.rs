@@ -26,7 +26,7 @@ pub(super) fn add(paths: &RecordPaths, epoch: u64) -> Result<PathBuf, Error> {
 pub(super) fn highest(paths: &RecordPaths) -> Result<u64, Error> {
     let fs = paths.fs();
     let list = || {
-        if paths.mount.sharing.has_file_server() {
+        if paths.mount.kind.sets_aside {
             // A client drops its cached listing of a directory that it changes.
             let spare = spare_name(paths);
             paths.ensure_dir(&paths.epochs, &fs.stat(&paths.mount.path)?)?;
@@ -38,9 +38,7 @@ pub(super) fn highest(paths: &RecordPaths) -> Result<u64, Error> {
     let names = match list() {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
         // It was swept meanwhile, which is a race like any other.
-        Err(_) if paths.mount.sharing.has_file_server() => {
-            Err(io::ErrorKind::StaleNetworkFileHandle.into())
-        }
+        Err(_) if paths.mount.kind.sets_aside => Err(io::ErrorKind::StaleNetworkFileHandle.into()),
         listed => Ok(listed.unwrap_or_default()),
     };
     let names = names.context("look into", &paths.epochs)?;

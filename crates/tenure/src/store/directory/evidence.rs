@@ -20,7 +20,7 @@ pub(super) fn witness_of(mount: &Mount, file: &Metadata) -> Witness {
         boot_id: mount.boot_id.clone(),
         device: file.device,
         inode: file.inode,
-        local: mount.local,
+        local: mount.kind.has_one_kernel,
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn of_record(
     let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
     let times = file.times().context("look at", &paths.record)?;
     let witness = seen.record().and_then(|it| it.witness.as_ref());
-    let written = match paths.mount.local && witness.is_none_or(|it| it.local) {
+    let written = match paths.mount.kind.has_one_kernel && witness.is_none_or(|it| it.local) {
         true => times.modified,
         // A client that caches its writes sets the mtime by its own clock, but not the ctime.
         false => times.modified.max(times.changed),

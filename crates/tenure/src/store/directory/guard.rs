@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::evidence::LockState;
-use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::{aside_directory, names, read};
 use crate::error::{Context, Error};
@@ -43,15 +42,9 @@ pub(super) struct GuardMonitor {
 impl GuardMonitor {
     pub(super) fn new(paths: &Arc<RecordPaths>, tenure: &Record) -> Self {
         let patience = (tenure.liveness.pace().ttl() / 20).clamp(MIN_PATIENCE, MAX_PATIENCE);
-        // There a claim makes a dozen round trips inside the guard.
-        let slowness = if paths.mount.sharing.has_file_server() {
-            4
-        } else {
-            1
-        };
         Self {
             paths: paths.clone(),
-            patience: patience * slowness,
+            patience: patience * paths.mount.kind.guard_patience,
             own_writers: names::writer_prefix(&tenure.token),
             occupants: Vec::new(),
         }
@@ -61,10 +54,10 @@ impl GuardMonitor {
     /// all that was written to the record before this call.
     pub(super) fn await_no_rival(&mut self, distrust_listing: bool) -> Result<(), Error> {
         let (paths, limit) = (self.paths.clone(), self.patience / 2);
-        if distrust_listing || !paths.mount.local {
+        if distrust_listing || paths.mount.kind.may_lag {
             let emptied = self.persist(limit, Some(limit / 2), || prove_empty(&paths));
             // A full disk must not unseat a holder, and a local listing does not lie.
-            if !(paths.mount.local && emptied.is_err()) {
+            if paths.mount.kind.may_lag || emptied.is_ok() {
                 emptied?.ok_or_else(|| self.contended())?;
                 return paths.mount.despite_races(|| paths.forget_cached_name());
             }
@@ -81,7 +74,7 @@ impl GuardMonitor {
     /// Returns once no writer of this tenure that was in the guard before the call is still there.
     pub(super) fn evict_own_writers(&mut self) -> Result<(), Error> {
         let paths = self.paths.clone();
-        if paths.mount.local {
+        if !paths.mount.kind.may_lag {
             let is_ours = |name: &&OsString| names::starts_with(name, &self.own_writers);
             let inside = list(&paths)?;
             return inside
@@ -112,7 +105,7 @@ impl GuardMonitor {
             let waited = clock.awake().saturating_sub(began);
             let has_evicted = self.evict_due(right_of_way.is_some_and(|after| waited >= after))?;
             // A share may go on listing an occupant that has gone.
-            if !has_evicted || !paths.mount.local {
+            if !has_evicted || paths.mount.kind.may_lag {
                 clock.sleep(backoff.min(limit.saturating_sub(waited)));
                 backoff = (backoff * 2).min(MAX_BACKOFF);
             }
@@ -164,7 +157,7 @@ impl GuardMonitor {
         };
         match evicted {
             // It still occupies the guard, and is evicted at the next look.
-            Err(error) if !self.paths.mount.local && is_in_use(&self.paths, &error) => Ok(()),
+            Err(error) if self.paths.mount.kind.may_lag && is_in_use(&self.paths, &error) => Ok(()),
             evicted => evicted.context("evict", &file),
         }
     }
@@ -197,7 +190,7 @@ pub(super) fn is_in_use(paths: &RecordPaths, error: &io::Error) -> bool {
     let is_denied = error.kind() == ErrorKind::PermissionDenied;
     is_occupied(error)
         || paths.mount.is_race(error.kind())
-        || (is_denied && paths.mount.sharing == Sharing::Smb)
+        || (is_denied && paths.mount.kind.goes_by_path)
 }
 
 fn list(paths: &RecordPaths) -> Result<Vec<OsString>, Error> {
@@ -217,7 +210,7 @@ fn prove_empty(paths: &RecordPaths) -> Result<Option<()>, Error> {
         (Ok(()), _) | (_, Ok(())) => Ok(Some(())),
         (_, Err(error)) if is_in_use(paths, &error) => Ok(None),
         // On SMB, a name that is being deleted can be neither found nor made.
-        (Err(error), _) if error.kind() == ErrorKind::NotFound && !paths.mount.local => {
+        (Err(error), _) if error.kind() == ErrorKind::NotFound && paths.mount.kind.may_lag => {
             paths.mount.metadata().map(|_| None)
         }
         (Err(error), _) if !is_in_use(paths, &error) => Err(Error::io("make", &paths.guard, error)),

@@ -4,13 +4,11 @@
 //! so neither can touch it, however late it comes. SMB differs: see [`smb`].
 
 use std::io::ErrorKind;
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::guard::GuardMonitor;
-use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::presence::Presence;
 use super::staged_record::{StagedRecord, content};
@@ -18,13 +16,11 @@ use super::{epoch_notes, read, smb, stop_request, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
 use crate::record::{HEAD_BYTES, MAX_RECORD_BYTES, Record};
-use crate::store::interface::{HeldRecord, Reading, Renewal};
+use crate::store::interface::{HeldRecord, Locks, Reading, Renewal};
 use crate::sys::fs::{File, Metadata, Open, read_beyond};
 use crate::sys::wakeup::Wakeup;
 
 const SWEEP_EVERY: u64 = 100;
-/// Elsewhere the first pulse sweeps. Here that takes a dozen round trips, which a brief tenure is spared.
-const FIRST_SWEEP_ON_FILE_SERVER: u64 = 5;
 
 /// What a claim leaves for later. Freeing a file or a directory can take as long as a sync.
 #[derive(Debug)]
@@ -90,14 +86,18 @@ impl HeldFile {
     }
 
     fn rewrite(&mut self, now: Timestamp, released: bool) -> Result<(), Error> {
-        let is_smb = self.paths.mount.sharing == Sharing::Smb;
-        if is_smb && released {
+        let goes_by_path = self.paths.mount.kind.goes_by_path;
+        if goes_by_path && released {
             (self.record.last_pulse, self.record.released) = (now, true);
             return smb::release(&self.paths, &mut self.guard, &self.record);
         }
         // On SMB, opening the file for each write looks at it.
-        let length = if is_smb { 0 } else { self.length_if_ours()? };
-        if is_smb {
+        let length = if goes_by_path {
+            0
+        } else {
+            self.length_if_ours()?
+        };
+        if goes_by_path {
             self.record.last_pulse = smb::next_date(self.record.last_pulse, now);
         } else {
             self.record.beat = self.record.beat.wrapping_add(1);
@@ -108,27 +108,24 @@ impl HeldFile {
         self.bytes.resize(length.max(self.bytes.len()), b' ');
         match self.write() {
             // A server that has forgotten a client fails the writes on the descriptors that it had.
-            Err(Error::Io { .. }) if self.paths.mount.sharing.has_file_server() => self.write(),
+            Err(Error::Io { .. }) if self.paths.mount.kind.loses_descriptors => self.write(),
             written => written,
         }
     }
 
     fn write(&mut self) -> Result<(), Error> {
         let file = self.file.take().map_or_else(|| self.reopen(), Ok)?;
-        let changed = match self.paths.mount.sharing {
-            Sharing::Smb => smb::date_in(&self.bytes),
-            _ => 0..self.bytes.len(),
+        let changed = match self.paths.mount.kind.goes_by_path {
+            true => smb::date_in(&self.bytes),
+            false => 0..self.bytes.len(),
         };
         let mut written = file.write_at(&self.bytes[changed.clone()], changed.start as u64);
-        if !self.paths.mount.local {
+        if self.paths.mount.kind.may_lag {
             written = written.and_then(|()| file.sync());
         }
-        let stays_open = match self.paths.mount.sharing {
-            Sharing::Local | Sharing::Other => true,
-            // While it is open for writing, no reader gets a delegation that a pulse would wait for.
-            Sharing::Nfs => written.is_ok(),
-            Sharing::Smb => false,
-        };
+        // While it is open for writing on NFS, no reader gets a delegation that a pulse would wait for.
+        let kind = self.paths.mount.kind;
+        let stays_open = !kind.goes_by_path && (written.is_ok() || !kind.loses_descriptors);
         self.file = stays_open.then_some(file);
         written.context("write", &self.paths.record)
     }
@@ -153,7 +150,11 @@ impl HeldFile {
 
     fn length_if_ours(&self) -> Result<usize, Error> {
         // A share may reopen our descriptor by its path, and so reach a successor's file.
-        if let Some(file) = self.file.as_ref().filter(|_| self.paths.mount.local) {
+        if let Some(file) = self
+            .file
+            .as_ref()
+            .filter(|_| self.paths.mount.kind.has_one_kernel)
+        {
             let found = read_beyond(&**file, MAX_RECORD_BYTES);
             if found.context("read", &self.paths.record)? == self.bytes {
                 return Ok(self.bytes.len());
@@ -170,7 +171,7 @@ impl HeldFile {
 
     fn verify_path(&self) -> Result<(), Error> {
         let paths = &*self.paths;
-        if !paths.mount.local {
+        if !paths.mount.kind.has_one_kernel {
             // Inode numbers mean little here, so look for the pulse itself.
             let shows_pulse = self.read_current()?.version == self.bytes;
             let why = || format!("{} does not show the last pulse", paths.record.display());
@@ -209,11 +210,7 @@ impl HeldRecord for HeldFile {
             },
         }
         let request = stop_request::find(&self.paths, &self.record, self.file.as_deref());
-        let first_sweep = match self.paths.mount.sharing.has_file_server() {
-            true => FIRST_SWEEP_ON_FILE_SERVER,
-            false => 0,
-        };
-        if self.held_pulses % SWEEP_EVERY == first_sweep {
+        if self.held_pulses % SWEEP_EVERY == self.paths.mount.kind.first_sweep {
             sweep::sweep(
                 &self.paths,
                 &mut self.guard,
@@ -229,10 +226,10 @@ impl HeldRecord for HeldFile {
     }
 
     fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
+        let kind = self.paths.mount.kind;
         // Before the mark, after which a successor may rightly come. On a share, `rewrite` looks.
-        let looked = self.paths.mount.local.then(|| self.verify_path());
-        let has_file_server = self.paths.mount.sharing.has_file_server();
-        if has_file_server {
+        let looked = kind.has_one_kernel.then(|| self.verify_path());
+        if !kind.may_lock {
             // No lock tells a successor's staged claim from a dead one, so sweep before it can come.
             let ending = Record {
                 released: true,
@@ -243,20 +240,16 @@ impl HeldRecord for HeldFile {
         self.record.report = report;
         let mut marked = self.rewrite(now, true);
         // On a share, the path was checked before the mark was written.
-        let was_current = marked.is_ok() && (!self.paths.mount.local || self.verify_path().is_ok());
-        let is_marked = was_current && self.paths.mount.local;
-        if marked.is_ok()
-            && !is_marked
-            && self.paths.mount.sharing != Sharing::Smb
-            && self.read_current().is_ok()
-        {
+        let was_current = marked.is_ok() && (!kind.has_one_kernel || self.verify_path().is_ok());
+        let is_marked = was_current && kind.has_one_kernel;
+        if marked.is_ok() && !is_marked && !kind.goes_by_path && self.read_current().is_ok() {
             // An editor has put a copy in its place, which still lets our writers through.
             marked = write::record(&self.paths, &self.record);
         }
-        let evicted = match self.paths.mount.sharing {
+        let evicted = match kind.goes_by_path && marked.is_ok() {
             // The release itself went through the guard.
-            Sharing::Smb if marked.is_ok() => Ok(()),
-            _ => self.guard.evict_own_writers(),
+            true => Ok(()),
+            false => self.guard.evict_own_writers(),
         };
         self.presence.take().into_iter().for_each(Presence::end);
         if let Some(lock) = &self.lock {
@@ -268,9 +261,9 @@ impl HeldRecord for HeldFile {
         self.file = None;
         self.listener = None;
         if was_current {
-            if has_file_server {
+            if !kind.may_lock {
                 sweep::sweep_names(&self.paths, false);
-                if self.paths.mount.sharing != Sharing::Smb {
+                if !kind.goes_by_path {
                     self.paths.remove_staging();
                 }
             } else {
@@ -289,7 +282,7 @@ impl HeldRecord for HeldFile {
         let paths = &*self.paths;
         // The socket of a successor must stay.
         if self.listener.is_none()
-            && paths.mount.local
+            && paths.mount.kind.has_one_kernel
             && paths.durable
             && self.verify_path().is_ok()
         {
@@ -309,19 +302,17 @@ impl HeldRecord for HeldFile {
             return;
         };
         // On a file server the next pulse or the release removes them, and would first make them again.
-        if !self.paths.mount.sharing.has_file_server() {
+        if !self.paths.mount.kind.is_slow {
             let _ = self.paths.fs().remove_dir(&self.paths.guard);
             self.paths.remove_staging();
         }
         drop(replaced);
     }
 
-    fn presence(&self) -> Option<BorrowedFd<'_>> {
-        self.presence.as_ref()?.directory()?.descriptor()
-    }
-
-    fn witness(&self) -> Option<BorrowedFd<'_>> {
-        self.record.witness.as_ref()?;
-        self.lock.as_ref()?.descriptor()
+    fn locks(&self) -> Locks<'_> {
+        Locks {
+            witness: self.record.witness.as_ref().and(self.lock.as_deref()),
+            presence: self.presence.as_ref().and_then(Presence::directory),
+        }
     }
 }

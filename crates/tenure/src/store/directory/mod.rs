@@ -16,14 +16,16 @@ mod file_age;
 mod guard;
 mod held;
 mod hidden;
+mod lock_file;
 mod mount;
+mod mount_kind;
 mod names;
 pub(crate) mod neo_drain;
 mod paths;
 mod presence;
 mod read;
+mod record_file;
 mod removal;
-mod role_files;
 mod set_aside;
 mod smb;
 mod smb_replace;
@@ -41,61 +43,95 @@ use std::time::Duration;
 
 use crate::error::{Context, Error};
 use crate::record::key::{Part, Stem};
-use crate::record::role::Role;
-use crate::store::backend::{Backend, Listed, Pace, RoleHandle};
+use crate::store::Store;
+use crate::store::backend::{About, Backend, Document, Listed, RoleName, Tickets};
+use crate::store::interface::RecordHandle;
 use crate::sys::environment::Environment;
 use mount::Mount;
-pub(crate) use mount::Sharing;
+pub(crate) use mount_kind::MountKind;
 pub(crate) use paths::ROLE_PREFIX;
 use paths::RecordPaths;
-use role_files::{LockFile, RecordFile, RoleFiles};
+use record_file::RecordFile;
+use tickets::TicketFiles;
 
+pub(crate) fn open(environment: Environment, path: &Path) -> Result<Store, Error> {
+    open_as(environment, path, |mount| Arc::new(Directory(mount)))
+}
+
+/// A store whose one record is the file `name`, for a lock that ends with its process.
+pub(crate) fn open_lock(
+    environment: Environment,
+    path: &Path,
+    name: &OsStr,
+) -> Result<Store, Error> {
+    open_as(environment, path, |mount| {
+        Arc::new(lock_file::LockFile(mount, name.into()))
+    })
+}
+
+fn open_as(
+    environment: Environment,
+    path: &Path,
+    backend: impl FnOnce(Arc<Mount>) -> Arc<dyn Backend>,
+) -> Result<Store, Error> {
+    let mount = Mount::inspect(environment.clone(), path)?;
+    let about = About {
+        location: mount.path.clone().into(),
+        is_directory: true,
+        variables: Default::default(),
+        pace: mount.kind.pace(),
+    };
+    Ok(Store::over(environment, about, backend(Arc::new(mount))))
+}
+
+/// Each part of a role is a file beside its record.
 #[derive(Debug)]
-pub(crate) struct Directory(Arc<Mount>);
+struct Directory(Arc<Mount>);
 
 impl Directory {
-    pub(crate) fn open(environment: Environment, path: &Path) -> Result<Self, Error> {
-        Mount::inspect(environment, path).map(|mount| Self(Arc::new(mount)))
-    }
-
-    /// The record of a lock that ends with its process, and so need not survive a power cut.
-    pub(crate) fn lock_file(&self, role: &Role, name: &OsStr) -> Arc<dyn RoleHandle> {
-        Arc::new(LockFile(Arc::new(RecordFile(Arc::new(RecordPaths {
-            durable: false,
-            ..RecordPaths::at(&self.0, role, self.0.path.join(name))
-        })))))
+    fn paths(&self, name: RoleName<'_>, part: Part) -> Arc<RecordPaths> {
+        let file = format!("{ROLE_PREFIX}{}", name.stem.key(part));
+        Arc::new(RecordPaths::at(&self.0, name.role, self.0.path.join(file)))
     }
 }
 
 impl Backend for Directory {
-    fn location(&self) -> &OsStr {
-        self.0.path.as_os_str()
+    fn record(&self, name: RoleName<'_>, slot: u16) -> Arc<dyn RecordHandle> {
+        Arc::new(RecordFile(self.paths(name, Part::Record(slot))))
     }
 
-    fn path(&self) -> Option<&Path> {
-        Some(&self.0.path)
+    fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>> {
+        Some(Box::new(TicketFiles::new(self.paths(name, Part::Queue))))
     }
 
-    fn pace(&self) -> Pace {
-        match self.0.sharing {
-            // Each look is a dozen round trips, so a live standby needs longer to show itself.
-            Sharing::Smb => Pace {
-                poll: 8 * Pace::DIRECTORY.poll,
-                ..Pace::DIRECTORY
-            },
-            _ => Pace::DIRECTORY,
+    fn get(&self, name: RoleName<'_>, part: Part) -> Result<Option<Document>, Error> {
+        documents::get(&self.paths(name, part))
+    }
+
+    fn replace(
+        &self,
+        name: RoleName<'_>,
+        part: Part,
+        seen: Option<&Document>,
+        bytes: Option<&[u8]>,
+    ) -> Result<bool, Error> {
+        let paths = self.paths(name, part);
+        match bytes {
+            Some(bytes) => documents::put(&paths, bytes, seen),
+            None => documents::remove(&paths, seen),
         }
     }
 
-    fn role(&self, stem: &Stem, role: &Role) -> Arc<dyn RoleHandle> {
-        Arc::new(RoleFiles {
-            mount: self.0.clone(),
-            stem: stem.clone(),
-            role: role.clone(),
-        })
+    fn append(&self, name: RoleName<'_>, line: &[u8], is_alone: bool) -> Option<u64> {
+        documents::append(&self.paths(name, Part::History), line, is_alone)
     }
 
-    fn list(&self, wanted: Option<&Stem>) -> Result<Vec<Listed>, Error> {
+    fn erase(&self, name: RoleName<'_>, part: Part, word: Option<&str>) -> Result<(), Error> {
+        documents::erase(&self.paths(name, part), word)
+    }
+
+    fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error> {
+        let wanted = name.map(|it| it.stem);
         let Mount { path, .. } = &*self.0;
         let names = self
             .0
@@ -112,7 +148,7 @@ impl Backend for Directory {
 
     fn watch(&self, wanted: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
         // A share tells only of this machine's changes.
-        if self.0.local {
+        if self.0.kind.has_one_kernel {
             let part = |name: &OsStr| part_named(name, wanted).map(|(_, part)| part);
             let is_queue = |name: &OsStr| part(name) == Some(Part::Queue);
             let mut filter =

@@ -25,7 +25,7 @@ pub(super) fn starts_with(name: &OsStr, prefix: &str) -> bool {
 /// Whether that staged file's lock would show here.
 pub(super) fn is_from_this_machine(name: &OsStr, mount: &Mount) -> bool {
     let theirs = name.to_str().and_then(|name| name.rsplit('-').nth(1));
-    mount.may_lock && mount.boot_id.is_some() && theirs == Some(&machine(mount))
+    mount.kind.may_lock && mount.boot_id.is_some() && theirs == Some(&machine(mount))
 }
 
 fn unique(prefix: &str, mount: &Mount) -> String {
@@ -38,10 +38,6 @@ pub(super) fn random(mount: &Mount) -> String {
 }
 
 pub(super) fn machine(mount: &Mount) -> String {
-    if !mount.may_lock {
-        // Or an earlier release on this machine would take the missing lock for a death.
-        return "unlocked".into();
-    }
     let boot = compact(mount.boot_id.as_deref().unwrap_or_default());
     format!("{boot}.{:x}", mount.device)
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::paths::RecordPaths;
 use crate::record::{Liveness, Record};
 use crate::store::interface::{Content, Evidence, Reading};
-use crate::sys::clock::age;
+use crate::sys::clock::{age, ticks_per_second};
 use crate::sys::environment::{Environment, Identity, Probe};
 
 /// The name of a drain lock's record, here and in Neo.mjs.
@@ -49,7 +49,7 @@ fn look_for_drainer(record: &Record, environment: &Environment) -> Evidence {
 /// The start is rounded down to a tick, so a record that this process wrote never seems older than it.
 fn running_for(us: &Identity, environment: &Environment) -> Option<Duration> {
     let ticks = us.mark.as_ref()?.start_time;
-    let millis = ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second();
+    let millis = ticks.checked_mul(1000)? / ticks_per_second();
     // A record's date is rounded down too, to a millisecond.
     let started = Duration::from_millis(millis.saturating_sub(1));
     environment.clock.elapsed().checked_sub(started)

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::mount::{Mount, Sharing};
+use super::mount::Mount;
 use crate::error::{Context, Error};
 use crate::record::role::Role;
 use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
@@ -62,16 +62,16 @@ impl RecordPaths {
     ///
     /// Samba makes an open wait for another client's lease, and can miss that the lease has ended.
     pub(super) fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        match self.mount.sharing {
-            Sharing::Smb => self.fs().open_insistently(path, how),
-            _ => self.fs().open(path, how),
+        match self.mount.kind.goes_by_path {
+            true => self.fs().open_insistently(path, how),
+            false => self.fs().open(path, how),
         }
     }
 
     /// A quick way past a call that would fail. A share may answer from its cache, and is not asked.
     pub(super) fn is_surely_absent(&self, path: &Path) -> bool {
         let is_missing = |error: io::Error| error.kind() == ErrorKind::NotFound;
-        self.mount.local && self.fs().stat(path).is_err_and(is_missing)
+        !self.mount.kind.may_lag && self.fs().stat(path).is_err_and(is_missing)
     }
 
     /// Makes a directory in which whoever may write to the store may also clean up.
@@ -98,8 +98,7 @@ impl RecordPaths {
     /// A share may remember a name for a file that was replaced but still exists. It asks its server
     /// about a name that is to be made, and a hard link to a directory never is made.
     pub(super) fn forget_cached_name(&self) -> Result<(), Error> {
-        // SMB opens by path.
-        if matches!(self.mount.sharing, Sharing::Local | Sharing::Smb) {
+        if !self.mount.kind.caches_names {
             return Ok(());
         }
         self.look_up(&self.record).context("look at", &self.record)
@@ -137,9 +136,8 @@ impl RecordPaths {
 
     /// Takes a staged file away. That it has gone already is no error.
     pub(super) fn discard(&self, file: &Path) -> io::Result<()> {
-        // FUSE and NFS keep an open file that is unlinked, under a hidden name in the same directory.
-        let hides = matches!(self.mount.sharing, Sharing::Nfs | Sharing::Other);
-        let moved = hides && self.fs().rename(file, &self.evicted).is_ok();
+        let moved =
+            self.mount.kind.hides_open_files && self.fs().rename(file, &self.evicted).is_ok();
         let file = if moved { &self.evicted } else { file };
         let removed = self.fs().remove_file(file);
         match removed.or_else(|error| self.fs().remove_dir(file).map_err(|_| error)) {

@@ -50,7 +50,7 @@ fn for_each_lock<T>(
 ) -> Result<Vec<T>, Error> {
     let (store, mut results) = (&*paths.mount.path, Vec::new());
     // Deleting the record of a lock that has no TTL is the way to free it.
-    if !paths.mount.local || !paths.durable {
+    if !paths.mount.kind.has_one_kernel || !paths.durable {
         return Ok(results);
     }
     let home = store

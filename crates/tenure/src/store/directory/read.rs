@@ -4,14 +4,13 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::io::Errno;
-
 use super::evidence::{self, LockState};
 use super::paths::RecordPaths;
 use super::presence;
 use crate::error::{Context, Error};
 use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::store::interface::{Content, Damage, Evidence, Reading};
+use crate::sys::errors;
 use crate::sys::fs::{File, FileKind, Lock, Open, read_beyond};
 
 /// A record can be caught in the middle of a pulse, or of being replaced on a share.
@@ -52,9 +51,8 @@ pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
 /// A server that has forgotten a client fails the reads on the descriptors that it had. One
 /// for SMB refuses an open by a client that still takes the name for the file that it replaced.
 fn may_pass(paths: &RecordPaths, error: &io::Error) -> bool {
-    let code = Errno::from_io_error(error);
-    let is_out_of_step = matches!(code, Some(Errno::IO | Errno::BADF | Errno::INVAL));
-    paths.mount.is_race(error.kind()) || (is_out_of_step && paths.mount.sharing.has_file_server())
+    paths.mount.is_race(error.kind())
+        || (paths.mount.kind.loses_descriptors && errors::is_out_of_step(error))
 }
 
 fn may_be_torn(reading: &Reading) -> bool {
@@ -82,9 +80,9 @@ pub(super) fn once_with_file(
 }
 
 pub(super) fn open(paths: &RecordPaths, path: &Path) -> io::Result<Box<dyn File>> {
-    let how = match paths.mount.local {
-        true => Open::Read,
-        false => Open::ReadFresh,
+    let how = match paths.mount.kind.may_lag {
+        true => Open::ReadFresh,
+        false => Open::Read,
     };
     paths.open(path, how)
 }
@@ -107,7 +105,12 @@ pub(super) fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Read
 }
 
 pub(super) fn probe(paths: &RecordPaths, file: &dyn File) -> LockState {
-    match paths.mount.may_lock.then(|| file.try_lock(Lock::Shared)) {
+    match paths
+        .mount
+        .kind
+        .may_lock
+        .then(|| file.try_lock(Lock::Shared))
+    {
         Some(Ok(true)) => LockState::Free,
         Some(Ok(false)) => LockState::Held,
         Some(Err(_)) | None => LockState::Unknown,

@@ -20,7 +20,7 @@ pub(super) fn stage(
     mode: u32,
 ) -> Result<(StagedFile, GuardMonitor), Error> {
     let staged = StagedFile::stage(paths, names::for_claim(&paths.mount), mode)?;
-    if paths.mount.may_lock {
+    if paths.mount.kind.may_lock {
         // Without the lock a sweep may take us for dead, which only costs another try.
         let _ = staged
             .file()

@@ -6,7 +6,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use super::staged_file::StagedFile;
 use super::{aside_directory, names};
 use crate::error::Error;
 use crate::sys::fs::is_unsupported;
+use crate::sys::user_files::name_of;
 
 /// A program on Windows can keep others from moving a file that it has open.
 const OUTLAST_READERS: Duration = Duration::from_secs(5);
@@ -97,18 +97,18 @@ fn name_for(store: &Path, file: &Path) -> OsString {
     let mut name = PREFIX.to_vec();
     for component in upward.chain(file.iter().skip(shared)) {
         name.extend([ESCAPE, b'+']);
-        for &byte in component.as_bytes() {
+        for &byte in component.as_encoded_bytes() {
             name.push(byte);
             name.extend((byte == ESCAPE).then_some(b'-'));
         }
     }
-    OsString::from_vec(name)
+    name_of(name)
 }
 
 /// The reverse of [`name_for`].
 fn place_of(store: &Path, name: &OsStr) -> Option<PathBuf> {
     let mut components = Vec::<Vec<u8>>::new();
-    let escaped = name.as_bytes().strip_prefix(PREFIX)?;
+    let escaped = name.as_encoded_bytes().strip_prefix(PREFIX)?;
     for piece in escaped.split(|byte| *byte == ESCAPE).skip(1) {
         match piece.split_first()? {
             (b'+', rest) => components.push(rest.into()),
@@ -119,7 +119,7 @@ fn place_of(store: &Path, name: &OsStr) -> Option<PathBuf> {
     for component in components {
         match &component[..] {
             b".." => drop(path.pop()),
-            component => path.push(OsStr::from_bytes(component)),
+            _ => path.push(name_of(component)),
         }
     }
     Some(path)
@@ -133,7 +133,7 @@ mod tests {
     fn the_name_leads_back_to_the_file_under_another_mount_point() {
         for file in ["locks/a/state", "locks/a/100%+%/%", "data/report", "top"] {
             let name = name_for("/one/locks/a".as_ref(), &Path::new("/one").join(file));
-            assert!(!name.as_bytes().contains(&b'/'));
+            assert!(!name.as_encoded_bytes().contains(&b'/'));
             let found = place_of("/mnt/two/locks/a".as_ref(), &name);
             assert_eq!(found, Some(Path::new("/mnt/two").join(file)));
         }

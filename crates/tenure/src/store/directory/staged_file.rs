@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::guard::{GuardMonitor, is_in_use};
-use super::mount::Sharing;
 use super::paths::RecordPaths;
 use super::{aside_directory, read};
 use crate::error::Error;
@@ -74,7 +73,7 @@ impl StagedFile {
                     if attempts == STAGING_ATTEMPTS {
                         return Err(Error::unverified("the store is contended"));
                     }
-                    if !paths.mount.local {
+                    if paths.mount.kind.may_lag {
                         // SMB remembers for a second that a name was missing.
                         paths
                             .mount
@@ -92,7 +91,9 @@ impl StagedFile {
 
     /// The open file. On NFS and SMB there is none once it has tried to enter the guard.
     pub(super) fn file(&self) -> io::Result<&Arc<dyn File>> {
-        self.file.as_ref().ok_or(rustix::io::Errno::BADF.into())
+        self.file
+            .as_ref()
+            .ok_or_else(|| io::Error::other("it was closed"))
     }
 
     /// Takes an empty directory along into the guard, for [`aside_directory`].
@@ -121,20 +122,23 @@ impl StagedFile {
         let paths = &*self.paths;
         let directory = paths.staging.join(&self.name);
         self.stage = Stage::Entering;
-        if paths.mount.sharing.has_file_server() {
+        if paths.mount.kind.sets_aside {
             // SMB renames no directory with an open file, and NFS keeps one that is unlinked.
             self.file = None;
         }
         let entry = guard.persist(limit, None, || {
             match paths.fs().rename(&directory, &paths.guard) {
                 Ok(()) => Ok(Some(Entry::Inside)),
-                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty && paths.mount.local => {
+                Err(error)
+                    if error.kind() == ErrorKind::DirectoryNotEmpty
+                        && paths.mount.kind.has_one_kernel =>
+                {
                     Ok(None)
                 }
                 Err(_) if self.is_inside() => Ok(Some(Entry::Inside)),
                 Err(error) if RecordPaths::is_gone(&error) => Ok(Some(Entry::Swept)),
                 Err(error) if is_in_use(paths, &error) => {
-                    if paths.mount.sharing == Sharing::Smb {
+                    if paths.mount.kind.goes_by_path {
                         // Not every server replaces an empty directory.
                         let _ = paths.fs().remove_dir(&paths.guard);
                     }
@@ -174,7 +178,7 @@ impl StagedFile {
         has_landed: impl FnOnce() -> bool,
     ) -> Result<bool, Error> {
         // Some shares move an open destination aside before they find that the source is gone.
-        if !self.paths.mount.local && self.is_evicted() {
+        if self.paths.mount.kind.may_lag && self.is_evicted() {
             return Ok(false);
         }
         match self.paths.fs().rename(&self.guarded_path(), destination) {

@@ -55,7 +55,7 @@ impl StagedRecord {
         mut record: Record,
         take_witness: bool,
     ) -> io::Result<Self> {
-        if paths.mount.sharing.has_file_server() {
+        if paths.mount.kind.sets_aside {
             staged_file.add_aside()?;
         }
         let file = &**staged_file.file()?;
@@ -67,12 +67,12 @@ impl StagedRecord {
         if take_witness && lock.is_some() {
             record.witness = Some(evidence::witness_of(&paths.mount, &metadata));
         }
-        if paths.mount.copies_on_write && record.liveness != Liveness::Process {
+        if paths.mount.kind.copies_on_write && record.liveness != Liveness::Process {
             // Without it, pulses only need free space.
             let _ = file.overwrite_in_place();
         }
         file.write_at(&content(paths, &record), 0)?;
-        if paths.durable || !paths.mount.local {
+        if paths.durable || paths.mount.kind.may_lag {
             file.sync()?;
         }
         Ok(Self {
@@ -106,7 +106,7 @@ impl StagedRecord {
         if self.record_dates() == before {
             return Ok(());
         }
-        let needs_sync = !paths.mount.local || (paths.durable && newer.epoch > before.0);
+        let needs_sync = paths.mount.kind.may_lag || (paths.durable && newer.epoch > before.0);
         let written = self.staged_file.file().and_then(|file| {
             file.write_at(&self.record.encode_head(), 0)?;
             if needs_sync { file.sync() } else { Ok(()) }
@@ -126,11 +126,11 @@ impl StagedRecord {
 /// What the file of `record` holds.
 pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
     let mut bytes = record.encode();
-    if record.epoch == 0 && paths.mount.sharing.has_file_server() {
+    if record.epoch == 0 && paths.mount.kind.sets_aside {
         // A late pulse on SMB writes where a record with an epoch of the usual width has its date.
         bytes[1..HEAD_BYTES - 1].rotate_right(EPOCH_DIGITS - 1);
     }
-    if paths.mount.copies_on_write {
+    if paths.mount.kind.copies_on_write {
         bytes.resize(bytes.len().max(WHOLE_BLOCK), b' ');
     }
     bytes
@@ -138,7 +138,7 @@ pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
 
 /// The lock is taken even where it is no witness: it still wakes standbys, and shows that its owner lives.
 fn lock(paths: &RecordPaths, staged_file: &StagedFile) -> io::Result<Option<Box<dyn File>>> {
-    if !paths.mount.may_lock {
+    if !paths.mount.kind.may_lock {
         return Ok(None);
     }
     let second = paths.fs().open(&staged_file.staged_path(), Open::Read)?;

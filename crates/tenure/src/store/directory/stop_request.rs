@@ -27,7 +27,7 @@ pub(super) fn leave(paths: &Arc<RecordPaths>, tenure: &Record) -> Result<(), Err
         }
         written => written?,
     }
-    if paths.mount.local {
+    if paths.mount.kind.has_one_kernel {
         paths.fs().wake(&paths.wake);
     }
     Ok(())

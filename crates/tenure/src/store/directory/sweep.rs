@@ -35,7 +35,10 @@ pub(super) fn sweep_staged(paths: &RecordPaths, tenure: &Record) {
     let own_writers = names::writer_prefix(&tenure.token);
     let mut staged = paths.fs().list(&paths.staging).unwrap_or_default();
     let is_ours = |now: Reading| now.record().is_some_and(|it| it.token == tenure.token);
-    if !paths.mount.local && !staged.is_empty() && !read::patiently(paths).is_ok_and(is_ours) {
+    if !paths.mount.kind.has_one_kernel
+        && !staged.is_empty()
+        && !read::patiently(paths).is_ok_and(is_ours)
+    {
         // Some may be a successor's writes, and on a share no lock says so.
         staged.clear();
     }

@@ -49,7 +49,7 @@ impl TicketFiles {
     /// What the first line of a ticket is, if its lock would show here.
     fn this_machine(&self) -> Option<String> {
         let mount = &self.paths.mount;
-        (mount.local && mount.boot_id.is_some()).then(|| names::machine(mount))
+        (mount.kind.has_one_kernel && mount.boot_id.is_some()).then(|| names::machine(mount))
     }
 
     fn create(&self, name: &str) -> Result<Box<dyn File>, Error> {
@@ -94,7 +94,7 @@ impl TicketFiles {
     }
 
     /// `None` without a directory.
-    fn list(&self) -> Result<Option<Listing>, Error> {
+    fn names(&self) -> Result<Option<Listing>, Error> {
         let listed = match self.paths.fs().list(self.directory()) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             listed => listed.context("list", self.directory())?,
@@ -156,29 +156,28 @@ impl TicketFiles {
 }
 
 impl Tickets for TicketFiles {
-    fn names(&mut self) -> Result<Vec<String>, Error> {
-        let Some(Listing { unfinished, whole }) = self.list()? else {
+    fn list(&mut self, with_content: bool) -> Result<Vec<StoredTicket>, Error> {
+        let Some(Listing { unfinished, whole }) = self.names()? else {
             return Ok(Vec::new());
         };
-        if self.paths.mount.local {
+        if with_content {
+            return Ok(Vec::from_iter(
+                whole
+                    .iter()
+                    .filter_map(|name| Some(self.read(name).ok()?.0)),
+            ));
+        }
+        if self.paths.mount.kind.has_one_kernel {
             unfinished.iter().for_each(|name| self.sweep(name));
             if whole.is_empty() {
                 let _ = self.paths.fs().remove_dir(self.directory());
             }
         }
-        Ok(whole)
-    }
-
-    fn read_all(&mut self) -> Result<Vec<StoredTicket>, Error> {
-        let names = self.list()?.map(|it| it.whole).unwrap_or_default();
-        Ok(names
-            .iter()
-            .filter_map(|name| Some(self.read(name).ok()?.0))
-            .collect())
-    }
-
-    fn is_slow(&self) -> bool {
-        self.paths.mount.sharing.has_file_server()
+        Ok(Vec::from_iter(
+            whole
+                .into_iter()
+                .map(|name| StoredTicket::new(name, String::new())),
+        ))
     }
 
     fn change(&mut self, add: Option<NewTicket<'_>>, remove: &[String]) -> Result<(), Error> {
@@ -203,7 +202,7 @@ impl Tickets for TicketFiles {
     }
 
     fn is_abandoned(&mut self, name: &str) -> bool {
-        self.paths.mount.local
+        self.paths.mount.kind.has_one_kernel
             && match self.read(name) {
                 Ok((ticket, _)) => ticket.evidence == Evidence::Dead,
                 Err(_) => false,
@@ -211,7 +210,13 @@ impl Tickets for TicketFiles {
     }
 
     fn wake_when_gone(&mut self, name: &str, wakeup: &Wakeup) {
-        match self.paths.mount.local.then(|| self.read(name)) {
+        match self
+            .paths
+            .mount
+            .kind
+            .has_one_kernel
+            .then(|| self.read(name))
+        {
             Some(Ok((ticket, file))) if ticket.evidence == Evidence::Locked => {
                 drop(file.wake_when_unlocked(wakeup))
             }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::access::{self, Access};
 use super::guard::{GuardMonitor, OUTLAST_ANY_OCCUPANT};
-use super::mount::Sharing;
 use super::paths::{ROLE_PREFIX, RecordPaths};
 use super::staged_file::{Entry, StagedFile};
 use super::staged_record::READABLE_BY_ALL;
@@ -133,7 +132,7 @@ fn publish(
     let mut guard = GuardMonitor::new(paths, tenure);
     let opened = first.staged.file().cloned();
     // A file server keeps no evicted file for us, so there the first copy stays out of the guard.
-    let (mut next, _kept) = match paths.mount.sharing.has_file_server() {
+    let (mut next, _kept) = match paths.mount.kind.sets_aside {
         true => (None, Some(first)),
         false => (Some(first), None),
     };
@@ -172,7 +171,7 @@ fn commit(
     original: &dyn File,
     path: &Path,
 ) -> Result<bool, Error> {
-    if paths.mount.sharing == Sharing::Smb {
+    if paths.mount.kind.goes_by_path {
         // Another writer may have had the destination aside when we looked.
         let was_misled = draft.is_new && paths.fs().stat(path).is_ok();
         return Ok(!was_misled && smb_replace::publish(paths, &mut draft.staged, path)?);
@@ -181,7 +180,7 @@ fn commit(
     let file = draft.staged.file().ok().cloned();
     draft.staged.publish(path, || {
         let has_landed = file.as_deref().is_some_and(|file| is_at(paths, file, path));
-        if !has_landed && !draft.is_new && !paths.mount.local {
+        if !has_landed && !draft.is_new && paths.mount.kind.hides_open_files {
             hidden::bring_back(
                 paths,
                 path,
@@ -224,11 +223,11 @@ fn stage(
         )
     };
     let mut staged = private_file()?;
-    if paths.mount.sharing == Sharing::Smb {
+    if paths.mount.kind.goes_by_path {
         staged.add_aside().context("write", &target.path)?;
     }
     let file = &*staged.file().context("write", &target.path)?.clone();
-    if paths.mount.may_lock {
+    if paths.mount.kind.may_lock {
         // Without the lock a sweep may take this writer for dead, which only costs a copy.
         let _ = file.try_lock(Lock::Exclusive);
     }
@@ -256,7 +255,7 @@ fn give_access(
     private_file: impl Fn() -> Result<StagedFile, Error>,
 ) -> Result<(), Error> {
     let failed = |cause| Error::io("write", &target.path, cause);
-    if !paths.mount.local {
+    if paths.mount.kind.may_lag {
         let _ = paths.look_up(&target.path);
     }
     let closed = access::closed_on_the_way(paths, &target.directory).map_err(failed)?;

@@ -11,7 +11,6 @@ mod wake_socket;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Debug;
 use std::io;
-use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,6 +19,9 @@ use jiff::Timestamp;
 use crate::sys::wakeup::Wakeup;
 pub use attributes::Attributes;
 pub use real::RealFileSystem;
+
+/// An open file, as the kernel knows it.
+pub type Descriptor<'a> = std::os::fd::BorrowedFd<'a>;
 
 /// Calls on paths. Only `resolve` follows a symbolic link in the last component.
 pub trait FileSystem: Debug + Send + Sync {
@@ -112,7 +114,7 @@ pub trait File: Debug + Send + Sync {
     /// Triggers the wakeup once the file has no exclusive lock.
     fn wake_when_unlocked(self: Box<Self>, wakeup: &Wakeup) -> io::Result<()>;
     /// The descriptor, where there is a real one.
-    fn descriptor(&self) -> Option<BorrowedFd<'_>>;
+    fn descriptor(&self) -> Option<Descriptor<'_>>;
 }
 
 /// How to open a path.

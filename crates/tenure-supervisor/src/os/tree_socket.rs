@@ -14,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use rustix::net::{RecvFlags, recv};
 
-use crate::{channel, os};
+use crate::os::{self, channel};
 
 /// Where the command gets it: above the numbers that scripts use, or at least above 9.
 const NUMBERS: [i32; 2] = [100, 10];
@@ -49,13 +49,11 @@ impl TreeSocket {
     }
 }
 
-impl AsFd for CommandEnd {
-    fn as_fd(&self) -> BorrowedFd<'_> {
+impl CommandEnd {
+    pub fn lend(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
-}
 
-impl CommandEnd {
     /// Discards the witness, so that no process that has the socket keeps it locked.
     pub fn empty(&self) {
         // EAGAIN: there was none.

@@ -1,4 +1,4 @@
-//! Gives ureq the resolver and the TLS of `tenure_network`.
+//! Gives ureq the resolver and the TLS of this crate.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -6,30 +6,42 @@ use std::{fmt, io};
 
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
-use ureq::Error;
 use ureq::config::Config;
 use ureq::http::Uri;
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::resolver::{self, DefaultResolver, ResolvedSocketAddrs};
 use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport, TransportAdapter,
+    Buffers, ConnectProxyConnector, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout,
+    TcpConnector, Transport, TransportAdapter,
 };
+use ureq::{Agent, Error};
+
+use crate::resolver::Resolver;
 
 /// As many as ureq has room for.
 const MAX_ADDRESSES: usize = 16;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Names(tenure_network::resolver::Resolver);
+/// An agent that speaks TLS where a URL says so, if it has the settings for that.
+pub fn agent(config: Config, names: &Resolver, tls: Option<Arc<ClientConfig>>) -> Agent {
+    let plain = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+    match tls {
+        Some(tls) => Agent::with_parts(config, plain.chain(TlsConnector(tls)), names.clone()),
+        None => Agent::with_parts(config, plain, names.clone()),
+    }
+}
 
-impl Resolver for Names {
+impl resolver::Resolver for Resolver {
     fn resolve(
         &self,
         uri: &Uri,
         _: &Config,
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, Error> {
-        let endpoint = uri.authority().ok_or(Error::HostNotFound)?;
+        let server = uri.scheme().zip(uri.authority());
+        let endpoint = server
+            .and_then(|it| DefaultResolver::host_and_port(it.0, it.1))
+            .ok_or(Error::HostNotFound)?;
         // Half the time, so that the call that waits for this request can name the cause.
-        let found = self.0.addresses(endpoint.as_str(), *timeout.after / 2)?;
+        let found = self.addresses(&endpoint, *timeout.after / 2)?;
         let mut resolved = self.empty();
         for address in found.into_iter().take(MAX_ADDRESSES) {
             resolved.push(address);
@@ -39,33 +51,37 @@ impl Resolver for Names {
 }
 
 #[derive(Debug)]
-pub(crate) struct TlsConnector(pub(crate) Arc<ClientConfig>);
+struct TlsConnector(Arc<ClientConfig>);
 
 impl<Plain: Transport> Connector<Plain> for TlsConnector {
-    type Out = TlsTransport<Plain>;
+    type Out = Either<Plain, TlsTransport<Plain>>;
 
     fn connect(
         &self,
         details: &ConnectionDetails<'_>,
         plain: Option<Plain>,
     ) -> Result<Option<Self::Out>, Error> {
+        let plain = plain.ok_or(Error::ConnectionFailed)?;
+        // A proxy may be spoken to without.
+        if !details.needs_tls() {
+            return Ok(Some(Either::A(plain)));
+        }
         let host = details.uri.host().unwrap_or_default();
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned());
         let name = name.map_err(|_| Error::HostNotFound)?;
         let mut session = ClientConnection::new(self.0.clone(), name).map_err(io::Error::other)?;
-        let plain = plain.ok_or(Error::ConnectionFailed)?;
         let mut socket = TransportAdapter::new(plain, details.current_time.clone());
         socket.set_timeout(details.timeout);
         session.complete_io(&mut socket)?;
         let config = details.config;
-        Ok(Some(TlsTransport {
+        Ok(Some(Either::B(TlsTransport {
             buffers: LazyBuffers::new(config.input_buffer_size(), config.output_buffer_size()),
             stream: StreamOwned::new(session, socket),
-        }))
+        })))
     }
 }
 
-pub(crate) struct TlsTransport<Plain: Transport> {
+struct TlsTransport<Plain: Transport> {
     buffers: LazyBuffers,
     stream: StreamOwned<ClientConnection, TransportAdapter<Plain>>,
 }

@@ -87,6 +87,10 @@ impl SignalQueue {
         Ok(Self { reader, writer })
     }
 
+    pub fn lend(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+
     pub fn waker(&self) -> Waker {
         Waker(self.writer)
     }
@@ -112,12 +116,6 @@ impl Waker {
     pub fn wake(mut self) {
         // A full socket is readable already.
         let _ = self.0.write(&[0, 0]);
-    }
-}
-
-impl AsFd for SignalQueue {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.reader.as_fd()
     }
 }
 

@@ -9,6 +9,7 @@ const EXAMPLES: &str = "write it like 500ms, 1.5s, 2m, \"1h 30m\" or a number of
 /// Adding anything longer to a clock could overflow it.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
+/// Such as `90s`, `1h 30m` or a number of seconds.
 pub fn parse(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     if has_digit_grouping(&text) {
@@ -24,7 +25,7 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         .ok_or("too long: the limit is 100 years".into())
 }
 
-/// Zero means "at once" to some and "no limit" to others.
+/// The same, above zero. Zero means "at once" to some and "no limit" to others.
 pub fn positive(text: &str) -> Result<Duration, String> {
     let duration = Some(parse(text)?).filter(|duration| !duration.is_zero());
     duration.ok_or("it must be above zero: give a longer time, or leave the option out".into())
@@ -41,7 +42,7 @@ pub fn long_and_positive(text: &str) -> Result<Duration, String> {
 }
 
 /// systemd and others write months so.
-pub fn refuse_capital_m(text: &str) -> Result<(), String> {
+pub(super) fn refuse_capital_m(text: &str) -> Result<(), String> {
     let count = text.trim().strip_suffix('M').map(str::trim);
     match count.filter(|it| it.replace(',', ".").parse::<f64>().is_ok()) {
         Some(count) => Err(format!(
