@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
-use tenure::internals::locked;
 use tenure_testkit::{expect, json, project};
 
 /// Cargo, in a directory.
@@ -22,7 +21,7 @@ pub const LAST_RELEASE: &str = "13975cc";
 /// The `tenure` of the release with this commit.
 pub fn released_binary(commit: &str) -> PathBuf {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = locked(&ONE_AT_A_TIME);
+    let _turn = ONE_AT_A_TIME.lock();
     let mut build = Command::new(project(".ci/earlier-release.sh"));
     let path = expect(0, build.arg(commit).env("CARGO", env!("CARGO"))).stdout;
     let version = expect(0, Command::new(path.trim()).arg("--version")).stdout;
