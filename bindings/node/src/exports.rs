@@ -7,11 +7,12 @@ use napi::Env;
 use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;
 use serde_json::{Value, json};
+use tenure_stores::packages::{Query, Settings, describe, parse};
 
 use crate::exit;
 use crate::holding::Holding;
 use crate::reply::{self, Callback, Listener, PollAgain, in_background};
-use crate::request::{ClaimRequest, Query, parse};
+use crate::request::open_store;
 
 /// Has this thread's claims ended with it, also when it is terminated.
 #[napi(catch_unwind)]
@@ -23,7 +24,9 @@ pub fn end_with_thread(env: Env) -> napi::Result<()> {
 /// Answers a [`Query`].
 #[napi(catch_unwind)]
 pub fn query(request: String, done: Callback) -> napi::Result<()> {
-    in_background(done, move || parse::<Query>(&request)?.answer())
+    in_background(done, move || {
+        parse::<Query>(&request)?.answer(|role| open_store(&request, role))
+    })
 }
 
 /// A claim and its tenure, or a tenure that was joined. An act answers whether it was not too late.
@@ -47,8 +50,10 @@ impl Handle {
         exit::remember(&self.holding);
         let holding = self.holding.clone();
         in_background(done, move || {
-            let (store, claim) = parse::<ClaimRequest>(&request)?.prepare()?;
-            let claim = claim.on_wait(move |why| reply::send(&on_wait, reply::describe(why)));
+            let settings = parse::<Settings>(&request)?;
+            let store = open_store(&request, Some(&settings.check()?))?;
+            let claim = settings.claim(&store)?;
+            let claim = claim.on_wait(move |why| reply::send(&on_wait, describe(why)));
             holding.start(store, claim);
             Ok(Value::Null)
         })
@@ -67,7 +72,7 @@ impl Handle {
             })?;
             Ok(facts)
         });
-        Some(reply::encode(reply::reply_of(facts)))
+        Some(reply::encode(reply::reply_of(|| facts)))
     }
 
     /// Ends a claim that gave no lease.

@@ -9,8 +9,8 @@ use napi::threadsafe_function::{
     ThreadsafeFunction, ThreadsafeFunctionCallMode, UnknownReturnValue,
 };
 use serde_json::{Value, json};
-use tenure::internals::catching;
 use tenure::{Error, Event};
+use tenure_stores::packages::{caught, describe};
 
 type Function<const IS_WEAK: bool> =
     ThreadsafeFunction<String, UnknownReturnValue, String, Status, false, IS_WEAK>;
@@ -30,11 +30,8 @@ pub fn in_background<const IS_WEAK: bool>(
     done: Function<IS_WEAK>,
     work: impl FnOnce() -> Result<Value, Error> + Send + 'static,
 ) -> napi::Result<()> {
-    spawn(move || {
-        let panic = |message| json!({"error": {"code": "panic", "message": message}});
-        send(&done, catching(work).map_or_else(panic, reply_of));
-    })
-    .map_err(|error| napi::Error::from_reason(error.to_string()))
+    spawn(move || send(&done, reply_of(work)))
+        .map_err(|error| napi::Error::from_reason(error.to_string()))
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
@@ -45,10 +42,10 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
         .map_err(|why| Error::unverified(format!("no thread could be started: {why}")))
 }
 
-pub fn reply_of(outcome: Result<Value, Error>) -> Value {
-    match outcome {
+pub fn reply_of(work: impl FnOnce() -> Result<Value, Error>) -> Value {
+    match caught(work) {
         Ok(value) => json!({"value": value}),
-        Err(error) => json!({"error": describe(&error)}),
+        Err(error) => json!({"error": error}),
     }
 }
 
@@ -60,23 +57,6 @@ pub fn of_event(event: &Event) -> Value {
         _ => ("stop", None),
     };
     json!({"event": name, "error": why.map(describe)})
-}
-
-pub fn describe(error: &Error) -> Value {
-    let (code, details) = match error {
-        Error::Held(refusal) => ("held", json!(refusal)),
-        Error::AlreadyDone { role, key, .. } => ("done", json!({"role": role, "key": key})),
-        Error::Lost { .. } => ("lost", Value::Null),
-        Error::Unverified { .. } => ("unverified", Value::Null),
-        Error::Unjudgeable { .. } => ("unjudgeable", Value::Null),
-        Error::Io { .. } => ("io", Value::Null),
-        Error::Denied { .. } => ("denied", Value::Null),
-        Error::Invalid { .. } => ("invalid", Value::Null),
-        Error::Unsupported { .. } => ("unsupported", Value::Null),
-        _ => ("failed", Value::Null),
-    };
-    let (facts, advice) = error.facts_and_advice();
-    json!({"code": code, "message": facts, "advice": advice, "details": details})
 }
 
 /// Epochs travel as text, because `JSON.parse` rounds a number above 2^53.
@@ -100,6 +80,6 @@ pub struct PollAgain(pub Listener);
 
 impl Wake for PollAgain {
     fn wake(self: Arc<Self>) {
-        send(&self.0, reply_of(Ok(Value::Null)));
+        send(&self.0, json!({"value": null}));
     }
 }

@@ -1,6 +1,5 @@
 //! A claim, from its options to its answer.
 
-use std::num::NonZeroU32;
 use std::os::fd::RawFd;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
@@ -8,8 +7,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tenure::internals::{locked, once_of};
-use tenure::{Claim, Error, Once, PendingClaim, Role, Timing};
+use tenure::internals::locked;
+use tenure::{Error, PendingClaim};
+use tenure_stores::packages::{Settings, parse};
 
 use crate::errors::{blocking, quick};
 use crate::exit::{Ongoing, ended_at_exit};
@@ -21,112 +21,41 @@ use crate::store::Store;
 /// A store that hangs must not hold Ctrl-C up. The cancelling goes on behind.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The options of `tenure.claim`, whose types Python has checked. Durations are seconds.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Options {
-    role: String,
-    ttl: Option<f64>,
-    pulse: Option<f64>,
-    wait: f64,
-    slots: u16,
-    priority: i32,
-    once: Option<String>,
-    once_per: Option<String>,
-    zone: Option<String>,
-    attempts: Option<NonZeroU32>,
-    owner: String,
-    entrypoint: String,
-    reason: String,
-    hint: String,
-}
-
-impl Options {
-    fn ttl(&self) -> Duration {
-        self.ttl.map_or(Timing::default().ttl(), duration)
-    }
-
-    fn timing(&self) -> Result<Timing, Error> {
-        match self.pulse {
-            Some(pulse) => Timing::new(self.ttl(), duration(pulse)),
-            None => Timing::from_ttl(self.ttl()),
-        }
-    }
-
-    /// A period's key is that of this moment.
-    fn once(&self) -> Result<Option<Once>, Error> {
-        let period = self.once_per.as_deref().map(str::parse).transpose()?;
-        once_of(
-            self.once.as_deref(),
-            period,
-            self.zone.as_deref(),
-            self.attempts,
-        )
-    }
-
-    fn claim(&self, store: &tenure::Store, may_wait: bool) -> Result<Claim, Error> {
-        let claim = store
-            .claim(&Role::named(&self.role)?)
-            .slots(self.slots)
-            .priority(self.priority)
-            .owner(&self.owner)
-            .entrypoint(&self.entrypoint)
-            .reason(&self.reason)
-            .hint(&self.hint);
-        let claim = match self.pulse {
-            Some(_) => claim.timing(self.timing()?),
-            None => claim.ttl(self.ttl())?,
-        };
-        let claim = match duration(self.wait) {
-            _ if !may_wait => claim,
-            Duration::MAX => claim.wait(),
-            limit => claim.wait_for(limit),
-        };
-        Ok(self.once()?.into_iter().fold(claim, Claim::once))
-    }
-}
-
-fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
-}
-
 /// Options that can be claimed with, again and again.
 #[pyclass(frozen, module = "tenure._native")]
-pub struct Request(Options);
+pub struct Request {
+    settings: Settings,
+    /// As a lease spells it.
+    #[pyo3(get)]
+    role: String,
+    #[pyo3(get)]
+    slots: u16,
+    #[pyo3(get)]
+    priority: i32,
+}
 
 #[pymethods]
 impl Request {
+    /// A decorator's mistakes should show where it is written, and not at its first call.
     #[new]
-    fn new(py: Python<'_>, options: Options) -> PyResult<Self> {
-        // A decorator's mistakes should show where it is written, and not at its first call.
-        quick(py, || {
-            Role::named(&options.role)?;
-            options.timing()?;
-            options.once()
-        })?;
-        Ok(Self(options))
-    }
-
-    /// As a lease spells it.
-    #[getter]
-    fn role(&self, py: Python<'_>) -> PyResult<String> {
-        quick(py, || Ok(Role::named(&self.0.role)?.as_str().into()))
-    }
-
-    #[getter]
-    fn slots(&self) -> u16 {
-        self.0.slots
-    }
-
-    #[getter]
-    fn priority(&self) -> i32 {
-        self.0.priority
+    fn new(py: Python<'_>, options: &str, slots: u16, priority: i32) -> PyResult<Self> {
+        let settings: Settings = quick(py, || parse(options))?;
+        let role = quick(py, || settings.check())?.to_string();
+        Ok(Self {
+            settings,
+            role,
+            slots,
+            priority,
+        })
     }
 
     fn start(&self, py: Python<'_>, store: Py<Store>, may_wait: bool) -> PyResult<Pending> {
         let notifier = Notifier::new()?;
-        let claim = quick(py, || self.0.claim(store.get().own()?, may_wait))?.start();
-        let waiting = Waiting(ProcessBound::new(Mutex::new(Some(claim))));
+        let mut claim = quick(py, || self.settings.claim(store.get().own()?))?;
+        if !may_wait {
+            claim = claim.wait_for(Duration::ZERO);
+        }
+        let waiting = Waiting(ProcessBound::new(Mutex::new(Some(claim.start()))));
         Ok(Pending {
             waiting: ended_at_exit(py, waiting),
             store,

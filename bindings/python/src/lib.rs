@@ -25,7 +25,7 @@ mod native {
         claim::{Pending, Request},
         fence::{Fence, inherited},
         lease::{Changes, Lease},
-        store::{Store, open},
+        store::{Store, open, query},
     };
 
     #[pymodule_init]

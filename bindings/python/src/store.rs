@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use serde_json::json;
-use tenure::{Error, Once, Role};
+use tenure::{Error, Role};
+use tenure_stores::packages::{Query, parse};
 
 use crate::errors::{blocking, quick};
 use crate::process_bound::ProcessBound;
@@ -21,14 +21,24 @@ impl Store {
     }
 }
 
-#[pyfunction]
-pub fn open(py: Python<'_>, location: Option<PathBuf>, role: Option<&str>) -> PyResult<Store> {
-    let open = || match (location, role) {
+fn open_for(location: Option<PathBuf>, role: Option<&Role>) -> Result<tenure::Store, Error> {
+    match (location, role) {
         (Some(location), _) => tenure_stores::open(location),
-        (None, Some(role)) => tenure_stores::open_default_for(&Role::named(role)?),
+        (None, Some(role)) => tenure_stores::open_default_for(role),
         (None, None) => tenure_stores::open_default(),
-    };
+    }
+}
+
+#[pyfunction]
+pub fn open(py: Python<'_>, location: Option<PathBuf>, role: &str) -> PyResult<Store> {
+    let open = || open_for(location, Some(&Role::named(role)?));
     Ok(Store(ProcessBound::new(blocking(py, open)?)))
+}
+
+#[pyfunction]
+pub fn query(py: Python<'_>, location: Option<PathBuf>, query: &str) -> PyResult<String> {
+    let answer = || parse::<Query>(query)?.answer(|role| open_for(location, role));
+    Ok(blocking(py, answer)?.to_string())
 }
 
 #[pymethods]
@@ -41,27 +51,6 @@ impl Store {
     fn confirms(&self, py: Python<'_>, role: &str, token: &str) -> PyResult<bool> {
         blocking(py, || {
             Ok(self.own()?.fence(&Role::named(role)?, token).is_ok())
-        })
-    }
-
-    fn status(&self, py: Python<'_>, role: &str) -> PyResult<String> {
-        let status = blocking(py, || self.own()?.status(&Role::named(role)?))?;
-        Ok(json!(status).to_string())
-    }
-
-    fn statuses(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(json!(blocking(py, || self.own()?.statuses())?).to_string())
-    }
-
-    fn history(&self, py: Python<'_>, role: &str) -> PyResult<String> {
-        let history = blocking(py, || self.own()?.history(&Role::named(role)?))?;
-        Ok(json!(history).to_string())
-    }
-
-    fn forget(&self, py: Python<'_>, role: &str, key: &str) -> PyResult<bool> {
-        blocking(py, || {
-            self.own()?
-                .forget(&Role::named(role)?, Some(&Once::key(key)?))
         })
     }
 }

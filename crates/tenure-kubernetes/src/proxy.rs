@@ -3,10 +3,9 @@
 //! As for curl, spaces also separate the entries of `NO_PROXY`.
 
 use std::env;
-use std::net::IpAddr;
 
 use http::Uri;
-use ipnet::IpNet;
+use tenure_network::no_proxy::{Dialect, exempts};
 
 /// The proxy that the environment names for this server, if any.
 pub(crate) fn from_env(server: &Uri) -> Option<String> {
@@ -18,39 +17,10 @@ pub(crate) fn from_env(server: &Uri) -> Option<String> {
     };
     let (host, port) = (server.host()?, server.port_u16().unwrap_or(port));
     let exceptions = variable("NO_PROXY").unwrap_or_default();
-    (!is_direct(host, port, &exceptions)).then(|| match proxy.contains("://") {
+    (!exempts(&exceptions, (host, port), Dialect::Go)).then(|| match proxy.contains("://") {
         true => proxy.trim().into(),
         false => format!("http://{}", proxy.trim()),
     })
-}
-
-fn is_direct(host: &str, port: u16, exceptions: &str) -> bool {
-    let (host, exceptions) = (host.to_ascii_lowercase(), exceptions.to_ascii_lowercase());
-    let mut entries = exceptions.split(|it: char| it == ',' || it.is_whitespace());
-    host == "localhost"
-        || address(&host).is_some_and(|it| it.is_loopback())
-        || entries.any(|entry| covers(entry, &host, port))
-}
-
-fn address(host: &str) -> Option<IpAddr> {
-    host.trim_matches(['[', ']']).parse().ok()
-}
-
-fn covers(entry: &str, host: &str, port: u16) -> bool {
-    let name = match entry.rsplit_once(':') {
-        _ if entry == "*" => return true,
-        Some((name, only)) if only.parse() == Ok(port) && address(entry).is_none() => name,
-        _ => entry,
-    };
-    if let Some(host) = address(host) {
-        let network = name.parse::<IpNet>();
-        return address(name) == Some(host) || network.is_ok_and(|it| it.contains(&host));
-    }
-    // With a leading dot it stands for the subdomains only.
-    match name.strip_prefix("*.").or(name.strip_prefix('.')) {
-        Some(domain) => host.ends_with(&format!(".{domain}")),
-        None => !name.is_empty() && (host == name || host.ends_with(&format!(".{name}"))),
-    }
 }
 
 #[cfg(test)]
@@ -77,7 +47,7 @@ mod tests {
             ("[2001:db8::1]", "[2001:db8::1]:6443", true),
             ("127.0.0.2", "", true),
         ] {
-            let is = is_direct(host, 6443, exceptions);
+            let is = exempts(exceptions, (host, 6443), Dialect::Go);
             assert_eq!(is, expected, "{host} with {exceptions}");
         }
     }

@@ -8,6 +8,7 @@ pub mod helper;
 #[cfg(feature = "ureq")]
 pub mod http;
 pub mod limits;
+pub mod no_proxy;
 pub mod resolver;
 pub mod tls;
 pub mod trust;

@@ -130,8 +130,7 @@ pub fn system_places() -> (Option<PathBuf>, Vec<PathBuf>) {
     }
 }
 
-/// The certificates at the [system's places](system_places).
-pub fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
     let (file, directories) = system_places();
     let entries = directories
         .iter()

@@ -1,25 +1,18 @@
 //! Reads the user's files, up to a limit.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// Many times the size of a system's whole list of authorities.
-const MAX_MIB: usize = 8;
-const MAX_BYTES: usize = MAX_MIB << 20;
+use tenure_network::limits::read_up_to;
 
-fn too_large() -> io::Error {
-    let why = format!("it is over the limit of {MAX_MIB} MiB");
-    io::Error::new(ErrorKind::FileTooLarge, why)
-}
+/// Many times the size of a system's whole list of authorities.
+const MAX_BYTES: usize = 8 << 20;
 
 /// Without the byte order mark that some editors put first.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     const MARK: &[u8] = "\u{feff}".as_bytes();
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    if file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_BYTES {
-        return Err(too_large());
-    }
+    let mut bytes = read_up_to(File::open(path)?, MAX_BYTES)?;
     if bytes.starts_with(MARK) {
         bytes.drain(..MARK.len());
     }
@@ -38,7 +31,8 @@ pub(crate) fn read_each(directory: &Path) -> io::Result<Vec<Vec<u8>>> {
         };
         total += bytes.len();
         if total > MAX_BYTES {
-            return Err(too_large());
+            let why = format!("it is larger than {} MiB", MAX_BYTES >> 20);
+            return Err(io::Error::new(ErrorKind::FileTooLarge, why));
         }
         all.push(bytes);
     }

@@ -20,6 +20,8 @@ mod directory;
 mod environment;
 mod location;
 mod other_stores;
+#[doc(hidden)]
+pub mod packages;
 mod path;
 
 #[doc(hidden)]

@@ -28,17 +28,17 @@ pub use crate::record::once::once_of;
 use crate::record::role::Role;
 pub use crate::record::role::digest;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
+use crate::store::Store;
 pub use crate::store::backend::{
     About, Backend, Document, Listed, NewTicket, Pace, RoleName, StoredTicket, Tickets,
 };
-use crate::store::conditional::ConditionalStore;
 pub use crate::store::conditional::value::{asks_to_stop, encode_value};
 pub use crate::store::interface::{
     Care, ClaimAttempt, Conditions, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle,
     Renewal, Standby, Wake,
 };
 pub use crate::store::prefix::Prefix;
-use crate::store::{Store, conditional, directory};
+pub use crate::store::{conditional::open as conditional_in, directory::open as directory_in};
 pub use crate::sys::clock::{Clock, SystemClock};
 pub use crate::sys::environment::{Environment, Identity, Probe, Processes, Tokens};
 pub use crate::sys::fs::{
@@ -53,11 +53,6 @@ pub use crate::sys::text::{Printable, Span};
 pub use crate::sys::tree_marks::TreeMark;
 pub use crate::sys::wakeup::{Wakeup, locked};
 pub use crate::sys::watch_thread::WatchThread;
-
-/// A directory store that runs on the given clock, tokens, processes and file system.
-pub fn directory_in(environment: Environment, path: &Path) -> Result<Store, Error> {
-    directory::open(environment, path)
-}
 
 /// A directory that the user has named. If it is or was a default store, it is the whole of that.
 pub fn named_directory(path: &Path) -> Result<Store, Error> {
@@ -129,11 +124,6 @@ pub fn presence(lease: &Lease) -> Option<Descriptor<'_>> {
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
 pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()
-}
-
-/// A conditional store that runs on the given clock, tokens and processes.
-pub fn conditional_in(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
-    conditional::open(environment, entries)
 }
 
 /// As [`Lease::finish`], for a lease that a [`PulseThread`] has. It records no success for a key.

@@ -7,7 +7,8 @@ import sys
 
 from ._errors import Invalid
 
-FOR_EVER = float("inf")
+# In seconds. JSON has no infinity.
+FOR_EVER = 1e100
 
 
 def _wrong_type(name: str, wanted: str, value: object) -> TypeError:
@@ -41,7 +42,7 @@ def seconds(name: str, value: object, wanted: str = "seconds or a timedelta") ->
         value = value.total_seconds()
     if not value >= 0:
         raise Invalid(f"{name} must be 0 seconds or more, not {value}")
-    return float(min(value, sys.float_info.max))
+    return float(min(value, FOR_EVER))
 
 
 def wait(value: object) -> float:

@@ -60,6 +60,8 @@ def claim(
         reason: Why the role is held.
         hint: Advice to whoever is refused.
     """
+    from json import dumps
+
     text, seconds, whole = _arguments.text, _arguments.seconds, _arguments.whole
     has_key = once is not None or once_per is not None
     if zone is not None and once_per is None:
@@ -70,23 +72,21 @@ def claim(
         whole("attempts", attempts, 1, 2**32 - 1)
     if entrypoint is None:
         entrypoint = _arguments.script_name()
+    texts = {"once": once, "zone": zone, "owner": owner, "reason": reason, "hint": hint}
     options = {
         "role": text("role", role),
-        "ttl": None if ttl is None else seconds("ttl", ttl),
-        "pulse": None if pulse is None else seconds("pulse", pulse),
-        "wait": _arguments.wait(wait),
+        "ttlMs": None if ttl is None else 1000 * seconds("ttl", ttl),
+        "pulseMs": None if pulse is None else 1000 * seconds("pulse", pulse),
+        "waitMs": 1000 * _arguments.wait(wait),
         "slots": whole("slots", slots, 1, 1000),
         "priority": whole("priority", priority, -(2**31), 2**31 - 1),
-        "once": None if once is None else text("once", once),
-        "once_per": None if once_per is None else _arguments.period(once_per),
-        "zone": None if zone is None else text("zone", zone),
+        "oncePer": None if once_per is None else _arguments.period(once_per),
         "attempts": attempts,
-        "owner": "" if owner is None else text("owner", owner),
         "entrypoint": text("entrypoint", entrypoint),
-        "reason": "" if reason is None else text("reason", reason),
-        "hint": "" if hint is None else text("hint", hint),
+        **{name: text(name, it) for name, it in texts.items() if it is not None},
     }
-    return Claim(_native.Request(options), _arguments.store(store))
+    request = _native.Request(dumps(options), slots, priority)
+    return Claim(request, _arguments.store(store))
 
 
 class Claim:

@@ -80,6 +80,8 @@ class FileError(Error, OSError):
     __module__ = "tenure"
 
 
+_KINDS = {it.__name__.lower(): it for it in Error.__subclasses__()}
+_KINDS.update(done=AlreadyDone, io=FileError)
 _JOIN_THE_RUN = (
     "That run started this process, so the role is held for it already. Call "
     "tenure.inherited() instead. It needs the TENURE_ variables, which `sudo -E` keeps."
@@ -105,14 +107,13 @@ def from_json(text: str) -> Error:
     from . import _records
 
     failure = json.loads(text)
-    kind, advice = globals()[failure["class"]], failure.get("advice", ())
-    message = failure["facts"] + "".join(map(_in_our_terms, advice))
-    fields = _records.fields(failure.get("fields", {}))
+    kind, advice = _KINDS.get(failure["code"], Error), failure.get("advice", ())
+    message = failure["message"] + "".join(map(_in_our_terms, advice))
+    fields = _records.fields(failure.get("details") or {})
     if errno := fields.pop("errno", None):
         return FileError(errno, message)
     if kind is Held:
-        del fields["message"]
-        fields["cause"] = fields.pop("error")
+        del fields["message"], fields["error"]
     error: Error = kind(message)
     vars(error).update(fields)
     return error

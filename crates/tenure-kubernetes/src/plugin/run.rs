@@ -1,28 +1,19 @@
 //! Runs a credential plugin once.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, IsTerminal, PipeWriter};
-use std::os::fd::AsFd;
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{env, thread};
+use std::io::{self, IsTerminal};
 
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
-use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::Pid;
 use serde::Deserialize;
 use serde_json::json;
 use tenure_network::helper;
-use tenure_network::limits::{MAX_FILE_BYTES, read_up_to};
+pub(super) use tenure_network::helper::LONGEST_RUN;
+use tenure_network::limits::MAX_FILE_BYTES;
 
 use crate::yaml;
-
-/// It may have a login of its own to do.
-pub(super) const LONGEST_RUN: Duration = Duration::from_secs(60);
 
 /// What a plugin gave. It has no `Debug`, since it is secret.
 #[derive(Deserialize, PartialEq)]
@@ -42,46 +33,30 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Credential, String> {
         Some(hint) => format!("cannot be started ({why}). {hint}"),
         None => format!("cannot be started ({why})"),
     };
-    let (reader, writer) = io::pipe().map_err(cannot_start)?;
-    let (sender, output) = mpsc::channel();
-    let read = move || sender.send(read_up_to(reader, MAX_FILE_BYTES));
-    thread::Builder::new().spawn(read).map_err(cannot_start)?;
-    let pid = spawn(plugin, writer).map_err(cannot_start)?;
-    let output = match output.recv_timeout(LONGEST_RUN) {
-        Ok(read) => read.map_err(|why| format!("gave an answer that cannot be read ({why})")),
-        Err(_) => Err("did not finish within a minute".into()),
-    };
-    if output.is_ok() {
-        let _ = waitpid(pid, None);
-    } else if waitpid(pid, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
-        let _ = kill(pid, Signal::SIGKILL).and_then(|()| waitpid(pid, None));
-    }
-    let documents = yaml::documents(&output?).unwrap_or_default();
+    let is_quiet = plugin.interactive_mode == Some(ExecInteractiveMode::Never);
+    // Other input is meant for the program, not for its plugin.
+    let is_interactive = !is_quiet && io::stdin().is_terminal();
+    let program = plugin.command.as_deref().unwrap_or_default();
+    let (arguments, variables) = (
+        plugin.args.iter().flatten(),
+        variables(plugin, is_interactive),
+    );
+    let run = helper::start(
+        program,
+        arguments.map(String::as_str),
+        variables,
+        [is_interactive, !is_quiet],
+    );
+    let mut run = run.map_err(cannot_start)?;
+    run.wait(LONGEST_RUN, MAX_FILE_BYTES >> 20)
+        .map_err(|why| format!("gave an answer that cannot be read ({why})"))?
+        .ok_or("did not finish within a minute")?;
+    let documents = yaml::documents(&run.output).unwrap_or_default();
     let given = documents
         .first()
         .and_then(|it| yaml::typed::<Credential>(&it["status"]));
     let given = given.filter(|it| it.token.is_some() || it.client_key_data.is_some());
     given.ok_or_else(|| "gave no credential".into())
-}
-
-fn spawn(plugin: &ExecConfig, stdout: PipeWriter) -> io::Result<Pid> {
-    let is_quiet = plugin.interactive_mode == Some(ExecInteractiveMode::Never);
-    // Other input is meant for the program, not for its plugin.
-    let is_interactive = !is_quiet && io::stdin().is_terminal();
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    let streams = [
-        (!is_interactive).then(|| null.as_fd()),
-        Some(stdout.as_fd()),
-        is_quiet.then(|| null.as_fd()),
-    ];
-    let program = plugin.command.as_deref().unwrap_or_default();
-    let arguments = plugin.args.iter().flatten().map(String::as_str);
-    helper::spawn(
-        program,
-        arguments,
-        variables(plugin, is_interactive),
-        streams,
-    )
 }
 
 fn variables(plugin: &ExecConfig, is_interactive: bool) -> BTreeMap<OsString, OsString> {

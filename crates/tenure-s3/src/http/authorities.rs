@@ -6,47 +6,32 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustls::ClientConfig;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use tenure::Error;
-use tenure_network::tls;
-use tenure_network::trust::{Names, Trust};
-
-use crate::file;
+use tenure_network::limits::read_file;
+use tenure_network::tls::{Authorities, Pem, Tls};
 
 /// Those in the file that a setting names.
 pub(super) fn named((setting, path): (&str, &str)) -> Result<Arc<ClientConfig>, Error> {
-    let read = file::read_text(Path::new(path));
     let action = match setting {
         "AWS_CA_BUNDLE" => "read AWS_CA_BUNDLE at",
         _ => "read the profile's ca_bundle at",
     };
-    let pem = read.map_err(|cause| Error::io(action, Path::new(path), cause));
-    trust(certificates(&pem?)).ok_or_else(|| {
-        Error::invalid(format!(
-            "{setting} names {path}, which holds no PEM certificate"
-        ))
-    })
+    let pem = Pem {
+        name: format!("{setting} names {path}, which"),
+        content: read_file(Path::new(path)).map_err(|it| Error::io(action, Path::new(path), it))?,
+    };
+    let (authorities, identity) = (Authorities::Only(pem), None);
+    Ok(Tls {
+        authorities,
+        identity,
+    }
+    .config()
+    .map_err(Error::invalid)?
+    .into())
 }
 
 /// Those that OpenSSL would find.
 pub(super) fn of_system() -> Result<Arc<ClientConfig>, Error> {
-    let found = tls::system_authorities().map_err(Error::denied)?;
-    trust(found).ok_or_else(|| {
-        Error::denied(
-            "this system has no authorities to check a certificate with: install the package \
-             ca-certificates, or name a PEM file in AWS_CA_BUNDLE",
-        )
-    })
-}
-
-fn certificates(pem: &str) -> Vec<CertificateDer<'static>> {
-    Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten())
-}
-
-fn trust(roots: Vec<CertificateDer<'static>>) -> Option<Arc<ClientConfig>> {
-    let trust = Trust::new(Some(roots), Vec::new(), Names::OnlyListed).ok()?;
-    tls::config(trust, rustls::DEFAULT_VERSIONS, None)
-        .ok()
-        .map(Arc::new)
+    let advise = |why| Error::denied(format!("{why}. AWS_CA_BUNDLE can name a PEM file"));
+    Ok(Tls::default().config().map_err(advise)?.into())
 }

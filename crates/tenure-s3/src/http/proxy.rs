@@ -1,9 +1,8 @@
 //! Which requests go through a proxy.
 
 use std::env;
-use std::net::IpAddr;
 
-use ipnet::IpNet;
+use tenure_network::no_proxy::{Dialect, exempts};
 use ureq::Proxy;
 use ureq::http::Uri;
 
@@ -14,20 +13,11 @@ pub(super) fn for_request_to(uri: &Uri) -> Option<Proxy> {
 }
 
 fn is_exempt(uri: &Uri, list: &str) -> bool {
-    let bare = |name: &str| name.trim_matches(['.', '[', ']']).to_ascii_lowercase();
-    let host = bare(uri.host().unwrap_or_default());
-    let port = format!(":{}", uri.port_u16().unwrap_or(443));
-    let covers = |entry: &str| match host.parse::<IpAddr>() {
-        Ok(address) => {
-            bare(entry).parse() == Ok(address)
-                || entry.parse().is_ok_and(|it: IpNet| it.contains(&address))
-        }
-        Err(_) => {
-            format!(".{host}").ends_with(&format!(".{}", bare(entry.trim_start_matches('*'))))
-        }
-    };
-    let mut entries = list.split(|it: char| it == ',' || it.is_whitespace());
-    entries.any(|it| it == "*" || covers(it) || it.strip_suffix(&port).is_some_and(covers))
+    let server = (
+        uri.host().unwrap_or_default(),
+        uri.port_u16().unwrap_or(443),
+    );
+    exempts(list, server, Dialect::Curl)
 }
 
 #[cfg(test)]

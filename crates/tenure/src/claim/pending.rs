@@ -10,6 +10,7 @@ use super::claimant::Claimant;
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::lease::pulsed::PulsedLease;
+use crate::sys::panics::catching;
 use crate::sys::wakeup::{Wakeup, locked};
 
 /// A claim that is under way, begun by [`Claim::start`]. Await it with any async runtime, or ask it
@@ -65,8 +66,7 @@ impl Claim {
                     .and_then(Lease::keep_pulsing)
             };
             // A store of the caller's own may panic, which must not leave the caller waiting.
-            let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(acquire));
-            own.answer(answer.unwrap_or_else(|_| Err(Error::unverified("the claim panicked"))));
+            own.answer(catching(acquire).unwrap_or_else(|panic| Err(Error::unverified(panic))));
         };
         let spawned = thread::Builder::new()
             .name("tenure-claim".into())
@@ -89,7 +89,6 @@ impl Shared {
         progress.answer = Some(answer);
         let waker = progress.waker.take();
         drop(progress);
-        self.changed.notify_all();
         waker.into_iter().for_each(Waker::wake);
         let waited = self
             .changed

@@ -67,6 +67,17 @@ pub(crate) struct Judged {
 }
 
 impl Judged {
+    /// By one reading, as by somebody who does not claim.
+    pub(crate) fn at_a_glance(slot: u16, seen: Reading, now: Timestamp) -> Self {
+        let verdict = judge(&seen, &Watch::default(), Policy::default(), None, now);
+        Self {
+            slot,
+            seen,
+            verdict,
+            now,
+        }
+    }
+
     pub(crate) fn is_free(&self) -> bool {
         matches!(self.verdict, Verdict::Claim(_))
     }

@@ -17,7 +17,7 @@ use crate::lease::state::LeaseState;
 /// let daemon = Boot::new(store.claim(&role).stop_on(&stop).acquire()?)?.finish()?;
 /// let fence = daemon.fence(); // for the workers
 /// # stop.request();
-/// daemon.wait_until_stopping()?;
+/// pollster::block_on(daemon.stopping())?; // or await it
 /// // End the workers here, while the role is still ours.
 /// daemon.release()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -67,14 +67,6 @@ impl Daemon {
     /// passed without a held pulse: exit, or pause until [`Fence::check`] passes again.
     pub fn stopping(&self) -> impl Future<Output = Result<(), Error>> + Send + 'static + use<> {
         self.lease.state.clone().when(LeaseState::stopping)
-    }
-
-    /// Blocks until [`Daemon::stopping`] would complete.
-    ///
-    /// # Errors
-    /// The same.
-    pub fn wait_until_stopping(&self) -> Result<(), Error> {
-        self.lease.state.wait_until(LeaseState::stopping)
     }
 
     /// Removes the pid file, and gives the role up.

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use crate::claim::judge::{Policy, Verdict, Watch, judge};
+use crate::claim::slots::Judged;
 use crate::error::Error;
-use crate::operate::survey::{SlotReading, Survey};
+use crate::operate::survey::Survey;
 use crate::record::Record;
 use crate::record::ending::Report;
 use crate::record::history::{self, Tenure};
@@ -25,7 +25,7 @@ const MAX_RACES: u32 = 8;
 pub(super) fn bring_in(survey: &mut Survey, earlier: &Store, home: &Store) -> Result<bool, Error> {
     // Others may be bringing it in too.
     for _ in 0..MAX_RACES {
-        if !survey.records.iter().all(is_over) || !survey.standbys().is_empty() {
+        if !survey.records.iter().all(Judged::is_free) || !survey.standbys().is_empty() {
             break;
         }
         // A queue's directory stays while it has anything that is no ticket.
@@ -64,17 +64,6 @@ pub(super) fn gather(staying: &Survey, home: &Store) -> Result<(), Error> {
         at_home.parts.remove(part, &document)?;
     }
     Ok(())
-}
-
-fn is_over(found: &SlotReading) -> bool {
-    let verdict = judge(
-        &found.seen,
-        &Watch::default(),
-        Policy::default(),
-        None,
-        found.now,
-    );
-    matches!(verdict, Verdict::Claim(_))
 }
 
 /// Adds a document that was read in `from`, unless it has changed there since. Another caller may
@@ -119,9 +108,9 @@ fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error>
     let mut attempt = handle.clone().attempt(false);
     for _ in 0..MAX_RACES {
         let (seen, now) = (handle.read()?, home.environment.clock.wall());
-        let found = SlotReading { slot, seen, now };
+        let found = Judged::at_a_glance(slot, seen, now);
         let own = found.seen.record();
-        if !is_over(&found) || own.is_some_and(|it| it.epoch >= record.epoch) {
+        if !found.is_free() || own.is_some_and(|it| it.epoch >= record.epoch) {
             break;
         }
         (own.and_then(Tenure::ended)).inspect(|tenure| home.add_to_history(tenure));

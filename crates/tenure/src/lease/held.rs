@@ -86,27 +86,18 @@ pub(crate) struct Terms {
 
 impl Lease {
     pub(crate) fn new(terms: Terms) -> Self {
-        let Terms {
-            held,
-            handle,
-            parts,
-            began,
-            predecessor,
-            key,
-            outer,
-            stop,
-        } = terms;
+        let (held, parts, began) = (terms.held, terms.parts, terms.began);
         let deadline = deadline_after(began, held.record().liveness);
         let state = Arc::new(LeaseState::new(parts.role.clone(), deadline));
         Self {
             environment: parts.environment.clone(),
-            fence: Fence::of_holder(held.record(), handle, &state, parts),
+            fence: Fence::of_holder(held.record(), terms.handle, &state, parts),
             held,
-            predecessor: predecessor.map(Box::new),
+            predecessor: terms.predecessor.map(Box::new),
             state,
-            stop,
-            key: key.map(Box::new),
-            outer,
+            stop: terms.stop,
+            key: terms.key.map(Box::new),
+            outer: terms.outer,
             has_succeeded: false,
             put_off: None,
             is_tidy: false,

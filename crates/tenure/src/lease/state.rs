@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use event_listener::{Event, EventListener, Listener};
+use event_listener::{Event, EventListener};
 
 use super::policy::Work;
 use crate::error::Error;
@@ -207,17 +207,6 @@ impl LeaseState {
                 return found;
             }
             listener.await;
-        }
-    }
-
-    /// Blocks until `look` finds something.
-    pub(crate) fn wait_until<T>(&self, look: fn(&Self) -> Option<T>) -> T {
-        loop {
-            let listener = self.changed.listen();
-            if let Some(found) = look(self) {
-                return found;
-            }
-            listener.wait();
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::SystemTime;
 
 use super::survey::Survey;
-use crate::claim::judge::{Policy, Verdict, Watch, judge};
+use crate::claim::judge::Verdict;
 use crate::error::Error;
 use crate::record::history::{self, Outcome, Tenure};
 use crate::record::key::Part;
@@ -13,14 +13,10 @@ use crate::store::Store;
 
 pub(crate) fn history(store: &Store, role: &Role) -> Result<Vec<Tenure>, Error> {
     let survey = Survey::of_role(store, role)?;
-    let current = survey.records.iter().filter_map(|it| {
-        match judge(&it.seen, &Watch::default(), Policy::default(), None, it.now) {
-            Verdict::Claim(_) => Tenure::ended(it.seen.record()?),
-            Verdict::Watch(reason, _) if reason.suggests_death() => {
-                Tenure::ended(it.seen.record()?)
-            }
-            _ => Tenure::of(it.seen.record()?),
-        }
+    let current = survey.records.iter().filter_map(|it| match it.verdict {
+        Verdict::Claim(_) => Tenure::ended(it.seen.record()?),
+        Verdict::Watch(reason, _) if reason.suggests_death() => Tenure::ended(it.seen.record()?),
+        _ => Tenure::of(it.seen.record()?),
     });
     let past = survey.parts.read(Part::History)?.unwrap_or_default();
     Ok(history::merged(&past, current))

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::survey::{SlotReading, Survey};
+use super::survey::Survey;
+use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::key::Part;
 use crate::record::role::Role;
@@ -103,7 +104,7 @@ impl PruneRequest {
         }
     }
 
-    fn is_old(&self, found: &SlotReading, now: Timestamp) -> bool {
+    fn is_old(&self, found: &Judged, now: Timestamp) -> bool {
         match &found.seen.content {
             Content::Record(record) => {
                 record.released
@@ -135,7 +136,7 @@ impl PruneRequest {
             documents => documents?,
         };
         // With no record to remove, nothing else would show a claim that has come since the survey.
-        let has_record = |it: &SlotReading| it.slot == 0 && it.seen.content != Content::Absent;
+        let has_record = |it: &Judged| it.slot == 0 && it.seen.content != Content::Absent;
         let is_claimed = !survey.records.iter().any(has_record)
             && survey.parts.record(0).look(Care::Fresh)?.content != Content::Absent;
         if is_claimed || self.is_in_use(survey)? {

@@ -13,7 +13,8 @@ use crate::record::{ProcessMark, json};
 use crate::store::Store;
 use crate::sys::environment::{Environment, Identity};
 
-use crate::claim::judge::{Policy, Reason, Verdict, Watch, judge};
+use crate::claim::judge::{Reason, Verdict};
+use crate::claim::slots::Judged;
 use crate::record::holder::Holder;
 use crate::record::role::Role;
 use crate::store::interface::{Content, Evidence, Reading};
@@ -121,7 +122,8 @@ impl Status {
     /// That of a role that was never used, as in a default store that has not been made yet.
     #[doc(hidden)]
     pub fn unused(role: &Role) -> Self {
-        Self::of(role.clone(), &Reading::absent(), Timestamp::default())
+        let absent = Judged::at_a_glance(0, Reading::absent(), Timestamp::default());
+        Self::of(role.clone(), &absent)
     }
 
     /// Whether a holder runs in this container, or on this host outside of any.
@@ -150,7 +152,7 @@ impl Status {
     fn of_survey(survey: &Survey, paused: Option<Pause>) -> Self {
         let role = &survey.parts.role;
         let slots = Vec::from_iter(survey.records.iter().map(|it| {
-            let mut status = Self::of(role.clone(), &it.seen, it.now);
+            let mut status = Self::of(role.clone(), it);
             let record = it.seen.record().filter(|_| survey.has(Part::Leftovers));
             if let Some((holder, record)) = status.holder.as_mut().zip(record) {
                 holder.leftovers = survey.parts.leftovers(record);
@@ -182,12 +184,12 @@ impl Status {
         }
     }
 
-    fn of(role: Role, reading: &Reading, now: Timestamp) -> Self {
+    fn of(role: Role, found: &Judged) -> Self {
+        let reading = &found.seen;
         // A released record without an epoch only marks the place: nobody held it.
         let record = reading.record();
         let record = record.filter(|record| !record.released || record.epoch != 0);
-        let verdict = judge(reading, &Watch::default(), Policy::default(), None, now);
-        let (reason, frees_in) = match verdict {
+        let (reason, frees_in) = match found.verdict {
             Verdict::Claim(Reason::Released) if record.is_none() => (Reason::Vacant, None),
             Verdict::Claim(gone @ (Reason::Dead | Reason::Expired)) => (gone, Some(Duration::ZERO)),
             Verdict::Claim(reason) => (reason, None),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::damage::Damage;
@@ -20,16 +21,9 @@ use crate::store::parts::RoleParts;
 pub(crate) struct Survey {
     pub(crate) parts: RoleParts,
     /// By slot, beginning with slot 0 whether or not it has a record.
-    pub(crate) records: Vec<SlotReading>,
+    pub(crate) records: Vec<Judged>,
     /// The parts that the listing showed.
     pub(crate) listed: Vec<Part>,
-}
-
-pub(crate) struct SlotReading {
-    pub(crate) slot: u16,
-    pub(crate) seen: Reading,
-    /// The time of day to judge it by.
-    pub(crate) now: Timestamp,
 }
 
 impl Survey {
@@ -110,7 +104,7 @@ impl Survey {
         for (slot, reading) in slots {
             let seen = reading.map_or_else(|| parts.record(slot).read().or_else(unreadable), Ok)?;
             let now = seen.moment(began, parts.environment.clock.wall());
-            records.push(SlotReading { slot, seen, now });
+            records.push(Judged::at_a_glance(slot, seen, now));
         }
         Ok(Self {
             parts,

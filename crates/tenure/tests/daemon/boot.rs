@@ -124,7 +124,7 @@ fn a_request_to_stop_leaves_the_role_held_until_the_release() {
             false => stop.request(),
         }
         let daemon = Boot::new(lease).unwrap().finish().unwrap();
-        daemon.wait_until_stopping().unwrap();
+        pollster::block_on(daemon.stopping()).unwrap();
         daemon.fence().check().unwrap();
         drop(daemon);
         assert_eq!(state(&stage), State::Free);
@@ -149,7 +149,7 @@ fn a_daemon_is_told_of_its_deadline_while_the_store_hangs() {
         }
         Ok(())
     });
-    let told = daemon.wait_until_stopping();
+    let told = pollster::block_on(daemon.stopping());
     drop(recover);
     assert!(matches!(told, Err(Error::Unverified { .. })));
     eventually("it may go on", || daemon.fence().check().is_ok());

@@ -62,7 +62,9 @@ use super::Store;
 use super::backend::{About, Pace, Variables};
 use crate::sys::environment::Environment;
 
-pub(crate) fn open(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
+/// Opens one that runs on the given clock, tokens and processes.
+#[doc(hidden)]
+pub fn open(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Store {
     let about = About {
         location: entries.location().into(),
         is_directory: false,

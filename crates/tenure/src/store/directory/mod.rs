@@ -54,7 +54,8 @@ use paths::RecordPaths;
 use record_file::RecordFile;
 use tickets::TicketFiles;
 
-pub(crate) fn open(environment: Environment, path: &Path) -> Result<Store, Error> {
+/// Opens one that runs on the given clock, tokens, processes and file system.
+pub fn open(environment: Environment, path: &Path) -> Result<Store, Error> {
     open_as(environment, path, |mount| Arc::new(Directory(mount)))
 }
 

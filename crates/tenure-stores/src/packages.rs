@@ -1,0 +1,136 @@
+//! What the packages for Python and Node ask, and are told, as JSON. They have checked the types.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tenure::internals::{catching, once_of};
+use tenure::{Claim, Error, Once, Role, Store, Timing};
+
+/// Reads a request.
+pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
+    serde_json::from_str(request).map_err(|why| Error::invalid(format!("bad options: {why}")))
+}
+
+/// The options of a claim.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    role: String,
+    ttl_ms: Option<f64>,
+    pulse_ms: Option<f64>,
+    /// `None` waits for ever.
+    wait_ms: Option<f64>,
+    slots: Option<u16>,
+    priority: Option<i32>,
+    once: Option<String>,
+    once_per: Option<String>,
+    zone: Option<String>,
+    attempts: Option<NonZeroU32>,
+    owner: Option<String>,
+    entrypoint: Option<String>,
+    reason: Option<String>,
+    hint: Option<String>,
+}
+
+fn duration(milliseconds: f64) -> Duration {
+    Duration::try_from_secs_f64(milliseconds / 1000.0).unwrap_or(Duration::MAX)
+}
+
+impl Settings {
+    /// Finds all mistakes that need no store, and gives the role.
+    pub fn check(&self) -> Result<Role, Error> {
+        Timing::new(self.ttl(), self.pulse_ms.map_or(self.ttl() / 20, duration))?;
+        self.once().and_then(|_| Role::named(&self.role))
+    }
+
+    fn ttl(&self) -> Duration {
+        self.ttl_ms.map_or(Timing::default().ttl(), duration)
+    }
+
+    fn once(&self) -> Result<Option<Once>, Error> {
+        let period = self.once_per.as_deref().map(str::parse).transpose()?;
+        once_of(
+            self.once.as_deref(),
+            period,
+            self.zone.as_deref(),
+            self.attempts,
+        )
+    }
+
+    /// A period's key is that of this moment.
+    pub fn claim(&self, store: &Store) -> Result<Claim, Error> {
+        let text = |it: &Option<String>| it.clone().unwrap_or_default();
+        let claim = store
+            .claim(&Role::named(&self.role)?)
+            .wait_for(self.wait_ms.map_or(Duration::MAX, duration))
+            .slots(self.slots.unwrap_or(1))
+            .priority(self.priority.unwrap_or(0))
+            .owner(text(&self.owner))
+            .entrypoint(text(&self.entrypoint))
+            .reason(text(&self.reason))
+            .hint(text(&self.hint));
+        let claim = match self.pulse_ms {
+            Some(pulse) => claim.timing(Timing::new(self.ttl(), duration(pulse))?),
+            None => claim.ttl(self.ttl())?,
+        };
+        Ok(self.once()?.into_iter().fold(claim, Claim::once))
+    }
+}
+
+/// What can be asked of a store without a claim.
+#[derive(Deserialize)]
+pub struct Query {
+    query: String,
+    role: Option<String>,
+    key: Option<String>,
+}
+
+impl Query {
+    /// In the shape of the command's JSON. `open` gives the store for a role, or for all.
+    pub fn answer(
+        self,
+        open: impl FnOnce(Option<&Role>) -> Result<Store, Error>,
+    ) -> Result<Value, Error> {
+        let role = self.role.as_deref().map(Role::named).transpose()?;
+        let key = self.key.as_deref().map(Once::key).transpose()?;
+        let store = open(role.as_ref())?;
+        Ok(match (&*self.query, role, key) {
+            ("statuses", ..) => json!(store.statuses()?),
+            ("status", Some(role), _) => json!(store.status(&role)?),
+            ("history", Some(role), _) => json!(store.history(&role)?),
+            ("forget", Some(role), Some(key)) => json!(store.forget(&role, Some(&key))?),
+            _ => return Err(Error::invalid("there is no such query")),
+        })
+    }
+}
+
+/// Runs a call, and [describes](describe) its error or its panic.
+pub fn caught<T>(call: impl FnOnce() -> Result<T, Error>) -> Result<T, Value> {
+    let result = catching(call).map_err(|message| json!({"code": "panic", "message": message}))?;
+    result.map_err(|error| describe(&error))
+}
+
+/// Its `code`, the `message` without the `advice` that follows that, and perhaps `details`.
+pub fn describe(error: &Error) -> Value {
+    let (code, details) = match error {
+        Error::Held(refusal) => {
+            let mut details = json!(refusal);
+            details["cause"] = format!("{:?}", refusal.cause).to_lowercase().into();
+            ("held", details)
+        }
+        Error::AlreadyDone { role, key, .. } => ("done", json!({"role": role, "key": key})),
+        Error::Lost { role, .. } => ("lost", json!({"role": role})),
+        Error::Io { cause, .. } => ("io", json!({"errno": cause.raw_os_error()})),
+        Error::Unverified { .. } => ("unverified", Value::Null),
+        Error::Unjudgeable { .. } => ("unjudgeable", Value::Null),
+        Error::Denied { .. } => ("denied", Value::Null),
+        Error::Invalid { .. } => ("invalid", Value::Null),
+        Error::Unsupported { .. } => ("unsupported", Value::Null),
+        _ => ("failed", Value::Null),
+    };
+    let (message, advice) = error.facts_and_advice();
+    json!({"code": code, "message": message, "advice": advice, "details": details})
+}
