@@ -3,16 +3,17 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use tenure::{Role, Store};
 
 use crate::exit::{Failure, Outcome};
 use crate::json;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Reporter {
     pub json: bool,
-    role: Option<String>,
+    role: Option<Role>,
     store: Option<String>,
 }
 
@@ -20,19 +21,18 @@ impl Reporter {
     pub fn new(json: bool) -> Self {
         Self {
             json,
-            role: None,
-            store: None,
+            ..Self::default()
         }
     }
 
     /// Names the role in later JSON messages.
     pub fn about_role(&mut self, role: &Role) {
-        self.role = Some(role.to_string());
+        self.role = Some(role.clone());
     }
 
     /// The role that the command is about, if it is about one.
     pub fn role(&self) -> Option<Role> {
-        Role::named(self.role.as_ref()?).ok()
+        self.role.clone()
     }
 
     /// Names the store in later JSON messages.
@@ -56,8 +56,13 @@ impl Reporter {
         print(if self.json { self.about(fields) } else { text }).map(|()| 0)
     }
 
+    /// Prints what the library found, in the library's own shape or as text.
+    pub fn show(&self, found: &impl Serialize, text: impl FnOnce() -> String) -> Outcome {
+        print(if self.json { json::line(found) } else { text() }).map(|()| 0)
+    }
+
     fn about(&self, mut fields: Value) -> String {
-        fields["role"] = self.role.clone().into();
+        fields["role"] = json!(self.role);
         fields["store"] = self.store.clone().into();
         json::line(&fields)
     }

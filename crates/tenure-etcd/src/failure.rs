@@ -2,11 +2,11 @@
 
 use std::io::ErrorKind;
 
-use rustls::{AlertDescription, CertificateError};
+use rustls::AlertDescription;
 use serde_json::Value;
 use tenure::Error;
 use tenure_network::limits::{MAX_ANSWER_BYTES, excerpt};
-use tenure_network::tls::unusable_server_key;
+use tenure_network::tls::distrust;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -38,28 +38,9 @@ pub(crate) fn not_etcd(endpoint: &str) -> Failure {
     ))
 }
 
-fn distrust(why: &CertificateError) -> String {
-    use CertificateError::*;
-    match why {
-        UnknownIssuer | BadSignature => {
-            "is signed by an unknown authority: name that authority's file in ETCDCTL_CACERT".into()
-        }
-        NotValidForName | NotValidForNameContext { .. } => {
-            format!("is for another name ({why}): put one of its names in the store's URL")
-        }
-        Expired | ExpiredContext { .. } => {
-            "has expired: renew it, or correct this machine's clock".into()
-        }
-        NotValidYet | NotValidYetContext { .. } => {
-            "is not valid yet: correct this machine's clock".into()
-        }
-        _ => format!("is not trusted ({why}): check it against ETCDCTL_CACERT"),
-    }
-}
-
 impl Failure {
     pub(crate) fn of_transport(endpoint: &str, error: &ureq::Error, has_certificate: bool) -> Self {
-        use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
+        use rustls::Error::{AlertReceived, InvalidMessage};
         let tls = match error {
             ureq::Error::Protocol(_) => return not_etcd(endpoint),
             ureq::Error::Io(io) if io.kind() == ErrorKind::FileTooLarge => {
@@ -68,13 +49,10 @@ impl Failure {
             ureq::Error::Io(io) => io.get_ref().and_then(|inner| inner.downcast_ref()),
             _ => None,
         };
-        if let Some(why) = tls.and_then(unusable_server_key) {
+        if let Some(why) = tls.and_then(|it| distrust(it, "ETCDCTL_CACERT", "the store's URL")) {
             return denied(format!("{endpoint} {why}"));
         }
         match tls {
-            Some(InvalidCertificate(why)) => {
-                denied(format!("the certificate of {endpoint} {}", distrust(why)))
-            }
             Some(AlertReceived(AlertDescription::InternalError)) => {
                 Self::Away(format!("{endpoint}: it failed to set up TLS"))
             }

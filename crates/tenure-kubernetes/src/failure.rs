@@ -5,15 +5,17 @@ use std::{fmt, io, iter};
 
 use http_body_util::LengthLimitError;
 use kube::config::AuthInfo;
-use rustls::CertificateError;
 use tenure::Error;
 use tenure_network::limits::{MAX_ANSWER_BYTES, excerpt};
-use tenure_network::tls::{Tls, unusable_server_key};
+use tenure_network::tls::{Tls, distrust};
 
 use crate::transport::Throttled;
 
 /// What an error says of an account that lacks a permission.
 pub(crate) const FORBIDDEN: &str = "denied permission";
+
+const AUTHORITY: &str = "the kubeconfig's certificate-authority";
+const NAME: &str = "the kubeconfig's server or tls-server-name";
 
 /// Whether the Lease is not as the request assumed: changed, deleted, or made meanwhile.
 pub(crate) fn is_conflict(error: &kube::Error) -> bool {
@@ -134,9 +136,8 @@ impl Peer {
                 MAX_ANSWER_BYTES >> 20
             ),
             _ => match cause::<rustls::Error>(error) {
-                Some(why) => unusable_server_key(why).unwrap_or_else(|| match why {
-                    rustls::Error::InvalidCertificate(why) => distrust(why),
-                    _ => format!("failed TLS ({why}): check its address and our certificate"),
+                Some(why) => distrust(why, AUTHORITY, NAME).unwrap_or_else(|| {
+                    format!("failed TLS ({why}): check its address and our certificate")
                 }),
                 None => {
                     let why = causes(error).last().unwrap_or(error);
@@ -145,26 +146,6 @@ impl Peer {
             },
         };
         Error::denied(format!("{self} {why}"))
-    }
-}
-
-fn distrust(why: &CertificateError) -> String {
-    use CertificateError::*;
-    match why {
-        UnknownIssuer | BadSignature => "has a certificate from an unknown authority: \
-             check the kubeconfig's certificate-authority"
-            .into(),
-        NotValidForName | NotValidForNameContext { .. } => format!(
-            "has a certificate for another name ({why}): \
-             put one of its names in the kubeconfig's server or tls-server-name"
-        ),
-        Expired | ExpiredContext { .. } => {
-            "has a certificate that has expired: renew it, or correct this machine's clock".into()
-        }
-        NotValidYet | NotValidYetContext { .. } => {
-            "has a certificate that is not valid yet: correct this machine's clock".into()
-        }
-        _ => format!("has a certificate that is not trusted ({why}): check the kubeconfig"),
     }
 }
 

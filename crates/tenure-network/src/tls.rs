@@ -1,8 +1,9 @@
 //! A client's settings for TLS, from PEM.
 
+use std::env;
+use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
@@ -12,7 +13,7 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, SupportedProtocol
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
-use crate::limits::read_file;
+use crate::limits::{MAX_FILE_BYTES, read_up_to};
 use crate::trust::{Names, Trust};
 
 const NO_AUTHORITY: &str = "there is no authority to check a certificate with: name one, or install the package ca-certificates";
@@ -59,7 +60,7 @@ impl Tls {
     /// The settings for rustls, or else a sentence that says what cannot be used.
     pub fn config(&self) -> Result<ClientConfig, String> {
         let roots = match &self.authorities {
-            Authorities::System => Some(system_authorities()?),
+            Authorities::System => Some(system_authorities(MAX_FILE_BYTES, certificates_in)?),
             Authorities::Only(pem) => Some(pem.certificates()?),
             Authorities::Unchecked => None,
         };
@@ -115,7 +116,7 @@ fn certificates_in(text: &[u8]) -> Vec<CertificateDer<'static>> {
 }
 
 /// The file and the directories of the system's authorities. A Mac's keychain would crash a forked child.
-pub fn system_places() -> (Option<PathBuf>, Vec<PathBuf>) {
+fn system_places() -> (Option<PathBuf>, Vec<PathBuf>) {
     let named = |name| env::var_os(name).filter(|it| !it.is_empty());
     match (named("SSL_CERT_FILE"), named("SSL_CERT_DIR")) {
         (None, None) if cfg!(target_os = "macos") => (Some("/etc/ssl/cert.pem".into()), Vec::new()),
@@ -130,22 +131,19 @@ pub fn system_places() -> (Option<PathBuf>, Vec<PathBuf>) {
     }
 }
 
-fn system_authorities() -> Result<Vec<CertificateDer<'static>>, String> {
+/// The system's authorities, as `parse` finds them in files of up to `limit` bytes.
+pub fn system_authorities(
+    limit: usize,
+    parse: fn(&[u8]) -> Vec<CertificateDer<'static>>,
+) -> Result<Vec<CertificateDer<'static>>, String> {
     let (file, directories) = system_places();
-    let entries = directories
-        .iter()
-        .flat_map(fs::read_dir)
-        .flatten()
-        .flatten();
-    let others = entries.map(|it| it.path()).filter(|it| it.is_file());
-    let mut all = Vec::from_iter(
-        others
-            .flat_map(|it| read_file(&it))
-            .flat_map(|it| certificates_in(&it)),
-    );
+    let read = |path: PathBuf| read_up_to(File::open(path)?, limit).map(|text| parse(&text));
+    let entries = directories.iter().flat_map(fs::read_dir).flatten();
+    let others = entries.flatten().map(|it| it.path());
+    let mut all = Vec::from_iter(others.filter(|it| it.is_file()).flat_map(read).flatten());
     if let Some(file) = file {
-        match read_file(&file) {
-            Ok(text) => all.extend(certificates_in(&text)),
+        match read(file.clone()) {
+            Ok(found) => all.extend(found),
             Err(why) if all.is_empty() => {
                 return Err(format!("{} cannot be read: {why}", file.display()));
             }
@@ -179,22 +177,40 @@ fn identity(certificate: &Pem, key: &Pem) -> Result<CertifiedKey, String> {
     }
 }
 
-/// If a handshake failed over the kind of the server's key or its issuer's, what to say of that server.
-pub fn unusable_server_key(error: &rustls::Error) -> Option<String> {
+/// If a handshake failed over a server's certificate or key, what to say of that server. `authority` and `name` are
+/// the settings that give its authority and its name.
+pub fn distrust(error: &rustls::Error, authority: &str, name: &str) -> Option<String> {
     use CertificateError::*;
-    match error {
-        rustls::Error::AlertReceived(AlertDescription::HandshakeFailure) => Some(format!(
-            "ended the TLS handshake, as a server does whose key is of a kind that tenure cannot \
-             use, such as P-521: {USABLE_KEYS}. If its key is one of those, check its cipher \
-             suites and whether it wants a client certificate"
-        )),
-        rustls::Error::InvalidCertificate(
-            UnsupportedSignatureAlgorithmContext { .. }
-            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
-        ) => Some(format!(
-            "has a certificate that is signed in a way that tenure cannot check, such as with \
-             P-521 or SHA-1: for its authority, {USABLE_KEYS}"
-        )),
-        _ => None,
-    }
+    let why = match error {
+        rustls::Error::InvalidCertificate(why) => why,
+        rustls::Error::AlertReceived(AlertDescription::HandshakeFailure) => {
+            return Some(format!(
+                "ended the TLS handshake, as a server does whose key is of a kind that tenure cannot \
+                 use, such as P-521: {USABLE_KEYS}. If its key is one of those, check its cipher \
+                 suites and whether it wants a client certificate"
+            ));
+        }
+        _ => return None,
+    };
+    let kind = match why {
+        UnknownIssuer | BadSignature => {
+            format!("from an unknown authority: name it in {authority}")
+        }
+        NotValidForName | NotValidForNameContext { .. } => {
+            format!("for another name ({why}): put one of its names in {name}")
+        }
+        Expired | ExpiredContext { .. } => {
+            "that has expired: renew it, or correct this machine's clock".into()
+        }
+        NotValidYet | NotValidYetContext { .. } => {
+            "that is not valid yet: correct this machine's clock".into()
+        }
+        UnsupportedSignatureAlgorithmContext { .. }
+        | UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => format!(
+            "that is signed in a way that tenure cannot check, such as with P-521 or SHA-1: \
+             for its authority, {USABLE_KEYS}"
+        ),
+        _ => format!("that is not trusted ({why}): check it against {authority}"),
+    };
+    Some(format!("has a certificate {kind}"))
 }

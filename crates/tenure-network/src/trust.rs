@@ -165,7 +165,7 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        use CertificateError::{NotValidForName, NotValidForNameContext};
+        use CertificateError::{NotValidForName, NotValidForNameContext, UnknownIssuer};
         let Some(chains) = &self.chains else {
             return Ok(ServerCertVerified::assertion());
         };
@@ -174,10 +174,14 @@ impl ServerCertVerifier for Trust {
             Ok(_)
             | Err(Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => {}
             Err(why) => {
-                let direct = parse(bytes)
-                    .ok()
-                    .filter(|it| self.is_directly_trusted(bytes, it));
-                check_dates(&direct.ok_or(why)?, now)?;
+                let certificate = parse(bytes).map_err(|_| why.clone())?;
+                let body = &certificate.tbs_certificate;
+                match self.is_directly_trusted(bytes, &certificate) {
+                    true => check_dates(&certificate, now)?,
+                    // The web's rules would blame its kind, and not that nobody has pinned it.
+                    false if body.issuer == body.subject => return Err(UnknownIssuer.into()),
+                    false => return Err(why),
+                }
             }
         }
         match self.names {

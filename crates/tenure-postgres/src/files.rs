@@ -7,7 +7,7 @@ use std::path::Path;
 use tenure_network::limits::read_up_to;
 
 /// Many times the size of a system's whole list of authorities.
-const MAX_BYTES: usize = 8 << 20;
+pub(crate) const MAX_BYTES: usize = 8 << 20;
 
 /// Without the byte order mark that some editors put first.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 use reqsign_aws_v4::Credential;
 use serde::Deserialize;
 use tenure::Error;
+use tenure_network::tls::distrust;
 
 use crate::address::Address;
 use crate::endpoint::Endpoint;
@@ -185,11 +186,10 @@ fn lasting(server: &str, error: &ureq::Error) -> Option<Error> {
             format!("{server} sent more than 16 KiB of headers")
         }
         (ureq::Error::Other(ours), _) => ours.downcast_ref::<Error>()?.to_string(),
-        (_, Some(rustls::Error::InvalidCertificate(why))) => format!(
-            "the certificate of {server} is not trusted ({why}): if its authority is your own, \
-             name that authority's file in AWS_CA_BUNDLE"
+        (_, tls) => format!(
+            "{server} {}",
+            distrust(tls?, "AWS_CA_BUNDLE", "the endpoint")?
         ),
-        _ => return None,
     }))
 }
 

@@ -40,22 +40,11 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let what = key.map_or("any key".into(), |key| {
         format!("the key '{}'", key.as_str())
     });
-    let (outcome, code, text) = match was_known {
-        true => (
-            "forgotten",
-            0,
-            format!("role '{role}' no longer remembers {what}"),
-        ),
-        false => (
-            "unknown",
-            exit::NOT_HELD,
-            format!("role '{role}' does not know {what}"),
-        ),
+    let (outcome, code, verb) = match was_known {
+        true => ("forgotten", 0, "no longer remembers"),
+        false => ("unknown", exit::NOT_HELD, "does not know"),
     };
-    reporter
-        .result(
-            json!({"outcome": outcome, "key": key.map(Once::as_str)}),
-            text,
-        )
-        .map(|_| code)
+    let fields = json!({"outcome": outcome, "key": key.map(Once::as_str)});
+    reporter.result(fields, format!("role '{role}' {verb} {what}"))?;
+    Ok(code)
 }

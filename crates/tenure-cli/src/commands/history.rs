@@ -9,8 +9,8 @@ use tenure::{Role, Tenure};
 use crate::exit::Outcome;
 use crate::options::role;
 use crate::options::store::StoreOption;
-use crate::report::{Reporter, print};
-use crate::{json, table};
+use crate::report::Reporter;
+use crate::table;
 
 pub const EXAMPLES: &str = "\
 It shows the last 50 tenures, the newest first, and the last that succeeded however old it is.
@@ -36,11 +36,7 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let head = [
         "STARTED", "LASTED", "HOLDER", "SLOT", "OUTCOME", "EXIT", "KEY",
     ];
-    print(match reporter.json {
-        true => json::line(&tenures),
-        false => table::aligned(head, tenures.iter().map(row)),
-    })?;
-    Ok(0)
+    reporter.show(&tenures, || table::aligned(head, tenures.iter().map(row)))
 }
 
 fn row(tenure: &Tenure) -> [Option<String>; 7] {

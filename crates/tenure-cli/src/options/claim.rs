@@ -126,12 +126,7 @@ impl ClaimOptions {
             Some(pulse) => claim.timing(Timing::new(self.ttl, pulse)?),
             None => claim.ttl(self.ttl)?,
         };
-        let claim = self
-            .once
-            .key()
-            .cloned()
-            .into_iter()
-            .fold(claim, Claim::once);
+        let claim = self.once.key().into_iter().fold(claim, Claim::once);
         let claim = claim
             .slots(self.slots)
             .priority(self.priority)

@@ -36,7 +36,7 @@ impl OnceOptions {
         Ok(())
     }
 
-    pub fn key(&self) -> Option<&Once> {
-        self.once.as_ref()
+    pub fn key(&self) -> Option<Once> {
+        self.once.clone()
     }
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use ring::digest;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
+use tenure_network::tls::system_authorities;
 use x509_cert::Certificate;
 use x509_cert::der::asn1::{AnyRef, ObjectIdentifier};
 use x509_cert::der::oid::db::{rfc5280, rfc5912};
@@ -93,18 +94,8 @@ pub(super) fn roots(path: &Path) -> Result<Certificates, Failure> {
 
 /// From OpenSSL's files, as in libpq.
 pub(super) fn system_roots() -> Result<Certificates, Failure> {
-    let (file, directories) = tenure_network::tls::system_places();
-    let mut contents = Vec::from_iter(
-        file.filter(|it| it.exists())
-            .map(|it| read(&it))
-            .transpose()?,
-    );
-    for directory in directories.iter().filter(|it| it.is_dir()) {
-        contents.extend(files::read_each(directory).map_err(|why| unreadable(directory, why))?);
-    }
-    let mut all = Vec::from_iter(contents.iter().flat_map(|it| parse(it, true)).flatten());
-    all.sort_by(|one, other| one[..].cmp(other));
-    all.dedup();
+    let roots = |bytes: &[u8]| parse(bytes, true).unwrap_or_default();
+    let all = system_authorities(files::MAX_BYTES, roots).map_err(Failure::Refused)?;
     match all.is_empty() {
         true => Err(Failure::Refused(
             "this system lists no authorities: install them, or set sslrootcert to a file".into(),

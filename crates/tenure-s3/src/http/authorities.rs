@@ -20,14 +20,11 @@ pub(super) fn named((setting, path): (&str, &str)) -> Result<Arc<ClientConfig>, 
         name: format!("{setting} names {path}, which"),
         content: read_file(Path::new(path)).map_err(|it| Error::io(action, Path::new(path), it))?,
     };
-    let (authorities, identity) = (Authorities::Only(pem), None);
-    Ok(Tls {
-        authorities,
-        identity,
-    }
-    .config()
-    .map_err(Error::invalid)?
-    .into())
+    let tls = Tls {
+        authorities: Authorities::Only(pem),
+        identity: None,
+    };
+    Ok(tls.config().map_err(Error::invalid)?.into())
 }
 
 /// Those that OpenSSL would find.

@@ -80,7 +80,29 @@ impl<T> fmt::Debug for Observer<T> {
 
 pub(crate) fn claim(store: &Store, role: &Role) -> Claim {
     let timing = usual_timing(store, Timing::default().ttl()).unwrap_or_default();
-    Claim::new(store, role).timing(timing)
+    let claim = Claim {
+        store: store.clone(),
+        role: role.clone(),
+        stem: None,
+        is_lock: false,
+        outer: None,
+        slots: 1,
+        priority: 0,
+        once: None,
+        on_recovery: None,
+        policy: Policy::default(),
+        wait_limit: Some(Duration::ZERO),
+        take_witness: true,
+        is_hurried: false,
+        is_supervised: false,
+        stop: Stop::new(),
+        on_wait: None,
+        owner: None,
+        entrypoint: None,
+        hint: None,
+        reason: None,
+    };
+    claim.timing(timing)
 }
 
 fn usual_timing(store: &Store, ttl: Duration) -> Result<Timing, Error> {
@@ -91,31 +113,6 @@ fn usual_timing(store: &Store, ttl: Duration) -> Result<Timing, Error> {
 }
 
 impl Claim {
-    fn new(store: &Store, role: &Role) -> Self {
-        Self {
-            store: store.clone(),
-            role: role.clone(),
-            stem: None,
-            is_lock: false,
-            outer: None,
-            slots: 1,
-            priority: 0,
-            once: None,
-            on_recovery: None,
-            policy: Policy::default(),
-            wait_limit: Some(Duration::ZERO),
-            take_witness: true,
-            is_hurried: false,
-            is_supervised: false,
-            stop: Stop::new(),
-            on_wait: None,
-            owner: None,
-            entrypoint: None,
-            hint: None,
-            reason: None,
-        }
-    }
-
     /// Sets the TTL and the pulse interval of this tenure. Rivals judge it by these, not by their own.
     pub fn timing(mut self, timing: Timing) -> Self {
         self.policy.liveness = Liveness::Pulse(timing);

@@ -9,7 +9,7 @@ use super::refusals::Request;
 use super::slots::{Judged, SlotRecord};
 use crate::error::Error;
 use crate::lease::fence::Fence;
-use crate::lease::held::{Lease, Pulse, Terms};
+use crate::lease::held::{Lease, Pulse};
 use crate::record::damage::Damage;
 use crate::record::ending::Mark;
 use crate::record::key::token_in;
@@ -58,16 +58,12 @@ impl Takeover<'_> {
             not_held => return not_held.map(|_| None),
         };
         let is_ours = free.verdict == Verdict::Claim(Reason::OwnToken);
-        Ok(Some(Lease::new(Terms {
-            began: held.counted_since().map_or(began, |since| since.min(began)),
-            held,
-            handle: slot.handle.clone(),
-            parts: self.parts.clone(),
-            predecessor: previous.filter(|_| !is_ours).cloned(),
-            key: self.key.cloned(),
-            outer: self.claim.outer.clone(),
-            stop: self.claim.stop.clone(),
-        })))
+        let began = held.counted_since().map_or(began, |since| since.min(began));
+        let mut lease = Lease::new(held, slot.handle.clone(), self.parts.clone(), began);
+        lease.predecessor = previous.filter(|_| !is_ours).cloned().map(Box::new);
+        lease.key = self.key.cloned().map(Box::new);
+        (lease.outer, lease.stop) = (self.claim.outer.clone(), self.claim.stop.clone());
+        Ok(Some(lease))
     }
 
     /// `None` once the epochs have run out.

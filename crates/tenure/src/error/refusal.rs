@@ -224,30 +224,20 @@ impl fmt::Display for Refusal {
 /// As the command prints it with `--json`.
 impl Serialize for Refusal {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Shape<'a> {
-            error: &'a str,
-            message: String,
-            role: &'a Role,
-            store: &'a str,
-            holder: &'a Holder,
-            requester: &'a Requester,
-            #[serde(rename = "freesInMs", with = "json::optional_millis")]
-            frees_in: Option<Duration>,
-        }
-        let shape = Shape {
-            error: match self.cause {
-                Cause::Held | Cause::Queued => "held",
-                Cause::Paused => "paused",
-                Cause::Attempts => "attempts",
-            },
-            message: self.to_string(),
-            role: &self.role,
-            store: &self.store,
-            holder: &self.holder,
-            requester: &self.requester,
-            frees_in: self.frees_in,
+        let error = match self.cause {
+            Cause::Held | Cause::Queued => "held",
+            Cause::Paused => "paused",
+            Cause::Attempts => "attempts",
         };
+        let shape = serde_json::json!({
+            "error": error,
+            "message": self.to_string(),
+            "role": self.role,
+            "store": self.store,
+            "holder": self.holder,
+            "requester": self.requester,
+            "freesInMs": self.frees_in.map(json::millis),
+        });
         shape.serialize(serializer)
     }
 }

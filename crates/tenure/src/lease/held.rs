@@ -45,9 +45,9 @@ pub struct Lease {
     pub(crate) environment: Environment,
     /// The claim's.
     pub(crate) stop: Stop,
-    key: Option<Box<Key>>,
+    pub(crate) key: Option<Box<Key>>,
     /// For a nested run's turn, the tenure that it is inside.
-    outer: Option<Fence>,
+    pub(crate) outer: Option<Fence>,
     has_succeeded: bool,
     put_off: Option<Box<dyn Any + Send>>,
     is_tidy: bool,
@@ -71,33 +71,25 @@ pub enum Pulse {
     Lost(Error),
 }
 
-/// What a claim has won.
-pub(crate) struct Terms {
-    pub(crate) held: Box<dyn HeldRecord>,
-    pub(crate) handle: Arc<dyn RecordHandle>,
-    pub(crate) parts: RoleParts,
-    /// From when the first TTL counts.
-    pub(crate) began: Duration,
-    pub(crate) predecessor: Option<Record>,
-    pub(crate) key: Option<Key>,
-    pub(crate) outer: Option<Fence>,
-    pub(crate) stop: Stop,
-}
-
 impl Lease {
-    pub(crate) fn new(terms: Terms) -> Self {
-        let (held, parts, began) = (terms.held, terms.parts, terms.began);
+    /// Its first TTL counts from `began`.
+    pub(crate) fn new(
+        held: Box<dyn HeldRecord>,
+        handle: Arc<dyn RecordHandle>,
+        parts: RoleParts,
+        began: Duration,
+    ) -> Self {
         let deadline = deadline_after(began, held.record().liveness);
         let state = Arc::new(LeaseState::new(parts.role.clone(), deadline));
         Self {
             environment: parts.environment.clone(),
-            fence: Fence::of_holder(held.record(), terms.handle, &state, parts),
+            fence: Fence::of_holder(held.record(), handle, &state, parts),
             held,
-            predecessor: terms.predecessor.map(Box::new),
+            predecessor: None,
             state,
-            stop: terms.stop,
-            key: terms.key.map(Box::new),
-            outer: terms.outer,
+            stop: Stop::new(),
+            key: None,
+            outer: None,
             has_succeeded: false,
             put_off: None,
             is_tidy: false,

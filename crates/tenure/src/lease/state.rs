@@ -17,7 +17,7 @@ pub(crate) struct LeaseState {
     changed: Event,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Knowledge {
     /// When the holder must have stopped acting, on the clock that runs during suspend.
     deadline: Duration,
@@ -40,13 +40,7 @@ impl LeaseState {
             role,
             knowledge: Mutex::new(Knowledge {
                 deadline,
-                doubt: None,
-                end: None,
-                was_released: false,
-                asked_to_stop: false,
-                is_overdue: false,
-                work: None,
-                wakeups: Vec::new(),
+                ..Knowledge::default()
             }),
             changed: Event::new(),
         }

@@ -126,27 +126,17 @@ impl Status {
         Self::of(role.clone(), &absent)
     }
 
-    /// Whether a holder runs in this container, or on this host outside of any.
+    /// Whether a holder, or else a standby, runs in this container, or on this host outside of any.
     #[doc(hidden)]
-    pub fn is_held_here(&self) -> bool {
+    pub fn is_here(&self, or_standby: bool) -> bool {
         let us = Environment::default().processes.identity();
-        self.holders.iter().any(|it| {
+        let holders = self.holders.iter().map(|it| {
             let in_owner = || Some(it.owner.rsplit_once('@')?.1);
-            is_here(
-                &us,
-                it.host.as_deref().or_else(in_owner),
-                it.process.as_ref(),
-            )
-        })
-    }
-
-    /// The same, for a standby.
-    #[doc(hidden)]
-    pub fn is_awaited_here(&self) -> bool {
-        let us = Environment::default().processes.identity();
-        self.standbys
-            .iter()
-            .any(|it| is_here(&us, it.host.as_deref(), it.process.as_ref()))
+            (it.host.as_deref().or_else(in_owner), &it.process)
+        });
+        let standbys = self.standbys.iter().filter(|_| or_standby);
+        let mut all = holders.chain(standbys.map(|it| (it.host.as_deref(), &it.process)));
+        all.any(|(host, process)| is_here(&us, host, process.as_ref()))
     }
 
     fn of_survey(survey: &Survey, paused: Option<Pause>) -> Self {

@@ -50,6 +50,10 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
     serde_json::from_slice(bytes).map_err(invalid)
 }
 
+pub(crate) fn millis(span: std::time::Duration) -> u64 {
+    u64::try_from(span.as_millis()).unwrap_or(u64::MAX)
+}
+
 /// A time as ISO 8601, in UTC, to the millisecond.
 pub(crate) mod time {
     use std::time::SystemTime;
@@ -102,8 +106,7 @@ pub(crate) mod optional_millis {
         span: &Option<Duration>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
-        let millis = |span: Duration| u64::try_from(span.as_millis()).unwrap_or(u64::MAX);
-        span.map(millis).serialize(to)
+        span.map(super::millis).serialize(to)
     }
 
     pub(crate) fn deserialize<'de, D: Deserializer<'de>>(

@@ -130,14 +130,10 @@ impl Pace {
     /// That of most servers.
     pub const SERVER: Self = Self {
         poll: Duration::from_millis(1500),
-        most_watched_slots: 32,
-        is_metered: false,
         lists_cheaply: false,
-        lists_records: false,
-        has_slow_tickets: false,
         is_slowed_by_looks: false,
-        checks_claim: false,
         may_land_below_floor: true,
+        ..Self::DIRECTORY
     };
 }
 

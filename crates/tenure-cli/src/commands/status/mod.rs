@@ -63,29 +63,16 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
         return print(prometheus::of(&statuses, &successes)).map(|()| 0);
     }
     let Some(status) = args.role.as_ref().and(statuses.first()) else {
-        return print(if reporter.json {
-            json::line(&statuses)
-        } else {
-            table::of(&statuses)
-        })
-        .map(|()| 0);
+        return reporter.show(&statuses, || table::of(&statuses));
     };
     if let Some(limit) = args.succeeded_within {
-        return report_success(
-            status,
-            last_success(store.as_ref(), &status.role)?,
-            limit,
-            reporter,
-        );
+        let last = last_success(store.as_ref(), &status.role)?;
+        return report_success(status, last, limit, reporter);
     }
-    print(if reporter.json {
-        json::line(status)
-    } else {
-        table::of(&statuses)
-    })?;
+    reporter.show(status, || table::of(&statuses))?;
     Ok(match status.state {
-        State::Held if !args.here || status.is_held_here() => 0,
-        _ if args.or_standby && status.is_awaited_here() => 0,
+        State::Held if !args.here => 0,
+        _ if args.here && status.is_here(args.or_standby) => 0,
         State::Unjudgeable => exit::UNJUDGEABLE,
         _ => exit::NOT_HELD,
     })
@@ -104,19 +91,12 @@ fn report_success(
     let (now, role) = (SystemTime::now(), &status.role);
     let mut fields = json!(status);
     fields["lastSuccess"] = last.map(json::time).into();
-    print(match last {
-        _ if reporter.json => json::line(&fields),
+    reporter.show(&fields, || match last {
         Some(last) => format!("role '{role}' last succeeded {}", table::ago(last, now)),
         None => format!("role '{role}' has no success on record"),
     })?;
     // A success that a wrong clock has dated years ahead must not silence the monitor until then.
-    let distance = last.map(|last| {
-        now.duration_since(last)
-            .unwrap_or_else(|ahead| ahead.duration())
-    });
-    Ok(if distance.is_some_and(|distance| distance <= limit) {
-        0
-    } else {
-        exit::NOT_HELD
-    })
+    let distance = |last| now.duration_since(last).unwrap_or_else(|it| it.duration());
+    let is_recent = last.is_some_and(|last| distance(last) <= limit);
+    Ok(if is_recent { 0 } else { exit::NOT_HELD })
 }
