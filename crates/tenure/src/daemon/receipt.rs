@@ -57,7 +57,7 @@ pub fn check_path(path: impl AsRef<Path>) -> Result<(), Error> {
 /// ```
 ///
 /// # Errors
-/// Those of [`check_receipt_path`](super::check_receipt_path) and of [`Fence::write`], and
+/// Those of [`check_path`] and of [`Fence::write`], and
 /// [`Error::Invalid`] if `fields` has one of the five names.
 pub fn write(fence: &Fence, path: impl AsRef<Path>, fields: impl Serialize) -> Result<(), Error> {
     let path = path.as_ref();
