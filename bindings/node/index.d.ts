@@ -22,8 +22,14 @@ export interface ClaimOptions extends StoreOptions {
   signal?: AbortSignal | undefined;
   /** Hears what is in the way, when a wait begins and when its cause changes. If it throws, the claim ends. */
   onWait?: ((obstacle: TenureError) => unknown) | undefined;
-  /** Allows so many holders at once, from 1 to 1,000. */
+  /** Admits so many holders at once, itself included, from 1 to 1,000. */
   slots?: number | undefined;
+  /** Holds the role beside other shared holders, as readers do. */
+  shared?: boolean | undefined;
+  /** Holds these roles too, under the same lease. */
+  with?: readonly string[] | undefined;
+  /** Makes the earlier standbys leave that also gave this, and leaves for a later one. It needs `wait`. */
+  supersede?: boolean | undefined;
   /** Waits ahead of standbys with a lower priority. The default is 0. It never displaces a holder. */
   priority?: number | undefined;
   /** Claims the role only if no tenure has succeeded with this key. */
@@ -34,7 +40,7 @@ export interface ClaimOptions extends StoreOptions {
   zone?: string | undefined;
   /** Allows only so many tries for the key. 1 means at most once. */
   attempts?: number | undefined;
-  /** Names the holder. The default is `user@host`. */
+  /** Names the holder. The default is `TENURE_OWNER`, or else `user@host`. */
   owner?: string | undefined;
   /** Names the holder's program. The default is the main script's file name. */
   entrypoint?: string | undefined;
@@ -113,6 +119,10 @@ export class Lease extends Fence {
   readonly remainingMs: number;
   /** The variables with which a child process joins this tenure. */
   readonly variables: Readonly<Record<string, string>>;
+  /** How the last work in this slot ended, if there was any. */
+  readonly previous: Tenure["outcome"];
+  /** The tenures of the roles in `with`. */
+  readonly others: readonly { role: string; token: string; epoch: Epoch }[];
   /** Resolves when `signal` aborts or the lease is released, and keeps the event loop alive until then. */
   waitForStop(): Promise<void>;
   /** Records that the work has succeeded, so that its `once` key does not run again. */
@@ -130,6 +140,9 @@ export type ErrorCode =
   | "held"
   | "paused"
   | "attempts"
+  | "superseded"
+  | "cancelled"
+  | "deadlock"
   | "done"
   | "lost"
   | "unverified"
@@ -147,12 +160,12 @@ export class TenureError extends Error {
   readonly code: ErrorCode;
 }
 
-/** The claim was refused: the role is held or paused, or the key's attempts are used up. */
+/** The claim was refused, or its wait has ended without the role. */
 export class HeldError extends TenureError {
-  readonly code: "held" | "paused" | "attempts";
+  readonly code: "held" | "paused" | "attempts" | "superseded" | "cancelled" | "deadlock";
   readonly role: string;
   readonly store: string;
-  /** Who holds the role or, as the cause may be, who is next for it, paused it or tried last. */
+  /** Who holds the role or, as the cause may be, who is next for it, paused it, tried last, is newer or cancelled. */
   readonly holder: Holder;
   readonly requester: { owner: string; pid: number; entrypoint: string };
   /** How soon the role comes free if the holder never pulses again, where that is known. */
@@ -189,6 +202,9 @@ export interface Holder {
   reason: string | null;
   hint: string | null;
   slot: number;
+  /** How many holders it admits, itself included. */
+  slots: number | null;
+  shared: boolean;
   /** What alone keeps the role of a `tenure run`, since its command has exited. */
   leftovers: { since: string; processes: string } | null;
 }
@@ -199,6 +215,8 @@ export interface Standby {
   host: string | null;
   entrypoint: string | null;
   priority: number;
+  shared: boolean;
+  reason: string | null;
   since: string;
 }
 

@@ -27,10 +27,8 @@ async function inBlock(lease, work) {
   }
 }
 
-/** @param {string} role */
-function hasBlock(role) {
-  const spelling = role.trim().toLowerCase();
-  return Array.from(open.values()).some((lease) => lease.role === spelling);
+function hasBlocks() {
+  return open.size > 0;
 }
 
 /** The leases of the work that awaits the caller. */
@@ -47,18 +45,19 @@ async function awaitingBlocks() {
 }
 
 /**
- * Throws the refusal if `blocks` hold all the slots that the claim could take.
+ * Throws the refusal if `blocks` alone keep the claim out.
  * @param {import("./errors.cjs").Described} obstacle
  * @param {Lease[]} blocks
  * @param {number} slots
  */
 function refuseIfHopeless({ code, message, details }, blocks, slots) {
   if (code !== "held" || details.error !== "held" || details.holder.pid !== process.pid) return;
-  const held = blocks.filter((it) => it.role === details.role && it.slot < slots && it.remainingMs > 0);
+  const held = blocks.filter((it) => it.role === details.role && it.remainingMs > 0);
   // A store can have several names, so the holder's epoch says which one this is.
   const store = held.find((it) => it.epoch === details.holder.epoch)?.variables.TENURE_STORE;
-  if (held.filter((it) => it.variables.TENURE_STORE === store).length < slots) return;
+  if (held.filter((it) => it.variables.TENURE_STORE === store).length < Math.min(slots, details.holder.slots ?? 1))
+    return;
   throw new HeldError({ code, details, message: message + ADVICE });
 }
 
-module.exports = { awaitingBlocks, hasBlock, inBlock, refuseIfHopeless };
+module.exports = { awaitingBlocks, hasBlocks, inBlock, refuseIfHopeless };

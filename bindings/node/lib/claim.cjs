@@ -1,6 +1,6 @@
 // From a request for a role to a lease.
 
-const { awaitingBlocks, hasBlock, inBlock, refuseIfHopeless } = require("./blocks.cjs");
+const { awaitingBlocks, hasBlocks, inBlock, refuseIfHopeless } = require("./blocks.cjs");
 const { AbortError, errorOf } = require("./errors.cjs");
 const { Lease } = require("./lease.cjs");
 const { addon, call, decode, keepAlive, unwrap } = require("./native.cjs");
@@ -15,7 +15,10 @@ async function claim(role, options = {}) {
   const throwIfAborted = () => {
     if (signal?.aborted) throw new AbortError(`the claim of role '${role}' was aborted`, { cause: signal.reason });
   };
-  const blocks = hasBlock(String(role)) ? await awaitingBlocks() : [];
+  const blocks = request.waitMs !== 0 && hasBlocks() ? await awaitingBlocks() : [];
+  // With these, the library finds a circle that leads through other processes.
+  const inside = blocks.flatMap((it) => [it, ...it.others]).map((it) => [it.role, it.token]);
+  const settings = JSON.stringify({ ...request, inside });
   throwIfAborted();
 
   const handle = new addon.Handle();
@@ -47,7 +50,7 @@ async function claim(role, options = {}) {
   const letGo = keepAlive();
   signal?.addEventListener("abort", onAbort);
   try {
-    await Promise.race([interrupted, call((done) => handle.start(request, tellOfWait, done))]);
+    await Promise.race([interrupted, call((done) => handle.start(settings, tellOfWait, done))]);
     for (;;) {
       throwIfAborted();
       const answer = poll(handle);
@@ -98,7 +101,8 @@ async function withLease(role, options, work) {
   try {
     result = await inBlock(lease, work);
   } catch (error) {
-    const isAbort = Object(error).name === "AbortError" || (options?.signal?.aborted && error === options.signal.reason);
+    const isAbort =
+      Object(error).name === "AbortError" || (options?.signal?.aborted && error === options.signal.reason);
     // The work's own error matters more than one of the release.
     await Lease.conclude(lease, isAbort ? "stopped" : "failed").catch(() => {});
     throw error;

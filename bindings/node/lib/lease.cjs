@@ -8,6 +8,7 @@ const options = require("./options.cjs");
  * @typedef {import("./native.cjs").Handle} Handle
  * @typedef {import("./native.cjs").Callback} Callback
  * @typedef {{role: string, token: string, epoch: number | bigint, slot: number}} Facts
+ * @typedef {Pick<import("../index.js").Lease, "variables" | "previous" | "others">} Holding
  */
 
 const ignore = () => {};
@@ -102,12 +103,14 @@ class Lease extends Fence {
 
   /**
    * @param {Acts} acts
-   * @param {Record<string, string>} variables
+   * @param {Holding} holding
    */
-  constructor(acts, variables) {
+  constructor(acts, { variables, previous, others }) {
     super(acts);
     this.#acts = acts;
     this.variables = Object.freeze(variables);
+    this.previous = previous;
+    this.others = Object.freeze(others);
     this.#controller.signal.addEventListener("abort", this.#endWaits);
     acts.onLost = (error) => this.#lose(error);
   }
@@ -115,11 +118,11 @@ class Lease extends Fence {
   /**
    * A new lease, and the function to give its events to.
    * @param {Handle} handle
-   * @param {Facts & {variables: Record<string, string>}} facts
+   * @param {Facts & Holding} facts
    * @returns {[Lease, Callback]}
    */
   static won(handle, facts) {
-    const lease = new Lease(new Acts(handle, facts), facts.variables);
+    const lease = new Lease(new Acts(handle, facts), facts);
     return [lease, (json) => lease.#hear(decode(json))];
   }
 

@@ -6,6 +6,7 @@ const { inspect, types } = require("node:util");
 
 /** @typedef {(value: any, name: string) => any} Check */
 
+const MAX_SLOTS = 1000;
 const LONGEST_MS = 100 * 365 * 24 * 60 * 60 * 1000;
 
 /** @type {(name: string, expected: string, value: unknown) => string} */
@@ -31,7 +32,12 @@ const integer = (least, most) =>
 /** @type {Check} */
 const text = kind("a string of Unicode text", (it) => typeof it === "string" && it.isWellFormed());
 const callback = kind("a function", (it) => typeof it === "function");
+const flag = kind("true or false", (it) => typeof it === "boolean");
 const outcome = kind('"succeeded", "failed" or "stopped"', (it) => ["succeeded", "failed", "stopped"].includes(it));
+
+/** @type {Check} */
+const texts = (value, name) =>
+  Array.from(kind("an array of strings", Array.isArray)(value, name), (it) => text(it, `each of ${name}`));
 
 /** @type {Check} */
 const milliseconds = (value, name) =>
@@ -74,7 +80,10 @@ const CLAIM_OPTIONS = {
   wait,
   signal: kind("an AbortSignal", (it) => typeof it?.aborted === "boolean" && "addEventListener" in it),
   onWait: callback,
-  slots: integer(1, 1000),
+  slots: integer(1, MAX_SLOTS),
+  shared: flag,
+  with: texts,
+  supersede: flag,
   priority: integer(-(2 ** 31), 2 ** 31 - 1),
   once: text,
   oncePer: period,
@@ -110,7 +119,7 @@ function storeRequest(options) {
 /**
  * @param {unknown} role
  * @param {unknown} options
- * @returns {{request: string, slots: number, signal?: AbortSignal, onWait?: Function}}
+ * @returns {{request: {waitMs: number | null}, slots: number, signal?: AbortSignal, onWait?: Function}}
  */
 function claimRequest(role, options) {
   const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
@@ -123,8 +132,8 @@ function claimRequest(role, options) {
     .basename(process.argv[1] ?? "")
     .slice(0, 64)
     .toWellFormed();
-  const request = JSON.stringify({ role: text(role, "the role"), entrypoint, waitMs, ...rest });
-  return { request, slots: rest.slots ?? 1, signal, onWait };
+  const request = { role: text(role, "the role"), entrypoint, waitMs, ...rest };
+  return { request, slots: rest.shared ? MAX_SLOTS : (rest.slots ?? 1), signal, onWait };
 }
 
 module.exports = { bytes, callback, claimRequest, location, outcome, storeRequest, text };

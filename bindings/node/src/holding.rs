@@ -111,5 +111,7 @@ fn facts_of(fence: &Fence) -> Value {
         "token": fence.token(),
         "epoch": fence.epoch(),
         "slot": fence.slot(),
+        "previous": fence.previous(),
+        "others": Value::from_iter(fence.others().iter().map(|it| json!({"role": it.role(), "token": it.token(), "epoch": it.epoch()}))),
     })
 }

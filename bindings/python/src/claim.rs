@@ -1,5 +1,6 @@
 //! A claim, from its options to its answer.
 
+use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
@@ -7,8 +8,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tenure::internals::locked;
-use tenure::{Error, PendingClaim};
+use serde_json::Value;
+use tenure::internals::{locked, without_waiting};
+use tenure::{Error, PendingClaim, Role};
 use tenure_stores::packages::{Settings, parse};
 
 use crate::errors::{blocking, quick};
@@ -20,6 +22,28 @@ use crate::store::Store;
 
 /// A store that hangs must not hold Ctrl-C up. The cancelling goes on behind.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The value of an option. Python's own `json` takes longer to import than the whole package.
+#[derive(FromPyObject)]
+enum Setting {
+    Flag(bool),
+    Whole(i64),
+    Number(f64),
+    Text(String),
+    Texts(Vec<String>),
+}
+
+impl From<Setting> for Value {
+    fn from(setting: Setting) -> Self {
+        match setting {
+            Setting::Flag(it) => it.into(),
+            Setting::Whole(it) => it.into(),
+            Setting::Number(it) => it.into(),
+            Setting::Text(it) => it.into(),
+            Setting::Texts(it) => it.into(),
+        }
+    }
+}
 
 /// Options that can be claimed with, again and again.
 #[pyclass(frozen, module = "tenure._native")]
@@ -38,8 +62,18 @@ pub struct Request {
 impl Request {
     /// A decorator's mistakes should show where it is written, and not at its first call.
     #[new]
-    fn new(py: Python<'_>, options: &str, slots: u16, priority: i32) -> PyResult<Self> {
-        let settings: Settings = quick(py, || parse(options))?;
+    fn new(
+        py: Python<'_>,
+        options: BTreeMap<String, Option<Setting>>,
+        slots: u16,
+        priority: i32,
+    ) -> PyResult<Self> {
+        let options = Value::from_iter(
+            options
+                .into_iter()
+                .map(|(name, it)| (name, Value::from(it))),
+        );
+        let settings: Settings = quick(py, || parse(&options.to_string()))?;
         let role = quick(py, || settings.check())?.to_string();
         Ok(Self {
             settings,
@@ -49,11 +83,21 @@ impl Request {
         })
     }
 
-    fn start(&self, py: Python<'_>, store: Py<Store>, may_wait: bool) -> PyResult<Pending> {
+    /// `inside` has the role and the token of each block around the caller.
+    fn start(
+        &self,
+        py: Python<'_>,
+        store: Py<Store>,
+        may_wait: bool,
+        inside: Vec<(String, String)>,
+    ) -> PyResult<Pending> {
         let notifier = Notifier::new()?;
         let mut claim = quick(py, || self.settings.claim(store.get().own()?))?;
+        for (role, token) in inside {
+            claim = claim.inside(&quick(py, || Role::named(&role))?, &token);
+        }
         if !may_wait {
-            claim = claim.wait_for(Duration::ZERO);
+            claim = without_waiting(claim);
         }
         let waiting = Waiting(ProcessBound::new(Mutex::new(Some(claim.start()))));
         Ok(Pending {

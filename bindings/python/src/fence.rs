@@ -20,6 +20,11 @@ pub struct Fence {
     #[pyo3(get)]
     slot: u16,
     #[pyo3(get)]
+    previous: Option<String>,
+    /// The role, the token and the epoch of each further role.
+    #[pyo3(get)]
+    others: Vec<(String, String, u64)>,
+    #[pyo3(get)]
     variables: Vec<(&'static str, OsString)>,
 }
 
@@ -41,6 +46,13 @@ impl Fence {
             token: fence.token().into(),
             epoch: fence.epoch(),
             slot: fence.slot(),
+            previous: fence.previous().map(|it| it.to_string()),
+            others: Vec::from_iter(
+                fence
+                    .others()
+                    .iter()
+                    .map(|it| (it.role().to_string(), it.token().into(), it.epoch())),
+            ),
             variables: fence.variables(store),
             fence: ProcessBound::new(fence),
         }

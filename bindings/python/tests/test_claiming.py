@@ -182,3 +182,22 @@ def test_exceptions_and_statuses_survive_pickling(store: Path) -> None:
         assert pickle.loads(pickle.dumps(status)) == status
     assert copied(lease.check).role == "job"
     assert copied(once.acquire).key == "key"
+
+
+def test_readers_share_and_a_wait_inside_their_block_is_refused() -> None:
+    with tenure.claim("job", shared=True), tenure.claim("job", shared=True) as second:
+        assert second.slot == 1
+        assert [it.shared for it in tenure.status("job").holders] == [True, True]
+        with pytest.raises(tenure.Held, match="inside the block"):
+            tenure.claim("job", wait=True).acquire()
+    with tenure.claim("job") as writer:
+        assert writer.previous == "succeeded"
+
+
+def test_further_roles_are_held_and_released_with_the_first() -> None:
+    with tenure.claim("job", with_roles=["Port"]) as lease:
+        holder = tenure.status("port").holder
+        assert holder and lease.others["port"][1] == holder.epoch
+    assert tenure.status("port").state == "free"
+    with pytest.raises(TypeError, match="a list of str"):
+        tenure.claim("job", with_roles="port")

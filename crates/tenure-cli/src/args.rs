@@ -5,8 +5,8 @@ use clap::{Parser, Subcommand};
 use tenure::text::Printable;
 
 use crate::commands::{
-    check, doctor, forget, history, hold, manuals, pause, prune, repair, run, status, stop, watch,
-    write,
+    acquire, check, doctor, forget, history, hold, manuals, pause, prune, release, repair, run,
+    status, stop, watch, write,
 };
 use crate::exit::{self, Failure};
 use crate::report::Reporter;
@@ -54,6 +54,12 @@ pub enum Command {
     /// Hold a role until stdin closes, with JSON events on stdout
     #[command(after_help = hold::EXAMPLES)]
     Hold(Box<hold::Args>),
+    /// Take a role for a while, for several commands of a script
+    #[command(after_help = acquire::EXAMPLES)]
+    Acquire(Box<acquire::Args>),
+    /// End the turn that `acquire` has taken
+    #[command(after_help = release::EXAMPLES)]
+    Release(release::Args),
     /// Follow changes of holder
     #[command(after_help = watch::EXAMPLES)]
     Watch(watch::Args),
@@ -117,6 +123,14 @@ impl Cli {
             if error.use_stderr() && words.iter().any(|word| word == "--json") {
                 let message = error.render().to_string();
                 return Reporter::new(true).fail(&Failure::usage(message.trim()));
+            }
+            if error.use_stderr()
+                && words
+                    .iter()
+                    .find(|it| !it.starts_with('-'))
+                    .is_some_and(|it| it == "acquire")
+            {
+                acquire::make_eval_fail(exit::USAGE, false);
             }
             let _ = error.print();
             if error.use_stderr() { exit::USAGE } else { 0 }

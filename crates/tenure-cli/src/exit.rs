@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use serde_json::{Map, Value};
-use tenure::{Cause, Error};
+use tenure::Error;
 
 pub const USAGE: u8 = 2;
 pub const NOT_HELD: u8 = 3;
@@ -70,15 +70,10 @@ impl From<&Error> for Failure {
     fn from(error: &Error) -> Self {
         match error {
             Error::Held(refusal) => {
-                let kind = match refusal.cause {
-                    Cause::Paused => "paused",
-                    Cause::Attempts => "attempts",
-                    _ => "held",
-                };
                 let details = serde_json::to_value(refusal).and_then(serde_json::from_value);
                 Self {
                     details: details.unwrap_or_default(),
-                    ..Self::new(kind, HELD, error)
+                    ..Self::new(refusal.cause.code(), HELD, error)
                 }
             }
             Error::Unjudgeable { .. } => Self::new("unjudgeable", UNJUDGEABLE, error),

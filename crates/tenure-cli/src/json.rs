@@ -4,6 +4,10 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::{Value, json};
+use tenure::{Fence, Store};
+
+use crate::options::store::StoreOption;
 
 /// One line. JSON lets through DEL, the C1 controls and those that reorder text or break a line, and
 /// terminals act on those too.
@@ -22,4 +26,17 @@ pub fn line(value: &impl Serialize) -> String {
 
 pub fn time(time: SystemTime) -> String {
     format!("{:.3}", Timestamp::try_from(time).unwrap_or_default())
+}
+
+/// What `hold` and `acquire` say of the tenure that they have got.
+pub fn acquired(option: &StoreOption, store: &Store, fence: &Fence) -> Value {
+    json!({
+        "event": "acquired",
+        "role": fence.role(),
+        "store": store.location().to_string_lossy(),
+        "token": fence.token(),
+        "epoch": fence.epoch(),
+        "slot": fence.slot(),
+        "env": option.public_variables(store, fence),
+    })
 }

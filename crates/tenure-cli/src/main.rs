@@ -46,6 +46,8 @@ fn main() -> ExitCode {
             .claim
             .settle(&mut reporter)
             .and_then(|()| commands::hold::run(&args, &mut reporter)),
+        Command::Acquire(args) => commands::acquire::run(args, &mut reporter),
+        Command::Release(args) => commands::release::run(&args, &mut reporter),
         Command::Pause(args) => commands::pause::pause(&args, &mut reporter),
         Command::Resume(args) => commands::pause::resume(&args, &mut reporter),
         Command::History(args) => commands::history::run(&args, &mut reporter),

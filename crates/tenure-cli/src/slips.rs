@@ -15,11 +15,8 @@ pub fn tip(words: &[String], unknown: &str) -> Option<String> {
     let is_run = words.iter().any(|word| word == "run");
     let option = unknown.split('=').next().unwrap_or_default();
     Some(match option {
-        "-s" | "--shared" if is_run => {
-            "there are no shared locks; `--slots N` admits N holders".into()
-        }
         "-u" | "--unlock" => {
-            "a role is released when its command ends; `tenure stop ROLE` asks for that".into()
+            "`tenure release` ends a turn from `tenure acquire`, and `tenure stop ROLE` asks any holder to end".into()
         }
         "-F" | "--no-fork" if is_run => {
             "leave it out: tenure stays, to keep the role and to pass signals on".into()

@@ -78,7 +78,7 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
             it.to_string(),
             it.started_at,
             ago(it.last_pulse),
-            format!("slot {}", it.slot),
+            slot(it) + &reason(it.reason.as_deref()),
         ));
     }
     for left in status.holders.iter().filter_map(|it| it.leftovers.as_ref()) {
@@ -102,9 +102,11 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
     }
     for (index, it) in status.standbys.iter().enumerate() {
         let why = format!(
-            "number {} in the queue, with priority {}",
+            "number {} in the queue{}, with priority {}{}",
             index + 1,
-            it.priority
+            if it.shared { ", to share" } else { "" },
+            it.priority,
+            reason(it.reason.as_deref())
         );
         rows.push(below("waiting", it.to_string(), it.since, None, why));
     }
@@ -130,20 +132,29 @@ pub fn state(state: State) -> String {
 }
 
 pub fn why(status: &Status) -> String {
-    let reason = status.holder.as_ref().and_then(|it| it.reason.as_ref());
-    let slot = status
-        .holder
-        .as_ref()
-        .filter(|it| it.slot > 0 || status.holders.len() > 1);
-    let why = format!(
-        "{}{}",
-        slot.map(|it| format!("slot {}: ", it.slot))
-            .unwrap_or_default(),
-        Printable(&status.why)
-    );
-    match (&status.released_by, reason) {
-        (Some(last), _) => format!("{last} released it"),
-        (None, Some(reason)) => format!("{why}; its reason: {}", Printable(reason)),
-        (None, None) => why,
+    if let Some(last) = &status.released_by {
+        return format!("{last} released it");
     }
+    let holder = status.holder.as_ref();
+    let among_others = holder.filter(|it| it.slot > 0 || it.shared || status.holders.len() > 1);
+    format!(
+        "{}{}{}",
+        among_others.map(|it| slot(it) + ": ").unwrap_or_default(),
+        Printable(&status.why),
+        reason(holder.and_then(|it| it.reason.as_deref()))
+    )
+}
+
+fn slot(holder: &Holder) -> String {
+    format!(
+        "slot {}{}",
+        holder.slot,
+        if holder.shared { ", shared" } else { "" }
+    )
+}
+
+fn reason(reason: Option<&str>) -> String {
+    reason
+        .map(|it| format!("; its reason: {}", Printable(it)))
+        .unwrap_or_default()
 }

@@ -67,8 +67,15 @@ impl ClaimAttempt for EtcdAttempt {
                 "etcd has ended the holder's lease early, and that holder gets its TTL to stop",
             ));
         }
+        // A turn that is made longer stays the same tenure.
+        let is_same = |it: &Record| (&it.token, it.epoch) == (&record.token, record.epoch);
+        let lowest = if seen.record().is_some_and(is_same) {
+            0
+        } else {
+            rollback.next_epoch()
+        };
         let record = &Record {
-            epoch: record.epoch.max(rollback.next_epoch()),
+            epoch: record.epoch.max(lowest),
             ..record.clone()
         };
         let timing = record.liveness.pace();

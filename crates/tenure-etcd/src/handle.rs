@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use tenure::Error;
-use tenure::internals::{Care, ClaimAttempt, Reading, Record, RecordHandle};
+use tenure::internals::{
+    Care, ClaimAttempt, Clock, HeldRecord, Reading, Record, RecordHandle, SystemClock,
+};
 
 use crate::attempt::EtcdAttempt;
 use crate::gateway::{as_read, delete, holds, put};
+use crate::held::HeldKeys;
 use crate::keys::Version;
 use crate::record::EtcdRecord;
 
@@ -21,6 +24,21 @@ impl RecordHandle for EtcdRecord {
 
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(EtcdAttempt::new(self))
+    }
+
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error> {
+        let (now, (found, header)) = (SystemClock.elapsed(), self.find(&self.gateway)?);
+        let seen = found.reading();
+        let record = seen.current(&self.role, token)?;
+        let live = found
+            .live
+            .ok_or_else(|| Error::lost(&self.role, "it has run out"))?;
+        Ok(Box::new(HeldKeys::new(
+            &self,
+            record,
+            (live.lease, now),
+            header.revision,
+        )))
     }
 
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {

@@ -83,7 +83,10 @@ impl HeldKeys {
     /// Checks the keys and, if our time ran out and nobody claimed, takes the tenure up again.
     fn verify(&mut self, lease_lives: bool, found: &Found) -> Result<(), Error> {
         let (keys, token) = (&self.handle.keys, &self.record.token);
-        found.reading().current(&self.handle.role, token)?;
+        let liveness = found.reading().current(&self.handle.role, token)?.liveness;
+        if self.record.is_turn && liveness != self.record.liveness {
+            return Err(Error::unverified("the turn has just been made longer"));
+        }
         self.stored = found.stored().into();
         if !lease_lives {
             self.lease = self.gateway.grant(self.ttl())?.lease;

@@ -144,7 +144,7 @@ pub fn system_authorities(
     if let Some(file) = file {
         match read(file.clone()) {
             Ok(found) => all.extend(found),
-            Err(why) if all.is_empty() => {
+            Err(why) if all.is_empty() || file.exists() => {
                 return Err(format!("{} cannot be read: {why}", file.display()));
             }
             Err(_) => {}

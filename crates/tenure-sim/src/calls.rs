@@ -91,15 +91,15 @@ impl Host {
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
                     world.claimed(task, slot, was_hidden);
                 }
-                let has_data = world.disk.find(DATA[slot].as_ref()).is_ok();
+                let has_data = world.disk.find(DATA.at(slot).as_ref()).is_ok();
                 world.checker.slots[slot].handed_over(has_data);
             } else if let Some(slot) = slot_among(DATA, from) {
                 world.checker.slots[slot].is_data_aside = true;
             } else if let Some(slot) = slot_among(DATA, to) {
-                let (_, bytes) = World::file_at(&world.disk, DATA[slot]).unwrap();
+                let (_, bytes) = World::file_at(&world.disk, &DATA.at(slot)).unwrap();
                 match from.parent().and_then(Path::extension) == Some("aside".as_ref()) {
                     true => world.checker.slots[slot].restored(bytes),
-                    false => world.checker.slots[slot].landed(bytes),
+                    false => world.checker.landed(slot, bytes, now),
                 }
             }
             let lies = world.strikes("fault: rename lands but fails", world.plan.false_failure);

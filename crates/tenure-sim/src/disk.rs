@@ -108,8 +108,13 @@ impl Disk {
 
     /// The directory, the name, and what has that name now.
     fn place<'a>(&self, path: &'a Path) -> Result<(FileId, &'a OsStr, Option<FileId>)> {
-        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::NOENT)?;
-        let directory = self.find(parent)?;
+        let mut halves = path
+            .as_os_str()
+            .as_bytes()
+            .rsplitn(2, |byte| *byte == b'/')
+            .map(OsStr::from_bytes);
+        let (name, parent) = halves.next().zip(halves.next()).ok_or(Errno::NOENT)?;
+        let directory = self.find(parent.as_ref())?;
         Ok((directory, name, self.entries(directory)?.get(name).copied()))
     }
 

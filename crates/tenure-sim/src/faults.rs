@@ -25,7 +25,8 @@ impl World {
             return;
         };
         self.note("fault: damaged record", String::new);
-        let path = RECORDS[usize::from(self.plan.slots) - 1].as_ref();
+        let path = RECORDS.at(usize::from(self.plan.slots) - 1);
+        let path = path.as_ref();
         if self.plan.mount == Mount::Server {
             let key = key_of(path).unwrap().into();
             return self.store(key, (Entry::new(damage, "damaged"), None), false);
@@ -36,6 +37,23 @@ impl World {
         inode.sync();
         inode.outdated = inode.synced.clone();
         self.disk.inodes[0].sync();
+    }
+
+    /// Takes the damage away, as a person would. Until then it keeps out the claims that do not admit its holder.
+    pub fn remove_damage(&mut self) {
+        let path = RECORDS.at(usize::from(self.plan.slots) - 1);
+        let (key, damage) = (
+            key_of(path.as_ref()).unwrap(),
+            self.plan.damage.map(str::as_bytes),
+        );
+        let stored = self.server.entries.get(key).map(|it| &*it.0.value);
+        let found = stored.or(Self::file_at(&self.disk, &path).map(|it| it.1));
+        if damage.is_some() && found == damage && (self.plan.slots > 1 || self.plan.has_readers) {
+            self.server.entries.remove(key);
+            let _ = self.disk.remove(path.as_ref(), false);
+            self.machines.iter_mut().for_each(|it| it.names.clear());
+            self.is_damage_removed = true;
+        }
     }
 
     /// From a microsecond to `most`, with each order of magnitude as likely as any other.

@@ -74,6 +74,7 @@ fn main() -> ExitCode {
         for (what, seeds) in ways {
             let (count, seed) = (seeds.len(), seeds.iter().min().unwrap());
             println!("BROKEN {promise:?} in {count} seeds, as in --replay {seed}: {what}");
+            println!("  among them {:?}", &seeds[..count.min(10)]);
         }
     }
     u8::from(!broken.is_empty()).into()

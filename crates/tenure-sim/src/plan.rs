@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::setting::{DAMAGE, MACHINES, NEWER_FORMAT, RECORDS};
+use crate::setting::{DAMAGE, MACHINES, MAX_SLOTS, NEWER_FORMAT};
 use crate::shortcut::Shortcut;
 
 /// Where the store is.
@@ -46,6 +46,10 @@ pub struct Plan {
     pub slots: u16,
     /// Each claim has its own count of slots, up to that.
     pub mixes_slots: bool,
+    /// Half of the claims are shared.
+    pub has_readers: bool,
+    /// Half of the standbys supersede others, and an operator may cancel them.
+    pub has_dismissals: bool,
     /// A server tells of changes.
     pub has_watches: bool,
     /// A server checks the pause and the queue in a claim's write, as etcd does.
@@ -102,7 +106,7 @@ impl Plan {
         let mounts = [Local, Local, Nfs, Smb, OtherShare, Server, Server];
         let mount = mounts[random.usize(..mounts.len())];
         let machines = random.usize(2..=MACHINES);
-        let (slots, attempts) = (random.usize(2..=RECORDS.len()), random.u32(..3));
+        let (slots, attempts) = (random.usize(2..=MAX_SLOTS), random.u32(..3));
         // A crowd reaches the rules for those far back in the queue.
         let contenders = [2, 3, 3, 4, 4, 4, 5, 8][random.usize(..8)];
         let store_skew_ms = random.i64(-3_600_000..=3_600_000);
@@ -120,6 +124,8 @@ impl Plan {
             contenders: contenders + usize::from(has_slots || is_orderly),
             slots: if has_slots { slots as u16 } else { 1 },
             mixes_slots: one_in(2),
+            has_readers: one_in(5),
+            has_dismissals: one_in(6),
             polls_slots: one_in(4),
             is_supervised: one_in(16),
             damage: (one_in(12) && !is_orderly).then(|| {
@@ -194,6 +200,15 @@ impl Plan {
             IgnoredCondition | BlindRetry => is_server,
             UnguardedSlots => is_server && self.slots > 1,
             IgnoredQueue => !is_server && !is_local,
+            ReadersJumpQueue => !is_server && self.has_readers,
+            CountedOnce | UnreadExtent => self.has_readers && self.slots == 1,
+            DismissalReadOnce => {
+                is_server
+                    && self.has_dismissals
+                    && freezes
+                    && !self.is_drained
+                    && !self.checks_claims
+            }
             PauseReadOnce => self.is_drained && freezes && !self.checks_claims,
             StopMissesSlots => is_server && self.is_drained && self.slots > 1,
             UncountedAttempt | LateSuccess => is_server && self.has_keys,

@@ -74,6 +74,10 @@ impl RecordHandle for Relay<Arc<dyn RecordHandle>> {
         Box::new(Relay(self.0.clone().attempt(take_witness)))
     }
 
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error> {
+        self.0.clone().adopt(token)
+    }
+
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
         self.0.request_stop(tenure)
     }

@@ -199,7 +199,15 @@ impl ConditionalStore for Host {
 
     fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error> {
         let get = |world: &mut World| {
-            let found = world.server.entries.get(key).cloned();
+            let mut found = world.server.entries.get(key).cloned();
+            if key.ends_with(".pause") {
+                let is_skipped = world.takes(Shortcut::DismissalReadOnce);
+                let last = &mut world.tasks[world.running].last_pause;
+                match is_skipped {
+                    true => found.clone_from(last),
+                    false => last.clone_from(&found),
+                }
+            }
             if let Some(slot) = slot_of_key(key) {
                 let known_as = found.as_ref().and_then(|it| it.1);
                 let reader = world.tasks[world.running].listener.unwrap_or(world.running);

@@ -43,6 +43,14 @@ pub enum Shortcut {
     UnguardedSlots,
     /// A claim sees no tickets.
     IgnoredQueue,
+    /// A shared claim sees no tickets.
+    ReadersJumpQueue,
+    /// A claim does not read the other slots again once it has its record.
+    CountedOnce,
+    /// A plain claim does not read how many slots are in use.
+    UnreadExtent,
+    /// A claim does not read again, once it has the record, whether it has to leave.
+    DismissalReadOnce,
     /// A claim does not read the pause again once it has the record.
     PauseReadOnce,
     /// A server does not check the pause in a claim's write, although it says so.
@@ -77,10 +85,13 @@ impl Shortcut {
         match self {
             PulseSkipsGuard | PathBeforeGuard | TrustedListing => activity == Activity::Pulsing,
             ReleaseKeepsWriters => activity == Activity::Releasing,
-            UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory | IgnoredQueue | NoFloor => {
+            UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory | IgnoredQueue | NoFloor
+            | ReadersJumpQueue | UnreadExtent => {
                 matches!(activity, Activity::Claiming | Activity::Confirming)
             }
-            PauseReadOnce | UncountedAttempt => activity == Activity::Confirming,
+            PauseReadOnce | UncountedAttempt | CountedOnce | DismissalReadOnce => {
+                activity == Activity::Confirming
+            }
             LateSuccess => activity == Activity::Succeeding,
             StopMissesSlots => activity == Activity::Stopping,
             UncheckedPause => true,

@@ -16,7 +16,7 @@ use crate::checker::{Checker, Promise};
 use crate::disk::{Content, Disk, FileId};
 use crate::locks::{Descriptor, Locks};
 use crate::plan::Plan;
-use crate::server_state::{Required, Server};
+use crate::server_state::{Required, Server, Stored};
 use crate::setting::{DATA, MACHINES, NEWER_FORMAT, ORIGIN, RECORDS, TTL};
 use crate::shortcut::{Activity, Shortcut};
 
@@ -44,6 +44,7 @@ pub struct World {
     pub now: Duration,
     /// The faults have stopped.
     pub is_calm: bool,
+    pub is_damage_removed: bool,
     pub disk: Disk,
     pub server: Server,
     pub locks: Locks,
@@ -101,6 +102,10 @@ pub struct Task {
     pub is_paused: bool,
     pub wakeup: Option<Wakeup>,
     pub activity: Activity,
+    /// Its last claim was shared.
+    pub is_reader: bool,
+    /// For [`Shortcut::DismissalReadOnce`].
+    pub last_pause: Option<Stored>,
     /// For a watch, the task that acts on what it hears.
     pub listener: Option<usize>,
     /// What the server checks with its next put.
@@ -116,6 +121,7 @@ impl World {
             random: Rng::with_seed(seed),
             now: Duration::ZERO,
             is_calm: false,
+            is_damage_removed: false,
             disk: Disk::new(),
             server: Server::default(),
             locks: Locks::default(),
@@ -151,8 +157,10 @@ impl World {
         self.plan.shortcut.is_some_and(|shortcut| {
             let part = match shortcut {
                 Shortcut::IgnoredQueue => ".queue",
+                Shortcut::ReadersJumpQueue if self.tasks[self.running].is_reader => ".queue",
                 Shortcut::PauseReadOnce => ".pause",
-                Shortcut::StopMissesSlots => ".slot-",
+                Shortcut::StopMissesSlots | Shortcut::CountedOnce => ".slot-",
+                Shortcut::UnreadExtent if !self.tasks[self.running].is_reader => ".slots",
                 Shortcut::NoFloor => ".floor",
                 _ => return false,
             };
@@ -171,9 +179,9 @@ impl World {
     /// The record of a task's claim has taken a slot, perhaps one that other machines saw as held.
     pub fn claimed(&mut self, task: usize, slot: usize, was_hidden: bool) {
         let is_newer =
-            self.plan.damage == Some(NEWER_FORMAT) && slot + 1 == self.checker.slots.len();
+            self.plan.damage == Some(NEWER_FORMAT) && slot + 1 == usize::from(self.plan.slots);
         self.checker.verdict.require(
-            !is_newer,
+            !is_newer || self.is_damage_removed,
             Promise::OneHolder,
             "a record of a newer format was replaced",
         );
@@ -184,10 +192,10 @@ impl World {
         let holder = self.tasks.get(task).and_then(|it| it.process);
         self.checker.slots[slot].witness = holder.filter(|_| !self.plan.is_shared);
         let slots = self.checker.slots.iter().enumerate();
-        let others = slots.filter(|(other, it)| *other != slot && it.may_have_been_free(self.now));
-        let (others, is_open_to_all) = (others.count(), is_overdue || was_hidden);
-        (self.checker.queue).served((task, slot), self.now, is_open_to_all, others);
-        self.checker.spare.served(task, slot, self.now);
+        let others = slots.filter(|(other, it)| *other != slot && !it.may_have_been_free(self.now));
+        let others = Vec::from_iter(others.map(|it| it.1.bound));
+        (self.checker.queue).served(task, self.now, is_overdue || was_hidden, others);
+        (self.checker.spare).served(task, (slot, self.checker.slots[slot].bound), self.now);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming
         {
@@ -230,6 +238,8 @@ impl World {
             is_paused: false,
             wakeup: None,
             activity: Activity::Other,
+            is_reader: false,
+            last_pause: None,
             listener: None,
             required: Required::default(),
             early_look: None,
@@ -372,13 +382,13 @@ impl World {
         let may_tear =
             |name: &OsStr| !(self.plan.is_shared && name.as_encoded_bytes().ends_with(b".keys"));
         self.disk.cut_power(&mut self.random, may_tear);
-        let survivor = |path| Self::file_at(&self.disk, path);
+        let survivor = |path: String| Self::file_at(&self.disk, &path);
         for (slot, checker) in self.checker.slots.iter_mut().enumerate() {
             let is_damage =
                 |it: &(FileId, &[u8])| Some(it.1) == self.plan.damage.map(str::as_bytes);
             checker.rebooted(
-                survivor(RECORDS[slot]).filter(|it| !is_damage(it)),
-                survivor(DATA[slot]),
+                survivor(RECORDS.at(slot)).filter(|it| !is_damage(it)),
+                survivor(DATA.at(slot)),
             );
         }
     }

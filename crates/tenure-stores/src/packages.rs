@@ -24,6 +24,15 @@ pub struct Settings {
     /// `None` waits for ever.
     wait_ms: Option<f64>,
     slots: Option<u16>,
+    #[serde(default)]
+    shared: bool,
+    #[serde(default)]
+    with: Vec<String>,
+    #[serde(default)]
+    supersede: bool,
+    /// The role and the token of each block that awaits the claim.
+    #[serde(default)]
+    inside: Vec<(String, String)>,
     priority: Option<i32>,
     once: Option<String>,
     once_per: Option<String>,
@@ -43,6 +52,14 @@ impl Settings {
     /// Finds all mistakes that need no store, and gives the role.
     pub fn check(&self) -> Result<Role, Error> {
         Timing::new(self.ttl(), self.pulse_ms.map_or(self.ttl() / 20, duration))?;
+        if self.shared && self.slots > Some(1) {
+            return Err(Error::invalid(
+                "a shared claim admits any number of others: leave the slots out",
+            ));
+        }
+        self.with
+            .iter()
+            .try_for_each(|it| Role::named(it).map(drop))?;
         self.once().and_then(|_| Role::named(&self.role))
     }
 
@@ -72,6 +89,18 @@ impl Settings {
             .entrypoint(text(&self.entrypoint))
             .reason(text(&self.reason))
             .hint(text(&self.hint));
+        let claim = if self.shared { claim.shared() } else { claim };
+        let mut claim = if self.supersede {
+            claim.supersede()
+        } else {
+            claim
+        };
+        for role in &self.with {
+            claim = claim.with(&Role::named(role)?);
+        }
+        for (role, token) in &self.inside {
+            claim = claim.inside(&Role::named(role)?, token);
+        }
         let claim = match self.pulse_ms {
             Some(pulse) => claim.timing(Timing::new(self.ttl(), duration(pulse))?),
             None => claim.ttl(self.ttl())?,

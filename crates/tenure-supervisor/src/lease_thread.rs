@@ -83,16 +83,22 @@ pub fn keep<E: 'static>(
     } = won;
     // Dropping would release, which not even a panic may do while the tree lives.
     let mut lease = ManuallyDrop::new(lease);
-    let witness = internals::witness(&lease)
-        .map(|witness| witness.try_clone_to_owned())
+    let mut witnesses = internals::witnesses(&lease);
+    let witness = witnesses
+        .next()
+        .map(|it| it.try_clone_to_owned())
         .transpose();
-    if let Some(presence) = internals::presence(&lease) {
+    let further = witnesses.try_for_each(|it| watchdog.send(&Order::Witness, Some(it)));
+    let witness = further.and(witness);
+    drop(witnesses);
+    for presence in internals::presences(&lease) {
         let _ = watchdog.send(&Order::Presence, Some(presence));
     }
     let tenure = Grant {
         deadline: internals::deadline(&lease),
         ttl: lease.ttl(),
         token: lease.token().into(),
+        tokens: internals::tokens(&lease),
         environment,
     };
     let has_key = internals::has_key(&lease);

@@ -20,6 +20,8 @@ pub struct Grant {
     pub deadline: Duration,
     pub ttl: Duration,
     pub token: String,
+    /// The same, and those of the further roles.
+    pub tokens: Vec<String>,
     pub environment: Environment,
 }
 
@@ -28,6 +30,8 @@ pub struct Grant {
 pub enum Order {
     /// With this comes the lock that keeps rivals out if the record is deleted. It must outlast a killed wrapper.
     Presence,
+    /// With this comes the witness of a further role.
+    Witness,
     /// The role is ours. The witness comes with this message.
     Start(Grant),
     /// A pulse was held: the tree may run until this deadline.

@@ -3,7 +3,7 @@
 use tenure_system_tests::build::cargo;
 use tenure_testkit::project;
 
-const SHORTCUTS: [(&str, &str); 25] = [
+const SHORTCUTS: [(&str, &str); 29] = [
     ("check-then-rename", "OneHolder"),
     ("pulse-skips-guard", "VerifiedPulse"),
     ("path-before-guard", "VerifiedPulse"),
@@ -23,6 +23,10 @@ const SHORTCUTS: [(&str, &str); 25] = [
     ("unguarded-slots", "OneHolder"),
     ("ignored-queue", "InOrder"),
     ("ignored-queue", "NoStarving"),
+    ("readers-jump-queue", "NoStarving"),
+    ("counted-once", "WithinBounds"),
+    ("unread-extent", "WithinBounds"),
+    ("dismissal-read-once", "Dismissed"),
     ("pause-read-once", "Paused"),
     ("unchecked-pause", "Paused"),
     ("stop-misses-slots", "Drained"),

@@ -108,6 +108,7 @@ impl Arena {
             .env("TENURE_STORE", self.path("store"));
         command
             .env_remove("TENURE_TOKEN")
+            .env_remove("TENURE_OWNER")
             .env_remove("NOTIFY_SOCKET")
             .env("TENURE", crate::built_path("tenure"));
         // The caller's own clusters are none of a test's business.

@@ -21,6 +21,7 @@ pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
 pub use crate::lease::policy::{Work, ending_of};
 pub use crate::lease::pulse_thread::PulseThread;
 use crate::lease::pulsed::PulsedLease;
+pub use crate::operate::turn;
 pub use crate::record::duration;
 pub use crate::record::ending::{Mark, Report};
 pub use crate::record::key::{Part, Stem};
@@ -80,6 +81,12 @@ pub fn hurried(mut claim: Claim) -> Claim {
     claim
 }
 
+/// For a claim whose wait could never end. It makes nobody else leave either.
+pub fn without_waiting(mut claim: Claim) -> Claim {
+    claim.supersedes = false;
+    claim.wait_for(Duration::ZERO)
+}
+
 /// Marks the tenure as that of a `tenure run`, which only the members of its process tree may join.
 pub fn supervised(mut claim: Claim) -> Claim {
     claim.is_supervised = true;
@@ -94,6 +101,11 @@ pub fn nested(claim: Claim) -> Result<Claim, Error> {
 /// The tenure that a [`nested`] claim has joined.
 pub fn joined(claim: &Claim) -> Option<Fence> {
     claim.outer.clone()
+}
+
+/// Whether it is a turn from `tenure acquire`.
+pub fn is_turn(holder: &crate::Holder) -> bool {
+    holder.is_turn
 }
 
 /// The role's name as it was typed.
@@ -111,14 +123,28 @@ pub fn tidy(lease: &mut Lease) -> impl FnOnce() + use<> {
     lease.chores()
 }
 
-/// The locked descriptor whose closing tells rivals that the holder has died.
-pub fn witness(lease: &Lease) -> Option<Descriptor<'_>> {
-    lease.held.locks().witness?.descriptor()
+/// The tenure that the work is told of: the one that a [`nested`] claim has joined, or else its own.
+pub fn shown(lease: &Lease) -> Fence {
+    lease.shown()
 }
 
-/// The locked descriptor that shows rivals a holder whose record has been deleted.
-pub fn presence(lease: &Lease) -> Option<Descriptor<'_>> {
-    lease.held.locks().presence?.descriptor()
+/// The token of each of the lease's roles.
+pub fn tokens(lease: &Lease) -> Vec<String> {
+    lease.all().map(|it| it.token().into()).collect()
+}
+
+/// For each role, the locked descriptor whose closing tells rivals that the holder has died.
+pub fn witnesses(lease: &Lease) -> impl Iterator<Item = Descriptor<'_>> {
+    lease
+        .all()
+        .filter_map(|it| it.held.locks().witness?.descriptor())
+}
+
+/// For each role, the locked descriptor that shows rivals a holder whose record has been deleted.
+pub fn presences(lease: &Lease) -> impl Iterator<Item = Descriptor<'_>> {
+    lease
+        .all()
+        .filter_map(|it| it.held.locks().presence?.descriptor())
 }
 
 /// When the holder must have stopped acting, on [`Clock::elapsed`].
@@ -134,8 +160,7 @@ pub fn finish(
     exit_code: Option<u8>,
     tell: impl FnOnce(Result<(), Error>),
 ) {
-    let mark = Some(Mark::Said(ending));
-    lease.give_up_and_tell(Report { mark, exit_code }, tell);
+    lease.give_up_and_tell(Report::of(Mark::Said(ending), exit_code), tell);
 }
 
 /// Whether the role was claimed with a key that runs once.

@@ -7,6 +7,10 @@ import sys
 
 from ._errors import Invalid
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 # In seconds. JSON has no infinity.
 FOR_EVER = 1e100
 
@@ -22,6 +26,18 @@ def text(name: str, value: object) -> str:
         value.encode()
     except UnicodeEncodeError:
         raise Invalid(f"{name} must be valid Unicode, not {value!r}") from None
+    return value
+
+
+def texts(name: str, values: Iterable[object]) -> list[str]:
+    if isinstance(values, (str, bytes)):
+        raise _wrong_type(name, "a list of str", values)
+    return [text(f"each of {name}", it) for it in values]
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong_type(name, "True or False", value)
     return value
 
 

@@ -11,13 +11,15 @@ from ._scopes import Scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Coroutine
+    from collections.abc import Callable, Coroutine, Iterable
     from datetime import timedelta
     from os import PathLike
     from types import TracebackType
     from typing import Any, NoReturn, TypeVar
 
     _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_MAX_SLOTS = 1000
 
 
 def claim(
@@ -28,6 +30,9 @@ def claim(
     pulse: float | timedelta | None = None,
     wait: bool | float | timedelta = False,
     slots: int = 1,
+    shared: bool = False,
+    with_roles: Iterable[str] = (),
+    supersede: bool = False,
     priority: int = 0,
     once: str | None = None,
     once_per: float | timedelta | str | None = None,
@@ -47,7 +52,10 @@ def claim(
         ttl: How long after its last pulse the holder may be replaced (60 seconds).
         pulse: The time between pulses, at most a third of the TTL.
         wait: Whether to stand by for the role, or for how long.
-        slots: How many may hold the role at a time.
+        slots: How many holders this one admits, itself included.
+        shared: Whether to hold the role beside other shared holders, as readers do.
+        with_roles: Further roles to hold under the same lease.
+        supersede: Whether to make the earlier standbys leave that also gave this.
         priority: A standby with a higher one is served first.
         once: A key. The claim raises `AlreadyDone` if the key has succeeded before.
         once_per: Takes the key from the present period: a duration, or text such as
@@ -55,13 +63,11 @@ def claim(
         zone: The time zone of the role's periods, such as "Europe/Berlin" (that of its
             first caller).
         attempts: How often a key may be tried. The default is until it succeeds.
-        owner: The holder's name (user@host).
+        owner: The holder's name (`TENURE_OWNER`, or else user@host).
         entrypoint: The holder's program (the name of the script).
         reason: Why the role is held.
         hint: Advice to whoever is refused.
     """
-    from json import dumps
-
     text, seconds, whole = _arguments.text, _arguments.seconds, _arguments.whole
     has_key = once is not None or once_per is not None
     if zone is not None and once_per is None:
@@ -78,14 +84,17 @@ def claim(
         "ttlMs": None if ttl is None else 1000 * seconds("ttl", ttl),
         "pulseMs": None if pulse is None else 1000 * seconds("pulse", pulse),
         "waitMs": 1000 * _arguments.wait(wait),
-        "slots": whole("slots", slots, 1, 1000),
+        "slots": whole("slots", slots, 1, _MAX_SLOTS),
+        "shared": _arguments.flag("shared", shared),
+        "with": _arguments.texts("with_roles", with_roles),
+        "supersede": _arguments.flag("supersede", supersede),
         "priority": whole("priority", priority, -(2**31), 2**31 - 1),
         "oncePer": None if once_per is None else _arguments.period(once_per),
         "attempts": attempts,
         "entrypoint": text("entrypoint", entrypoint),
         **{name: text(name, it) for name, it in texts.items() if it is not None},
     }
-    request = _native.Request(dumps(options), slots, priority)
+    request = _native.Request(options, _MAX_SLOTS if shared else slots, priority)
     return Claim(request, _arguments.store(store))
 
 
@@ -113,14 +122,14 @@ class Claim:
         """Takes the role without a block, until it is released or the process ends."""
         store = self._open()
         with _deadlock.Wait(self._request, store, blocks_thread=True) as wait:
-            pending = self._request.start(store, not wait.is_hopeless())
+            pending = self._request.start(store, not wait.is_hopeless(), wait.inside)
             try:
                 while (lease := pending.poll()) is None:
                     _waiting.readable(pending.fileno())
             except BaseException:
                 pending.cancel()
                 raise
-        return Lease(lease)
+        return Lease(lease, self._request.slots)
 
     def acquire_async(self) -> Coroutine[Any, Any, Lease]:
         """As `acquire`, without blocking the event loop. It can be cancelled."""
@@ -133,7 +142,7 @@ class Claim:
             is_hopeless = wait.has_suspects and await _waiting.on_thread(
                 wait.is_hopeless
             )
-            pending = self._request.start(store, not is_hopeless)
+            pending = self._request.start(store, not is_hopeless, wait.inside)
             try:
                 while (lease := pending.poll()) is None:
                     await _waiting.readable_async(pending.fileno())
@@ -144,7 +153,7 @@ class Claim:
             except BaseException:
                 await _waiting.to_its_end(pending.cancel)
                 raise
-        return Lease(lease)
+        return Lease(lease, self._request.slots)
 
     def __enter__(self) -> Lease:
         if lease := self._scopes.held():

@@ -38,7 +38,13 @@ class Wait:
         self._role, self._location = request.role, store.location()
         self._loop = running_loop()
         self._advice: str | None = None
-        self._own = self._in_the_way(it.lease for it in _blocks_around(blocks_thread))
+        around = [it.lease for it in _blocks_around(blocks_thread)]
+        self._own = self._in_the_way(around)
+        # With these, the library finds a circle that leads through other processes.
+        self.inside = [(it.role, it.token) for it in around]
+        self.inside += [
+            (role, it[0]) for at in around for role, it in at.others.items()
+        ]
         self._of_loop: list[Lease] = []
         self._tasks_ahead = 0
         if blocks_thread and self._loop:
@@ -69,11 +75,11 @@ class Wait:
         return bool(self._own or self._of_loop or self._tasks_ahead)
 
     def is_hopeless(self) -> bool:
-        """Whether each slot is held by one whom the wait holds up. It may ask the store."""
-        others = set(range(self._request.slots)) - self._slots(self._own)
-        if not others:
+        """Whether those whom the wait holds up keep it out. It may ask the store."""
+        own = self._slots(self._own)
+        if not self._has_room(own, 0):
             self._advice = _OWN_BLOCK
-        elif len(others - self._slots(self._of_loop)) <= self._tasks_ahead:
+        elif not self._has_room(own | self._slots(self._of_loop), self._tasks_ahead):
             self._advice = _OWN_LOOP
         return self._advice is not None
 
@@ -83,8 +89,12 @@ class Wait:
             it for it in leases if it._lease.is_unreleased() and not it._lease.loss()
         ]
 
-    def _slots(self, leases: list[Lease]) -> set[int]:
-        return {it.slot for it in leases if self._is_in_store(it)}
+    def _slots(self, leases: list[Lease]) -> dict[int, int]:
+        """How many holders the lease of each slot admits."""
+        return {it.slot: it._slots for it in leases if self._is_in_store(it)}
+
+    def _has_room(self, slots: dict[int, int], ahead: int) -> bool:
+        return len(slots) + ahead < min([self._request.slots, *slots.values()])
 
     def _is_in_store(self, lease: Lease) -> bool:
         # A store can have several names.

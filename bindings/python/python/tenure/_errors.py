@@ -21,9 +21,11 @@ class Held(Error):
     __module__ = "tenure"
     role: str
     store: str
-    cause: Literal["held", "queued", "paused", "attempts"]
+    cause: Literal[
+        "held", "queued", "paused", "attempts", "superseded", "cancelled", "deadlock"
+    ]
     holder: Holder
-    """Who holds the role or, as the cause may be, is next, paused it or tried last."""
+    """Who holds the role or, as the cause may be, is next or has ended the wait."""
     requester: Requester
     frees_in: float | None
     """The seconds until the role is free, if its holder never pulses again."""
@@ -89,6 +91,7 @@ _JOIN_THE_RUN = (
 _SPELLINGS = {
     "wait": "wait=True",
     "attempts": "attempts=N",
+    "with": "`with_roles`",
     "entrypoint": "`entrypoint`",
 }
 

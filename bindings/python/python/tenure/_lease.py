@@ -87,11 +87,21 @@ def inherited() -> Fence:
 class Lease(Fence):
     """A held role. A native thread pulses it, whatever the Python code is doing."""
 
-    def __init__(self, lease: _native.Lease) -> None:
-        self._lease = lease
+    def __init__(self, lease: _native.Lease, slots: int) -> None:
+        self._lease, self._slots = lease, slots
         self._was_told_to_stop = False
         super().__init__(lease.fence)
         lease.keep()
+
+    @property
+    def previous(self) -> str | None:
+        """How the last work in this slot ended, as in the history, if there was any."""
+        return self._fence.previous
+
+    @property
+    def others(self) -> dict[str, tuple[str, int]]:
+        """The token and the epoch for each of `with_roles`."""
+        return {role: (token, epoch) for role, token, epoch in self._fence.others}
 
     @property
     def remaining(self) -> float:

@@ -31,6 +31,8 @@ class Holder:
     entrypoint: str | None
     epoch: int | None
     slot: int
+    slots: int | None
+    shared: bool
     started_at: datetime
     last_pulse: datetime
     ttl: float | None
@@ -70,6 +72,8 @@ class Standby:
     host: str | None
     entrypoint: str | None
     priority: int
+    shared: bool
+    reason: str | None
     since: datetime
 
 

@@ -17,7 +17,7 @@ $TENURE_EPOCH on, for what must never happen twice.
 
 Examples:
   tenure check && ./send-invoices
-  tenure check -q backup || exec tenure run backup -- sh \"$0\" \"$@\"      # a script guards itself";
+  tenure check -q backup || exec tenure run backup -- \"${BASH:-sh}\" \"$0\" \"$@\"   # a script guards itself";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

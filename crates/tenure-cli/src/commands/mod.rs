@@ -1,5 +1,6 @@
 //! One file to a command: its arguments, and what it does.
 
+pub mod acquire;
 pub mod check;
 pub mod doctor;
 pub mod forget;
@@ -8,6 +9,7 @@ pub mod hold;
 pub mod manuals;
 pub mod pause;
 pub mod prune;
+pub mod release;
 pub mod repair;
 pub mod run;
 pub mod status;

@@ -36,7 +36,7 @@ pub struct PauseArgs {
     #[arg(long = "for", value_name = "DURATION", value_parser = duration::long_and_positive)]
     length: Option<Duration>,
 
-    /// Who pauses the role [default: user@host]
+    /// Who pauses the role [default: $TENURE_OWNER, else user@host]
     #[arg(long, value_name = "NAME")]
     owner: Option<String>,
 

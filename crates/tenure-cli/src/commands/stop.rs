@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use serde_json::json;
-use tenure::{Holder, Role, Stopped, Store};
+use tenure::{Holder, Role, Stopped, Store, internals};
 
 use crate::exit::{self, Failure, Outcome};
 use crate::options::store::StoreOption;
@@ -17,7 +17,8 @@ The request names one tenure, so it never hits a successor. With several slots, 
 Examples:
   tenure stop backup
   tenure run api --wait -- ./api-v2 &  tenure stop api      # a rolling deployment
-  tenure stop api --to ada@green                            # a chosen successor";
+  tenure stop api --to ada@green                            # a chosen successor
+  tenure stop deploy --standby ci-1742                      # cancels a waiting job";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -28,6 +29,14 @@ pub struct Args {
     /// Hand over to the standby with this owner; if there is none, ask nobody
     #[arg(long, value_name = "OWNER")]
     to: Option<String>,
+
+    /// Make the standbys with this owner leave, and spare the holder
+    #[arg(long, value_name = "OWNER", conflicts_with_all = ["to", "slot", "force"])]
+    standby: Option<String>,
+
+    /// End a turn from `acquire` without waiting for its release, although its steps may still be at work
+    #[arg(long)]
+    force: bool,
 
     /// Ask only the holder of this slot
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(..1000))]
@@ -44,7 +53,10 @@ pub struct Args {
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     let role = &args.role;
     reporter.about_role(role);
-    let stopped = match (args.store.open_existing(reporter)?, &args.to) {
+    let stopped = match (
+        args.store.open_existing(reporter)?,
+        args.to.as_ref().or(args.standby.as_ref()),
+    ) {
         (Some(store), _) => ask(&store, args, reporter.clone())?,
         (None, None) => Vec::new(),
         (None, Some(_)) => {
@@ -66,6 +78,8 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
                 "did not end when it was asked to, and was killed",
             ),
             Stopped::Vanished => ("vanished", "has vanished"),
+            Stopped::Forced => ("stopped", "has had its turn ended"),
+            Stopped::Cancelled => ("cancelled", "waits no more"),
             Stopped::CannotBeAsked => {
                 return Err(still_held(
                     "it is not tenure, and cannot be asked. End its process",
@@ -90,7 +104,10 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
             .slot
             .map(|slot| format!("slot {slot} of "))
             .unwrap_or_default();
-        lines.push(format!("nobody holds {slot}role '{role}'"));
+        lines.push(match &args.to {
+            Some(_) => format!("no holder of role '{role}' is in that standby's way"),
+            None => format!("nobody holds {slot}role '{role}'"),
+        });
     }
     reporter.result(fields, lines.join("\n"))
 }
@@ -109,10 +126,23 @@ fn ask(
     if let Some(owner) = &args.to {
         request = request.to(owner);
     }
-    if std::io::stderr().is_terminal() {
-        request = request.on_request(move |holder| {
-            reporter.note("waiting", format!("asked {holder} to step down"))
-        });
+    if let Some(owner) = &args.standby {
+        request = request.standby(owner);
     }
-    request.send()
+    let is_forced = args.force;
+    let tell = move |holder: &Holder| {
+        if internals::is_turn(holder) && !is_forced {
+            let until =
+                "it is released or runs out, since its steps may be at work. --force ends it now";
+            reporter.note(
+                "waiting",
+                format!("the turn of {holder} keeps the role until {until}"),
+            );
+        } else if std::io::stderr().is_terminal() {
+            reporter.note("waiting", format!("asked {holder} to step down"));
+        }
+    };
+    if is_forced { request.force() } else { request }
+        .on_request(tell)
+        .send()
 }

@@ -26,13 +26,13 @@ pub struct ClaimOptions {
     #[command(flatten)]
     pub store: StoreOption,
 
-    /// How long a silent holder keeps the role
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration::parse)]
-    ttl: Duration,
+    /// How long a silent holder keeps the role [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    pub ttl: Option<Duration>,
 
     /// The time between pulses [default: TTL/20 and at most 3s; on S3, TTL/6]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
-    pulse: Option<Duration>,
+    pub pulse: Option<Duration>,
 
     /// Stand by for the role, instead of being refused
     #[arg(long, value_name = "DURATION", require_equals = true, value_parser = duration::parse)]
@@ -48,9 +48,27 @@ pub struct ClaimOptions {
     #[arg(short = 'n', long = "nonblock", aliases = ["nb", "nonblocking"], group = "waiting")]
     _nonblock: bool,
 
-    /// As flock takes it, and the only kind there is.
-    #[arg(short = 'x', short_alias = 'e', long = "exclusive", hide = true)]
+    /// The default, as flock takes it.
+    #[arg(
+        short = 'x',
+        short_alias = 'e',
+        long = "exclusive",
+        hide = true,
+        conflicts_with = "shared"
+    )]
     _exclusive: bool,
+
+    /// Hold the role beside other shared holders, as readers do
+    #[arg(short, long, conflicts_with = "slots")]
+    shared: bool,
+
+    /// Hold this role too; give it once for each
+    #[arg(long, value_name = "ROLE", value_parser = role::parse)]
+    pub with: Vec<Role>,
+
+    /// Make the earlier standbys that also gave this leave, and leave for a later one
+    #[arg(long)]
+    supersede: bool,
 
     /// Wait ahead of standbys with a lower one; it never displaces a holder
     #[arg(
@@ -67,7 +85,7 @@ pub struct ClaimOptions {
 
     /// The exit code of a refusal; 0 is silent
     #[arg(short = 'E', long, value_name = "N", default_value_t = exit::HELD)]
-    conflict_exit_code: u8,
+    pub conflict_exit_code: u8,
 
     /// What to do about a record that cannot be understood
     #[arg(
@@ -82,7 +100,7 @@ pub struct ClaimOptions {
     #[arg(long)]
     ignore_clock: bool,
 
-    /// Who holds the role [default: user@host]
+    /// Who holds the role [default: $TENURE_OWNER, else user@host]
     #[arg(long, value_name = "NAME")]
     owner: Option<String>,
 
@@ -123,12 +141,22 @@ impl ClaimOptions {
         let (claim, waiting, recovering) =
             (store.claim(&self.role), reporter.clone(), reporter.clone());
         let claim = match self.pulse {
-            Some(pulse) => claim.timing(Timing::new(self.ttl, pulse)?),
-            None => claim.ttl(self.ttl)?,
+            Some(pulse) => claim.timing(Timing::new(self.ttl(), pulse)?),
+            None => claim.ttl(self.ttl())?,
         };
         let claim = self.once.key().into_iter().fold(claim, Claim::once);
+        let claim = self.with.iter().fold(claim, Claim::with);
+        let claim = if self.shared {
+            claim.shared()
+        } else {
+            claim.slots(self.slots)
+        };
+        let claim = if self.supersede {
+            claim.supersede()
+        } else {
+            claim
+        };
         let claim = claim
-            .slots(self.slots)
             .priority(self.priority)
             .ignore_clock(self.ignore_clock)
             .on_corrupt(match self.on_corrupt {
@@ -151,6 +179,10 @@ impl ClaimOptions {
         Ok((store, claim))
     }
 
+    fn ttl(&self) -> Duration {
+        self.ttl.unwrap_or(Timing::default().ttl())
+    }
+
     pub fn entrypoint_or<'a>(&'a self, program: &'a str) -> &'a str {
         let named = self
             .entrypoint
@@ -163,13 +195,17 @@ impl ClaimOptions {
     pub fn settle(&mut self, reporter: &mut Reporter) -> Result<(), Failure> {
         reporter.about_role(&self.role);
         self.wait_limit = self.read_wait(reporter)?;
-        role::refuse_lock_file(&self.role)?;
-        Timing::new(self.ttl, self.pulse.unwrap_or(self.ttl / 20))?;
+        [&self.role]
+            .into_iter()
+            .chain(&self.with)
+            .try_for_each(role::refuse_lock_file)?;
+        Timing::new(self.ttl(), self.pulse.unwrap_or(self.ttl() / 20))?;
         self.once.settle()?;
-        if self.once.key().is_some() && self.slots > 1 {
-            return Err(Failure::usage(
-                "--once and --once-per need a role with one slot: leave --slots out",
-            ));
+        if self.once.key().is_some() && (self.slots > 1 || self.shared) {
+            let option = if self.shared { "--shared" } else { "--slots" };
+            return Err(Failure::usage(format!(
+                "--once and --once-per need a role with one slot: leave {option} out"
+            )));
         }
         Ok(())
     }

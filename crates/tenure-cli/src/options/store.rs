@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 
+use serde_json::{Map, Value};
 use tenure::text::Printable;
 use tenure::{Fence, Store, internals};
 use tenure_stores::{open, open_default, open_default_for};
 
 use crate::exit::Failure;
+use crate::passwords;
 use crate::report::Reporter;
 
 /// What `docker run --init` and images put before a container's own first process.
@@ -59,6 +61,37 @@ impl StoreOption {
         variables
     }
 
+    /// The same without passwords, as a JSON object. That ends up in logs.
+    pub fn public_variables(&self, store: &Store, tenure: &Fence) -> Map<String, Value> {
+        let public = self
+            .variables(store, tenure)
+            .into_iter()
+            .filter(|it| !has_password(it));
+        public
+            .map(|(name, value)| (name.to_owned(), value.to_string_lossy().into()))
+            .collect()
+    }
+
+    /// The same for the shell that has called. It keeps a store that it has in its environment with a password.
+    pub fn variables_for_caller(
+        &self,
+        store: &Store,
+        tenure: &Fence,
+    ) -> Vec<(&'static str, OsString)> {
+        let mut variables = self.variables(store, tenure);
+        if self.store.is_none() && variables.iter().any(has_password) {
+            variables.retain(|it| it.0 != internals::STORE && !has_password(it));
+        }
+        variables
+    }
+
+    /// Opens the store of a tenure in the environment.
+    pub fn open_inherited(&self, reporter: &mut Reporter) -> Result<Store, Failure> {
+        let store = self.store.as_ref().map_or_else(open_default, open)?;
+        reporter.about_store(&store);
+        Ok(store)
+    }
+
     fn is_default(&self) -> bool {
         self.store.is_none() && std::env::var_os(internals::STORE).is_none()
     }
@@ -77,6 +110,10 @@ impl StoreOption {
             ))),
         }
     }
+}
+
+fn has_password((name, value): &(&str, OsString)) -> bool {
+    name.contains("PASSWORD") || (*name == tenure_stores::OTHER_STORES && passwords::any_in(value))
 }
 
 fn is_first_process() -> bool {

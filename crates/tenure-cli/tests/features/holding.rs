@@ -42,8 +42,8 @@ fn a_success_outlives_a_crash_that_follows_its_event() {
 #[test]
 fn acquired_names_the_slot() {
     let arena = Arena::new();
-    let _first = arena.occupy("A", "");
-    let _second = arena.hold("--slots 2");
+    let _first = arena.occupy("A", "--shared");
+    let _second = arena.hold("--shared");
     let acquired = arena.await_event("acquired");
     assert_eq!(acquired["slot"], 1);
     assert_eq!(acquired["env"]["TENURE_SLOT"], "1");
@@ -97,4 +97,15 @@ fn entrypoint_names_the_launcher_and_defaults_to_the_program() {
         column(&arena.report(0, "history job"), "entrypoint"),
         ["nightly", "sh", "deploy.py", "tenure hold"]
     );
+}
+
+#[test]
+fn a_shell_keeps_its_turn_in_one_store_and_collects_none_of_those_in_another() {
+    let arena = Arena::new();
+    let script = r#"set -e; mkdir other; take() { eval "$("$TENURE" acquire "$@" --for 10m)"; }
+        take job --store store
+        for each in 1 2 3 4 5 6; do take job --store other; "$TENURE" release; done
+        echo $TENURE_OUTER | wc -w; "$TENURE" release job --store store"#;
+    assert_eq!(arena.expect_of(0, script).stdout.trim(), "1");
+    assert_eq!(arena.status()["state"], "free");
 }

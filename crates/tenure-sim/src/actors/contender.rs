@@ -11,7 +11,7 @@ use crate::checker::Promise;
 use crate::host::Host;
 use crate::plan::Mount;
 use crate::scheduler::spawn;
-use crate::setting::{PULSE, TTL};
+use crate::setting::{PULSE, SHARED, TTL};
 use crate::shortcut::Activity;
 use crate::world::{self, World};
 
@@ -22,6 +22,7 @@ pub struct Wish {
     pub priority: i32,
     /// `None` is all that the plan has.
     pub slots: Option<u16>,
+    pub supersedes: bool,
     pub key: Option<&'static str>,
     /// The holder that has started this contender.
     pub parent: Option<usize>,
@@ -34,13 +35,20 @@ pub fn keep_restarting(seat: usize) {
         let keys = ["a", "b", "c", "d"];
         let newest = world::with(|world| world.now.as_secs() as usize).min(keys.len() - 1);
         let key = keys[newest.saturating_sub(below(2) as usize)];
+        let wait = [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize];
+        let is_reader = plan.has_readers && below(2) == 0;
+        let mixed = plan
+            .mixes_slots
+            .then(|| below(plan.slots.into()) as u16 + 1);
         let wish = Wish {
-            wait: [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize],
+            wait,
             priority: (below(3) as i32 - 1) * i32::from(plan.has_priorities),
-            slots: plan
-                .mixes_slots
-                .then(|| below(plan.slots.into()) as u16 + 1),
-            key: (plan.has_keys && below(5) > 0).then_some(key),
+            slots: if is_reader { Some(SHARED) } else { mixed },
+            supersedes: plan.has_dismissals
+                && !wait.is_zero()
+                && !(plan.has_keys && plan.attempts.is_some())
+                && below(2) == 0,
+            key: (plan.has_keys && !is_reader && below(5) > 0).then_some(key),
             parent: None,
         };
         contend(seat, wish);
@@ -57,7 +65,17 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
         .slots(wish.slots.unwrap_or(plan.slots))
         .priority(wish.priority)
         .stop_on(&world::with(|world| world.processes[host.0].stop.clone()))
-        .on_wait(|_| world::with(|it| it.checker.queue.queued(it.running, it.now)));
+        .on_wait(move |obstacle| report_wait(host, obstacle));
+    if plan.has_dismissals {
+        // By this an operator cancels it.
+        claim = claim.owner(host.0.to_string());
+    }
+    if wish.slots == Some(SHARED) {
+        claim = claim.shared();
+    }
+    if wish.supersedes {
+        claim = claim.supersede();
+    }
     if let Some(key) = wish.key {
         let once = Once::key(key).unwrap();
         claim = claim.once(plan.attempts.into_iter().fold(once, Once::attempts));
@@ -82,16 +100,29 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
     }
 }
 
+fn report_wait(host: Host, obstacle: &Error) {
+    world::with(|world| {
+        world.checker.queue.queued(world.running, world.now);
+        if matches!(obstacle, Error::Held(_)) {
+            world.checker.dismissals.waits(host.0, world.now);
+        }
+    });
+}
+
 pub fn contend(machine: usize, wish: Wish) {
     as_process(machine, |host, store| {
         world::with(|world| world.processes[host.0].parent = wish.parent);
         let (claim, began) = (claim_for(host, &store, wish), host.elapsed());
-        let slots = usize::from(wish.slots.unwrap_or(plan().slots));
+        let slots = wish.slots.unwrap_or(plan().slots);
         host.if_alive(|world| {
             let (task, checker) = (world.running, &mut world.checker);
             checker.slots[0].claiming(task, began);
             let terms = (wish.priority, wish.wait, slots);
             checker.queue.arrived((task, host.0), terms, began);
+            if wish.supersedes {
+                checker.dismissals.superseding(host.0, wish.priority, began);
+            }
+            world.tasks[task].is_reader = slots == SHARED;
         });
         let number = world::with(|world| world.checker.spare.arrived(world.running, slots, began));
         let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
@@ -106,24 +137,38 @@ pub fn contend(machine: usize, wish: Wish) {
                 hold(host, lease, (began, wish.key), has_left);
             }
             Err(error) => {
-                host.if_alive(|world| report_failed_claim(world, wish, &error));
+                host.if_alive(|world| report_failed_claim(world, host, wish, &error));
                 has_left();
             }
         }
     });
 }
 
-fn report_failed_claim(world: &mut World, wish: Wish, error: &Error) {
+fn report_failed_claim(world: &mut World, host: Host, wish: Wish, error: &Error) {
     match error {
         Error::Held(refusal) => {
             // A standby has a ticket, and the other causes may only show under a record of its own.
-            if wish.wait.is_zero() && refusal.cause == Cause::Held && world.plan.slots == 1 {
+            if wish.wait.is_zero() && refusal.cause == Cause::Held && world.checker.slots.len() == 1
+            {
                 world.checker.slots[0].refused(world.running, world.now);
             }
-            if matches!(refusal.cause, Cause::Held | Cause::Queued) {
-                world.checker.spare.refused(world.running, world.now);
+            match refusal.cause {
+                Cause::Held | Cause::Queued => {
+                    world.checker.spare.refused(world.running, world.now)
+                }
+                Cause::Superseded => world.checker.dismissals.told_superseded(host.0),
+                Cause::Cancelled => world.checker.dismissals.told_cancelled(host.0),
+                _ => {}
             }
-            world.note("claims refused", || format!("{:?}", refusal.cause));
+            let is_dismissed = matches!(refusal.cause, Cause::Superseded | Cause::Cancelled);
+            world.note(
+                if is_dismissed {
+                    "standbys dismissed"
+                } else {
+                    "claims refused"
+                },
+                || format!("{:?}", refusal.cause),
+            );
         }
         Error::AlreadyDone { key, .. } => {
             world.note("keys skipped", || key.clone());
@@ -155,9 +200,10 @@ fn hold(
             world.note(name, || format!("{token} for {remaining:?}"));
             world.checker.slots[slot].held(host.0, &token, times);
             world.checker.check_drain(world.now);
+            world.checker.check_bounds(world.now, None);
         })
     };
-    host.if_alive(|world| world.checker.granted(slot, &token, key));
+    host.if_alive(|world| world.checker.granted((host.0, slot), &token, key));
     report_held("tenures", claimed_at, &lease);
     // As `run` does once its command has started.
     internals::tidy(&mut lease)();

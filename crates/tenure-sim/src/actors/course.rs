@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::contender::{Wish, contend, keep_restarting};
-use super::operator::{keep_draining, keep_pruning};
+use super::operator::{keep_cancelling, keep_draining, keep_pruning};
 use super::program::{idle, plan};
 use crate::checker::Promise;
 use crate::plan::Mount;
 use crate::scheduler::spawn;
-use crate::setting::{DATA, PULSE, RECORD, TTL};
+use crate::setting::{DATA, PULSE, RECORD, SHARED, TTL, slot_among};
 use crate::world::{self, World};
 
 const STORM: Duration = TTL.saturating_mul(4);
@@ -20,6 +20,7 @@ const LAST_IN_LINE: Wish = Wish {
     wait: Duration::MAX,
     priority: i32::MIN,
     slots: None,
+    supersedes: false,
     key: None,
     parent: None,
 };
@@ -33,6 +34,10 @@ pub fn direct() {
     if plan.is_pruned {
         spawn(None, keep_pruning);
     }
+    // It takes tickets away, and so upsets the order.
+    if plan.has_dismissals && !plan.is_orderly {
+        spawn(None, keep_cancelling);
+    }
     for seat in 0..plan.contenders {
         spawn(None, move || keep_restarting(seat));
     }
@@ -42,6 +47,9 @@ pub fn direct() {
     if plan.is_drained {
         idle_until(Duration::MAX, |it| it.tasks[OPERATOR].wakes_at.is_none());
     }
+    if plan.mixes_slots || plan.has_readers {
+        world::with(World::remove_damage);
+    }
     check_recovery(plan.mount);
     idle_until(Duration::MAX, |world| {
         world.tasks[1..].iter().all(|it| it.wakes_at.is_none())
@@ -49,6 +57,7 @@ pub fn direct() {
     if plan.mount != Mount::Server {
         // With a choice of slots, it would leave a dead holder's alone.
         world::with(|world| {
+            world.remove_damage();
             world.plan.slots = 1;
             world.checker.spare.applies = false;
         });
@@ -78,6 +87,22 @@ fn check_recovery(mount: Mount) {
             contend(0, LAST_IN_LINE);
         }
     });
+    // Readers whose tenures overlap must not keep a writer out.
+    for reader in 1..=2 * u32::from(plan().has_readers) {
+        spawn(None, move || {
+            idle(PULSE / 3 * reader);
+            while world::with(|world| is_anyone_left(world)) {
+                contend(
+                    0,
+                    Wish {
+                        slots: Some(SHARED),
+                        ..LAST_IN_LINE
+                    },
+                );
+                idle(Duration::from_millis(1));
+            }
+        });
+    }
     // A dead holder costs a TTL, and dead standbys the delay after which they are passed over.
     let pass_over = mount.pass_over();
     // Where no lock shows its death, a writer of the history or the keys is waited for as well.
@@ -98,7 +123,7 @@ fn check_recovery(mount: Mount) {
 fn check_debris(world: &mut World) {
     let is_debris = |name: &str, file| {
         let path = format!("/store/{name}");
-        let lasting = [".keys", ".pause", ".slot-"];
+        let lasting = [".keys", ".pause", ".slot-", ".slots"];
         match path.strip_prefix(RECORD) {
             Some("" | ".history" | ".history.next") => false,
             // Without a lock, nobody can tell that its writer has died.
@@ -107,7 +132,7 @@ fn check_debris(world: &mut World) {
             Some(suffix) => !lasting.iter().any(|part| suffix.starts_with(part)),
             // What a writer leaves that dies at the wrong call is for a person to remove.
             None if name.starts_with(".tenure-kept-") || name.starts_with(".tenure-new-") => false,
-            None => !DATA.contains(&&*path) && !name.contains("~store.floor"),
+            None => slot_among(DATA, path.as_ref()).is_none() && !name.contains("~store.floor"),
         }
     };
     let entries = world.disk.entries(0).unwrap().iter();

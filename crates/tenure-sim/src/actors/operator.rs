@@ -52,10 +52,13 @@ fn pause(host: Host, store: &Store) -> bool {
 
 fn stop(host: Host, store: &Store, is_paused: bool) {
     let mut request = store.stop(&role()).wait_for(TTL * 2);
-    // It upsets the order. All standbys have this owner.
-    if !plan().is_orderly && below(4) == 0 {
+    // It upsets the order. Without dismissals, all standbys have this owner.
+    let hands_over = !plan().is_orderly && below(4) == 0;
+    if hands_over {
         request = request.to("app@box");
     }
+    // A handover spares the holders that are not in the way.
+    let is_paused = is_paused && (!hands_over || world::with(|it| it.checker.slots.len()) == 1);
     let Ok(asked) = during(Activity::Stopping, || request.send()) else {
         return;
     };
@@ -66,6 +69,22 @@ fn stop(host: Host, store: &Store, is_paused: bool) {
             world.checker.pause.drained();
             world.checker.check_drain(world.now);
         });
+    }
+}
+
+/// Cancels one of the latest processes, which may or may not be a standby.
+pub fn keep_cancelling() {
+    idle(a_while(TTL * 2));
+    while !is_calm() {
+        let process = world::with(|it| it.processes.len()).saturating_sub(1 + below(5) as usize);
+        as_process(below(3) as usize, |host, store| {
+            world::with(|world| world.checker.dismissals.cancelling(process));
+            let request = store.stop(&role()).standby(process.to_string());
+            if request.wait_for(TTL * 2).send().is_ok() {
+                host.if_alive(|world| world.checker.dismissals.cancelled(process, world.now));
+            }
+        });
+        idle(a_while(TTL * 2));
     }
 }
 

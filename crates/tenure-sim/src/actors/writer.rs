@@ -29,7 +29,7 @@ fn write(host: Host, fence: &Fence) {
     for _ in 0..=below(2) {
         host.sleep([a_while(TTL), PULSE * below(4)][below(2) as usize]);
         let content = format!("{} {}.", fence.token(), world::with(World::unique));
-        let written = fence.write(DATA[slot], content.as_bytes());
+        let written = fence.write(DATA.at(slot), content.as_bytes());
         host.if_alive(|world| match written {
             Ok(()) => {
                 world.note("writes", || content.clone());

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::fit;
 use super::verdict::{Promise, Verdict};
-use crate::setting::PULSE;
+use crate::setting::{PULSE, TTL};
 
 struct Claim {
     process: usize,
     /// `None` for one that does not wait, which ranks after all who do.
     priority: Option<i32>,
-    slots: usize,
+    slots: u16,
     began: Duration,
     gives_up_at: Duration,
     /// When it first said that it waits.
@@ -20,11 +21,11 @@ struct Claim {
 }
 
 impl Claim {
-    /// A higher priority counts once the other has had ample time to see it.
-    fn is_due_before(&self, other: &Self, now: Duration) -> bool {
+    /// A higher priority counts once it has had time to `settle`.
+    fn is_due_before(&self, other: &Self, now: Duration, settle: Duration) -> bool {
         let is_ahead = |queued_at| {
             (self.priority >= other.priority && queued_at < other.began)
-                || (self.priority > other.priority && queued_at + PULSE < now)
+                || (self.priority > other.priority && queued_at + settle < now)
         };
         self.is_bound_by_order && now < self.gives_up_at && self.queued_at.is_some_and(is_ahead)
     }
@@ -34,15 +35,18 @@ pub struct QueueChecker {
     verdict: Verdict,
     /// The queue is advice, so order is promised only where the store and the clocks work.
     is_orderly: bool,
+    /// Ample time for others to see a newcomer, and for it to see that the holder is gone.
+    settle: Duration,
     /// By their task.
     claims: BTreeMap<usize, Claim>,
 }
 
 impl QueueChecker {
-    pub fn new(verdict: &Verdict, is_orderly: bool) -> Self {
+    pub fn new(verdict: &Verdict, is_orderly: bool, tells_ages: bool) -> Self {
         Self {
             verdict: verdict.clone(),
             is_orderly,
+            settle: if tells_ages { PULSE } else { TTL + PULSE },
             claims: BTreeMap::new(),
         }
     }
@@ -50,7 +54,7 @@ impl QueueChecker {
     pub fn arrived(
         &mut self,
         (task, process): (usize, usize),
-        (priority, wait, slots): (i32, Duration, usize),
+        (priority, wait, slots): (i32, Duration, u16),
         now: Duration,
     ) {
         let claim = Claim {
@@ -77,15 +81,9 @@ impl QueueChecker {
         }
     }
 
-    /// The task's record has taken a slot. Any claim may take one that `is_open_to_all`, and it may go
-    /// before as many as there are `others` left for.
-    pub fn served(
-        &mut self,
-        (task, slot): (usize, usize),
-        now: Duration,
-        is_open_to_all: bool,
-        others: usize,
-    ) {
+    /// The task's record has taken a slot, beside `holders` with these bounds. Any claim may take one that
+    /// `is_open_to_all`, and it may go before those for whom there is room too.
+    pub fn served(&mut self, task: usize, now: Duration, is_open_to_all: bool, holders: Vec<u16>) {
         let Some(claim) = self.claims.get_mut(&task) else {
             return;
         };
@@ -94,8 +92,9 @@ impl QueueChecker {
             let due = self
                 .claims
                 .values()
-                .filter(|it| it.slots > slot && it.is_due_before(claim, now));
-            let has_jumped = due.count() > others;
+                .filter(|it| it.is_due_before(claim, now, self.settle));
+            let due = Vec::from_iter(due.map(|it| it.slots));
+            let has_jumped = !due.is_empty() && !fit([holders, due, vec![claim.slots]].concat());
             let why = "a claim was served before a healthy standby that was ahead of it";
             self.verdict.require(!has_jumped, Promise::InOrder, why);
         }

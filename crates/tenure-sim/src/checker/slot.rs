@@ -14,11 +14,16 @@ use crate::setting::{ORIGIN, PULSE, TTL};
 struct Published {
     token: String,
     epoch: u64,
+    bound: u16,
+    /// Its claim has returned, and no power cut has come since.
+    is_granted: bool,
     /// The number of its latest write, of the last that was held, and of the last that a successor saw.
     written: u64,
     verified: u64,
     judged: Option<u64>,
     claimed_at: Duration,
+    /// When its holder was last told that it may act, after a time in which it might not.
+    revived_at: Duration,
     ended_at: Option<Duration>,
     was_deleted: bool,
     /// Its record was deleted from a share, and a claimant came that had no means to know of it.
@@ -49,6 +54,9 @@ struct Claimant {
 #[derive(Default)]
 pub struct SlotChecker {
     pub last_held_at: Duration,
+    /// What the present record says.
+    pub bound: u16,
+    is_released: bool,
     /// No claimant can have found the present record free before this, nor the one that it replaced.
     free_from: Duration,
     pub was_free_from: Duration,
@@ -101,6 +109,7 @@ impl SlotChecker {
     fn note_content(&mut self, record: &Record, now: Duration) {
         let pulsed = Duration::try_from(record.last_pulse.as_duration()).unwrap_or_default();
         let runs_out = (pulsed + TTL).saturating_sub(ORIGIN);
+        (self.bound, self.is_released) = (record.bound.unwrap_or(1), record.released);
         self.free_from = if record.released {
             now
         } else {
@@ -139,7 +148,7 @@ impl SlotChecker {
     /// Whether a claimant that has just looked may have found it free.
     pub fn may_have_been_free(&self, now: Duration) -> bool {
         let current = self.current.map(|it| &self.tenures[&it]);
-        current.is_none_or(|it| !it.acts(now) || now < it.claimed_at + PULSE / 4)
+        current.is_none_or(|it| !it.acts(now) || now < it.revived_at + PULSE / 4)
     }
 
     pub fn mutated(&mut self, task: usize) {
@@ -246,6 +255,7 @@ impl SlotChecker {
         }
         let tenure = self.tenures.entry(file).or_default();
         (tenure.token, tenure.epoch, tenure.claimed_at) = (token, epoch, now);
+        tenure.bound = self.bound;
         (self.current, self.deleted) = (Some(file), None);
     }
 
@@ -304,7 +314,9 @@ impl SlotChecker {
             self.tenures.entry(file).or_default().epoch = survivor.epoch;
         }
         // Nobody is left who was told of a pulse.
-        self.tenures.values_mut().for_each(|it| it.verified = 0);
+        self.tenures
+            .values_mut()
+            .for_each(|it| (it.verified, it.is_granted) = (0, false));
         let is_there = |landed: &Vec<u8>| data.is_some_and(|(_, bytes)| bytes == landed);
         let survived = self.landed.iter().rposition(is_there);
         let survived = survived.map_or(0, |index| index + 1);
@@ -323,9 +335,20 @@ impl SlotChecker {
         let tenure = self.named(token)?;
         let grows = !may_land_low || tenure.ended_at.is_some() || tenure.epoch > highest;
         let claimed_at = tenure.claimed_at;
+        tenure.is_granted = true;
         let why = "an epoch is not above one that was pruned";
         self.require(grows, Promise::EpochsGrow, why);
         Some(claimed_at)
+    }
+
+    /// The bound of a holder who may act, pass a check, or `has_written`. On a share, nothing shows one whose record was deleted.
+    pub(super) fn bound_in_force(&self, now: Duration, has_written: bool) -> Option<u16> {
+        let in_force = self.tenures.iter().filter(|(file, it)| {
+            let is_on_record =
+                self.current == Some(**file) && it.is_granted && (has_written || !self.is_released);
+            is_on_record || (it.acts(now) && !(it.was_deleted && self.is_shared))
+        });
+        in_force.map(|it| it.1.bound).min()
     }
 
     /// Whether a holder may act, and no deleted record excuses a stop for missing that.
@@ -344,6 +367,9 @@ impl SlotChecker {
                 .fail(Promise::OneHolder, "a lease without a record");
         };
         tenure.verified = tenure.written;
+        if !tenure.acts(now) {
+            tenure.revived_at = now;
+        }
         tenure.acting = Some((process, deadline));
         let is_verified = !tenure.was_reported_lost
             && tenure.ended_at.is_none_or(|ended| ended >= began)
@@ -378,7 +404,7 @@ impl SlotChecker {
     }
 
     /// A fenced write, of which these bytes are synced, got its name. A whole one reads `TOKEN NUMBER.`
-    pub fn landed(&mut self, bytes: &[u8]) {
+    pub(super) fn landed(&mut self, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         let token = text.strip_suffix('.').and_then(|it| it.split(' ').next());
         let tenure = self

@@ -1,14 +1,16 @@
-//! Whether anybody is refused, or kept waiting, beside a slot that nobody else can want.
+//! Whether anybody is refused, or kept waiting, although there is room for it and for all the others.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::fit;
 use super::verdict::{Promise, Verdict};
 
-#[derive(Clone, Copy)]
-enum Slot {
-    FreeSince(Duration),
-    TakenBy(usize),
+struct Tenure {
+    task: usize,
+    slot: usize,
+    bound: u16,
+    until: Duration,
 }
 
 pub struct SpareChecker {
@@ -17,27 +19,27 @@ pub struct SpareChecker {
     pub applies: bool,
     /// How long a standby may take to notice a spare slot.
     patience: Duration,
-    slots: Vec<Slot>,
+    tenures: Vec<Tenure>,
     /// For each claim, its count of slots and until when it may have had a ticket. That of a dead one may stay.
-    tickets: Vec<(usize, Duration)>,
+    tickets: Vec<(u16, Duration)>,
     /// By their task, the claims that have not been frozen or answered, and when they began.
     healthy: BTreeMap<usize, (usize, Duration)>,
 }
 
 impl SpareChecker {
-    pub fn new(verdict: &Verdict, applies: bool, slots: u16, patience: Duration) -> Self {
+    pub fn new(verdict: &Verdict, applies: bool, patience: Duration) -> Self {
         Self {
             verdict: verdict.clone(),
             applies,
             patience,
-            slots: vec![Slot::FreeSince(Duration::ZERO); slots.into()],
+            tenures: Vec::new(),
             tickets: Vec::new(),
             healthy: BTreeMap::new(),
         }
     }
 
     /// A task may claim again and again, so each claim has a number of its own.
-    pub fn arrived(&mut self, task: usize, slots: usize, now: Duration) -> usize {
+    pub fn arrived(&mut self, task: usize, slots: u16, now: Duration) -> usize {
         self.healthy.insert(task, (self.tickets.len(), now));
         self.tickets.push((slots, Duration::MAX));
         self.tickets.len() - 1
@@ -52,17 +54,27 @@ impl SpareChecker {
     }
 
     pub fn released(&mut self, task: usize, slot: usize, now: Duration) {
-        if matches!(self.slots[slot], Slot::TakenBy(holder) if holder == task) {
-            self.slots[slot] = Slot::FreeSince(now);
-        }
+        self.end(now, |it| (it.task, it.slot) == (task, slot));
     }
 
-    pub fn served(&mut self, task: usize, slot: usize, now: Duration) {
+    fn end(&mut self, now: Duration, is_meant: impl Fn(&Tenure) -> bool) {
+        let ended = self.tenures.iter_mut().filter(|it| is_meant(it));
+        ended.for_each(|it| it.until = it.until.min(now));
+    }
+
+    pub fn served(&mut self, task: usize, (slot, bound): (usize, u16), now: Duration) {
         let since = now.saturating_sub(self.patience);
         if let Some((claim, _)) = self.healthy.remove(&task).filter(|it| it.1 < since) {
             self.require_none_spare(claim, since, "a claim was kept waiting beside a spare slot");
         }
-        self.slots[slot] = Slot::TakenBy(task);
+        self.end(now, |it| it.slot == slot);
+        let until = Duration::MAX;
+        self.tenures.push(Tenure {
+            task,
+            slot,
+            bound,
+            until,
+        });
     }
 
     pub fn refused(&mut self, task: usize, now: Duration) {
@@ -72,22 +84,15 @@ impl SpareChecker {
         }
     }
 
-    /// The others must be able to take every slot of this claim's that has been free `since` then.
+    /// The claim must not fit beside all who have held or wanted the role `since` then.
     fn require_none_spare(&self, claim: usize, since: Duration, otherwise: &str) {
-        let is_free =
-            |slot: &usize| matches!(self.slots[*slot], Slot::FreeSince(free) if free <= since);
-        let mut free = (0..self.tickets[claim].0).filter(is_free).peekable();
-        let others = self
-            .tickets
-            .iter()
-            .enumerate()
-            .filter(|(other, it)| *other != claim && it.1 >= since);
-        let mut counts = Vec::from_iter(others.map(|(_, it)| it.0));
-        counts.sort_unstable();
-        for count in counts {
-            free.next_if(|slot| *slot < count);
-        }
-        let holds = !self.applies || free.peek().is_none();
-        self.verdict.require(holds, Promise::NoneSpare, otherwise);
+        let tickets = self.tickets.iter().enumerate();
+        let wanting = tickets.filter(|(other, it)| *other == claim || it.1 >= since);
+        let holding = self.tenures.iter().filter(|it| it.until > since);
+        let has_room = fit(wanting
+            .map(|(_, it)| it.0)
+            .chain(holding.map(|it| it.bound)));
+        self.verdict
+            .require(!self.applies || !has_room, Promise::NoneSpare, otherwise);
     }
 }

@@ -10,6 +10,8 @@ use std::rc::Rc;
 pub enum Promise {
     /// A claim replaces exactly the record that it judged, and no two holders of a slot may act at once.
     OneHolder,
+    /// No more hold the role than any of them admits, and none that has made room lands a write.
+    WithinBounds,
     /// A refusal changes nothing.
     QuietRefusal,
     /// Epochs grow.
@@ -26,6 +28,8 @@ pub enum Promise {
     Paused,
     /// Once a pause and then a stop have returned, nobody may act.
     Drained,
+    /// A standby that was superseded or cancelled never begins, and no other is told that it was.
+    Dismissed,
     /// Healthy standbys are served by priority, and then by arrival.
     InOrder,
     /// No healthy claim is refused, or kept waiting, beside a slot that nobody else wants.

@@ -36,16 +36,13 @@ pub fn pair() -> io::Result<(TreeSocket, CommandEnd)> {
 
 impl TreeSocket {
     /// The variable that names the socket to the members of the tree.
-    pub fn variable(&self, token: &str) -> (String, OsString) {
-        tenure::internals::tree_variable(token, self.id)
+    pub fn variable(&self, tokens: &[String]) -> (String, OsString) {
+        tenure::internals::tree_variable(tokens, self.id)
     }
 
-    /// Puts the witness in, and closes this end, so that a command that reads the socket does not hang.
-    pub fn fill(self, witness: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        if witness.is_some() {
-            channel::send_with(&self.sender, b"\n", witness)?;
-        }
-        Ok(())
+    /// Puts the witnesses in, and closes this end, so that a command that reads the socket does not hang.
+    pub fn fill<'a>(self, mut witnesses: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<()> {
+        witnesses.try_for_each(|it| channel::send_with(&self.sender, b"\n", Some(it)).map(drop))
     }
 }
 
@@ -54,10 +51,12 @@ impl CommandEnd {
         self.0.as_fd()
     }
 
-    /// Discards the witness, so that no process that has the socket keeps it locked.
+    /// Discards the witnesses, so that no process that has the socket keeps them locked.
     pub fn empty(&self) {
-        // EAGAIN: there was none.
-        let _ = recv(&self.0, &mut [0; 1], RecvFlags::DONTWAIT);
+        while matches!(
+            recv(&self.0, &mut [0; 1], RecvFlags::DONTWAIT),
+            Ok((1.., _))
+        ) {}
     }
 
     /// Moves it to a descriptor that is out of the way, and stays open across `exec`.

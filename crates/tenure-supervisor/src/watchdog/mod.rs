@@ -63,8 +63,8 @@ struct Watchdog<'a> {
     check: Option<Pid>,
     environment: Environment,
     token: String,
-    witness: Option<os::Descriptor>,
-    presence: Option<os::Descriptor>,
+    witnesses: Vec<os::Descriptor>,
+    presences: Vec<os::Descriptor>,
     /// Until the launch.
     tree_socket: Option<TreeSocket>,
     commands_end: CommandEnd,
@@ -133,8 +133,8 @@ impl<'a> Watchdog<'a> {
             has_reached: false,
             check: None,
             environment: Environment::new(),
-            witness: None,
-            presence: None,
+            witnesses: Vec::new(),
+            presences: Vec::new(),
             tree_socket: Some(tree_socket),
             launch_failure: None,
             unreported_exit: None,
@@ -160,7 +160,8 @@ impl<'a> Watchdog<'a> {
                     self.commands_end.empty();
                     // First, because a standby wakes when the last copy is closed.
                     if self.wrapper.is_closed() {
-                        (self.presence, self.witness) = (None, None);
+                        self.presences.clear();
+                        self.witnesses.clear();
                     }
                     return drop(self.wrapper.sender.send(&finished, None));
                 }
@@ -188,19 +189,22 @@ impl<'a> Watchdog<'a> {
             deadline,
             ttl,
             token,
+            tokens,
             environment,
         } = loop {
             match self.wrapper.receive()? {
-                Order::Presence => self.presence = self.wrapper.take_descriptor(),
+                Order::Presence => self.presences.extend(self.wrapper.take_descriptor()),
+                Order::Witness => self.witnesses.extend(self.wrapper.take_descriptor()),
                 Order::Start(tenure) => break tenure,
                 order => early.extend(self.event_of(order)),
             }
         };
-        (self.environment, self.witness) = (environment, self.wrapper.take_descriptor());
+        self.witnesses.extend(self.wrapper.take_descriptor());
+        self.environment = environment;
         self.environment.extend(
             self.tree_socket
                 .iter()
-                .map(|socket| socket.variable(&token)),
+                .map(|socket| socket.variable(&tokens)),
         );
         os::follow_orphans(&token);
         (self.token, self.has_short_ttl) = (token, ttl < SHORT_TTL);
@@ -267,7 +271,7 @@ impl<'a> Watchdog<'a> {
             Order::Forward { signal, .. } => Some(Event::Signal(signal)),
             Order::StepDown => Some(Event::StepDown),
             Order::Lost { successor } => Some(Event::Lost { successor }),
-            Order::Presence | Order::Start(_) => None,
+            Order::Presence | Order::Witness | Order::Start(_) => None,
         }
     }
 
@@ -358,7 +362,7 @@ impl<'a> Watchdog<'a> {
 
     fn launch(&mut self) -> io::Result<()> {
         if let Some(socket) = self.tree_socket.take() {
-            socket.fill(self.witness.as_ref().map(os::lend))?;
+            socket.fill(self.witnesses.iter().map(os::lend))?;
         }
         self.launcher.sender.send(&self.environment, None)?;
         if self.has_short_ttl {

@@ -71,7 +71,7 @@ fn replicas_wait_for_the_one_that_migrates() {
 }
 
 #[test]
-fn deployments_go_in_order_and_an_urgent_one_first() {
+fn the_newest_deployment_runs_and_an_urgent_one_before_it() {
     let arena = Arena::new();
     arena.script("ship", r#"say "$1"; await go"#);
     let deploy = |urgent: u8, commit: &str| {
@@ -79,15 +79,86 @@ fn deployments_go_in_order_and_an_urgent_one_first() {
         let words = format!("'{}' prod {commit} ship {commit}", script.display());
         start(&arena, &format!("env URGENT={urgent} {words}"))
     };
-    let mut jobs = vec![deploy(0, "a")];
+    let first = deploy(0, "a");
     arena.await_word("a");
-    for (urgent, commit) in [(0, "b"), (0, "c"), (1, "fix")] {
-        jobs.push(deploy(urgent, commit));
-        await_standbys(&arena, "deploy/prod", jobs.len() - 1);
-    }
+    let urgent = deploy(1, "fix");
+    await_standbys(&arena, "deploy/prod", 1);
+    let mut older = deploy(0, "b");
+    await_standbys(&arena, "deploy/prod", 2);
+    let newest = deploy(0, "c");
+    older.assert_exit(75);
     arena.touch("go");
-    jobs.iter_mut().for_each(|job| job.assert_exit(0));
-    assert_eq!(arena.log(), ["a", "fix", "b", "c"]);
+    for mut job in [first, urgent, newest] {
+        job.assert_exit(0);
+    }
+    assert_eq!(arena.log(), ["a", "fix", "c"]);
+}
+
+/// The first script below a heading of the recipes.
+fn recipe(heading: &str) -> String {
+    let recipes = shipped("docs/recipes.md");
+    let section = recipes.split_once(&format!("## {heading}\n")).unwrap().1;
+    section
+        .split("```")
+        .nth(1)
+        .unwrap()
+        .split_once('\n')
+        .unwrap()
+        .1
+        .into()
+}
+
+#[test]
+fn the_recipes_for_scripts_work_in_sh_and_in_bash() {
+    let arena = Arena::new();
+    let guard = recipe("A script that guards itself");
+    for (shell, word) in [("sh", "sh"), ("bash", "${BASH_VERSINFO[0]:+bash}")] {
+        fs::write(
+            arena.path("guarded"),
+            format!("{guard}\necho {word}-$TENURE_ROLE-$1 >> log"),
+        )
+        .unwrap();
+        start(&arena, &format!("{shell} guarded x")).assert_exit(0);
+
+        arena.script("update-index", r#""$TENURE" check index && say updated"#);
+        fs::write(arena.path("part"), recipe("A part of a script")).unwrap();
+        start(&arena, &format!("{shell} part")).assert_exit(0);
+        arena.expect(0, "run index -- true");
+    }
+    assert_eq!(
+        arena.log(),
+        ["sh-backup-x", "updated", "bash-backup-x", "updated"]
+    );
+}
+
+#[test]
+fn agents_in_worktrees_take_turns_at_one_database() {
+    need_program("git");
+    let arena = Arena::new();
+    let setup = "git init -q main && cd main && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first";
+    arena.expect_of(0, &format!("{setup} && git worktree add -q ../other"));
+    for name in ["main", "other"] {
+        arena.script(
+            &format!("{name}/reset-database"),
+            "mkdir ../busy && say $TENURE_OWNER",
+        );
+        arena.script(&format!("{name}/run-tests"), "await go; rmdir ../busy");
+    }
+    let script = recipe("Agents in git worktrees");
+    fs::write(
+        arena.path("agent"),
+        format!("set -e; cd $1; unset TENURE_STORE\n{script}"),
+    )
+    .unwrap();
+    let first = start(&arena, "sh agent main");
+    arena.await_word("main");
+    let second = start(&arena, "sh agent other");
+    await_standbys(&arena, "test-db --store main/.git/tenure", 1);
+    arena.touch("go");
+    for mut agent in [first, second] {
+        agent.assert_exit(0);
+    }
+    assert_eq!(arena.log(), ["main", "other"]);
 }
 
 #[test]

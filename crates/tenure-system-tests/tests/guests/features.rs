@@ -6,6 +6,7 @@ use tenure_system_tests::guest::file_server::Scenario;
 crate::on_each_protocol!(
     an_operator_drains_a_role_and_its_queue_is_then_served_in_order,
     slots_keys_history_and_pruning_hold_for_both_clients,
+    readers_writers_and_turns_exclude_each_other_across_clients,
 );
 
 /// One field of each element of the array at `pointer`, in what a command prints with `--json`.
@@ -98,4 +99,33 @@ fn slots_keys_history_and_pruning_hold_for_both_clients(share: &mut Scenario) {
         each(share, "status job --store $B", "/holders", "owner"),
         json!(["first", "third"])
     );
+}
+
+fn readers_writers_and_turns_exclude_each_other_across_clients(share: &mut Scenario) {
+    start(share, "near", "--store $A -s", "exec sleep 1d");
+    share.eventually("grep -q near log");
+    // This client may now remember that there is no second slot.
+    share.expect(75, "tenure run job --store $A -- true");
+    start(share, "far", "--store $B -s", "exec sleep 1d");
+    share.eventually("grep -q far log");
+    share.expect(0, "tenure stop job --store $A --slot 0");
+    share.expect(75, "tenure run job --store $A -- true");
+
+    start(share, "writer", "--store $A --wait", "true");
+    share.eventually("grep -qs writer $DISK/.*.queue/*");
+    start(share, "reader", "--store $A -s --wait", "true");
+    share.eventually("grep -qs reader $DISK/.*.queue/*");
+    share.expect(0, "tenure stop job --store $B");
+    share.await_exit("writer", 0);
+    share.await_exit("reader", 0);
+    assert_eq!(share.expect(0, "xargs < log"), "near far writer reader");
+
+    share.expect(0, "tenure acquire job --store $A --for 10m > turn");
+    share.expect(
+        0,
+        "(. ./turn; tenure acquire --extend --for 1h --store $B && tenure run job -- true)",
+    );
+    share.expect(75, "tenure run job --store $B -s -- true");
+    share.expect(0, "(. ./turn; tenure release --store $B)");
+    share.expect(0, "tenure run job --store $A -- true");
 }

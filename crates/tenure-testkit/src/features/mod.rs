@@ -6,13 +6,17 @@
 pub mod history;
 pub mod names;
 pub mod nested;
+pub mod newest;
 pub mod once;
 pub mod pause;
 pub mod prune;
 pub mod queue;
+pub mod several;
+pub mod shared;
 pub mod slots;
 mod steps;
 pub mod stop;
+pub mod turns;
 pub mod watch;
 
 pub use steps::*;
@@ -46,7 +50,38 @@ macro_rules! feature_tests {
             there_are_as_many_holders_as_slots_and_a_standby_gets_the_one_that_is_freed,
             a_crowd_never_shares_a_slot,
             each_slot_has_its_own_fence_and_stop_ends_one_or_all,
-            contenders_that_disagree_each_keep_below_their_own_number,
+            a_tenure_begins_only_if_every_holder_admits_that_many,
+            stop_asks_as_few_holders_as_let_the_chosen_standby_in,
+        );
+        $crate::feature_tests!($run, shared:
+            readers_hold_together_and_a_writer_waits_for_all_of_them,
+            one_queue_serves_all_in_order_and_readers_next_to_each_other_go_in_together,
+            a_writer_that_gives_up_lets_the_readers_in,
+            a_writer_ends_the_tenures_of_frozen_readers_before_it_begins,
+            a_crowd_of_readers_and_writers_never_has_a_writer_beside_another,
+            a_plain_run_inside_a_shared_one_is_refused_and_a_shared_one_joins,
+        );
+        $crate::feature_tests!($run, turns:
+            a_turn_keeps_rivals_out_between_its_steps_until_it_is_released,
+            the_line_that_takes_a_turn_fails_unless_it_has,
+            an_abandoned_turn_runs_out_unless_a_run_has_joined_it_or_it_was_made_longer,
+            release_waits_for_the_joined_runs_and_ends_nothing_that_was_only_joined,
+            stop_ends_the_joined_runs_and_only_force_frees_the_role,
+            turns_can_be_shared,
+        );
+        $crate::feature_tests!($run, several:
+            roles_in_either_order_are_held_together_and_never_deadlock,
+            a_refusal_keeps_no_role_and_uses_up_no_attempt,
+            a_request_to_stop_or_a_loss_of_any_role_ends_the_work,
+            of_nested_runs_that_wait_in_a_circle_exactly_one_is_refused,
+            a_circle_among_the_runs_inside_one_tenure_is_broken_too,
+        );
+        $crate::feature_tests!($run, newest:
+            the_newest_drops_only_those_who_offered_that_and_have_no_higher_priority,
+            of_any_that_arrive_at_once_exactly_one_stays,
+            a_standby_that_was_frozen_meanwhile_never_begins,
+            stop_cancels_the_standbys_of_one_owner_and_spares_the_holder,
+            the_work_learns_how_the_tenure_before_it_ended,
         );
         $crate::feature_tests!($run, pause:
             a_pause_spares_the_holder_and_lets_no_tenure_begin_until_resume,

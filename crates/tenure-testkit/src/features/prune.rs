@@ -20,7 +20,7 @@ pub fn prune_removes_only_free_roles_and_epochs_grow_afterwards(arena: &Arena) {
     let before = epoch();
     arena.expect(0, "run paused -- true");
     arena.expect(0, "pause paused");
-    let mut first = arena.occupy("A", "");
+    let mut first = arena.occupy("A", "--slots 2");
     let _second = arena.occupy("B", "--slots 2");
     first.terminate();
 

@@ -4,7 +4,7 @@ use super::{IDLE, assert_contains, column};
 use crate::{Arena, Run, eventually};
 
 /// Starts a holder, and waits until it has saved its variables in `NAME.env`.
-fn save_variables(arena: &Arena, name: &str, options: &str) -> Run {
+pub(super) fn save_variables(arena: &Arena, name: &str, options: &str) -> Run {
     let script = format!("export -p | grep ' TENURE_' > {name}.env; say {name}-saved; {IDLE}");
     let run = arena.contend(name, options, &script);
     arena.await_word(&format!("{name}-saved"));
@@ -61,16 +61,38 @@ pub fn each_slot_has_its_own_fence_and_stop_ends_one_or_all(arena: &Arena) {
     }
 }
 
-pub fn contenders_that_disagree_each_keep_below_their_own_number(arena: &Arena) {
-    let mut single = arena.occupy("A", "");
-    let _wide = arena.occupy("B", "--slots 3");
+pub fn a_tenure_begins_only_if_every_holder_admits_that_many(arena: &Arena) {
+    let mut wide = ["A", "B"].map(|name| arena.occupy(name, "--slots 3"));
     arena.attempt(75, "X", "--slots 2");
-    let _narrow = arena.line_up("D", "--wait", IDLE);
-    // The standby before it has no use for slot 2.
-    let _third = arena.occupy("C", "--slots 3");
-    assert_eq!(arena.owners("holders"), ["A", "B", "C"]);
+    wide[0].terminate();
+    assert_contains(&arena.attempt(75, "X", ""), "this claim does not");
+    let mut narrow = arena.occupy("C", "--slots 2");
+    assert_contains(&arena.attempt(75, "X", "--slots 3"), "admits only 2");
+    assert_eq!(column(&arena.status()["holders"], "slots"), [2, 3]);
 
-    single.terminate();
+    let _plain = arena.line_up("D", "--wait", IDLE);
+    narrow.terminate();
+    wide[1].terminate();
+    arena.await_word("D");
+    assert_contains(&arena.attempt(75, "X", "--slots 3"), "admits nobody else");
+    assert_eq!(arena.log(), ["A", "B", "C", "D"]);
+}
+
+pub fn stop_asks_as_few_holders_as_let_the_chosen_standby_in(arena: &Arena) {
+    let _holders = ["A", "B", "C"].map(|name| arena.occupy(name, "--slots 3"));
+    let _wide = arena.line_up("D", "--slots 3 --wait", IDLE);
+    let _narrow = arena.line_up("E", "--slots 2 --wait", IDLE);
+    assert_contains(
+        &arena.expect(2, "stop job --to E --slot 1").stderr,
+        "needs more",
+    );
+    assert_eq!(
+        column(&arena.report(0, "stop job --to D")["stopped"], "outcome"),
+        ["stopped"]
+    );
     arena.await_word("D");
     assert_eq!(arena.owners("holders"), ["D", "B", "C"]);
+    arena.report(0, "stop job --to E");
+    arena.await_word("E");
+    assert_eq!(arena.owners("holders"), ["D", "E"]);
 }

@@ -14,7 +14,7 @@ pub fn watch_tells_of_holders_pauses_and_releases(arena: &Arena) {
         arena.await_line("watched", &format!("{holders:?}"), is_wanted)
     };
     assert_eq!(await_shown(&[], false)["state"], "free");
-    let mut first = arena.occupy("A", "");
+    let mut first = arena.occupy("A", "--slots 2");
     assert_eq!(await_shown(&["A"], false)["state"], "held");
     let mut second = arena.occupy("B", "--slots 2");
     await_shown(&["A", "B"], false);

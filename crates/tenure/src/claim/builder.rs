@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::claim::decision::bounds::Bound;
 use crate::claim::judge::OnCorrupt;
 use crate::claim::judge::Policy;
 use crate::error::Error;
@@ -17,6 +18,9 @@ use crate::store::parts::RoleParts;
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_TEXT_BYTES: usize = 1024;
+const MAX_FURTHER_ROLES: usize = 16;
+/// It names the owner of a claim that does not.
+const OWNER: &str = "TENURE_OWNER";
 const METERED_PULSES_PER_TTL: u32 = 6;
 
 /// A request for a role, begun by [`Store::claim`] and made by [`Claim::acquire`].
@@ -45,7 +49,15 @@ pub struct Claim {
     pub(crate) is_lock: bool,
     /// For a [nested](Claim::nested) claim, the tenure that it is inside.
     pub(crate) outer: Option<Fence>,
-    pub(crate) slots: u16,
+    /// It joins the tenure of any of its roles that this process is inside.
+    pub(crate) may_nest: bool,
+    pub(crate) bound: Bound,
+    /// The further roles to hold.
+    pub(crate) with: Vec<Role>,
+    /// The role and the token of each tenure that the caller has said it is inside.
+    pub(crate) inside: Vec<(Stem, String)>,
+    pub(crate) supersedes: bool,
+    pub(crate) is_turn: bool,
     pub(crate) priority: i32,
     pub(crate) once: Option<Once>,
     pub(crate) policy: Policy,
@@ -86,7 +98,12 @@ pub(crate) fn claim(store: &Store, role: &Role) -> Claim {
         stem: None,
         is_lock: false,
         outer: None,
-        slots: 1,
+        may_nest: false,
+        bound: Bound::ALONE,
+        with: Vec::new(),
+        inside: Vec::new(),
+        supersedes: false,
+        is_turn: false,
         priority: 0,
         once: None,
         on_recovery: None,
@@ -129,8 +146,8 @@ impl Claim {
         Ok(self.timing(timing))
     }
 
-    /// Takes any one of the role's first `count` slots, from 1 to 1,000. Each slot has its own tenures,
-    /// epochs and fence. Where contenders disagree, there can be as many holders as the highest count.
+    /// Admits `count` holders, from 1 to 1,000, where a plain claim admits only itself. A tenure begins only
+    /// if every holder admits that many. Each has a slot, with its own tenures, epochs and fence.
     ///
     /// ```
     /// # use tenure::{Role, Store};
@@ -143,7 +160,81 @@ impl Claim {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn slots(mut self, count: u16) -> Self {
-        self.slots = count;
+        (self.bound.slots, self.bound.is_shared) = (count, false);
+        self
+    }
+
+    /// Holds the role beside other shared holders, as readers do. A plain claim waits for all of them,
+    /// and keeps later ones out meanwhile. This takes the place of [`Claim::slots`], with the highest count.
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("database")?);
+    /// let readers = [store.claim(&role).shared().acquire()?, store.claim(&role).shared().acquire()?];
+    /// assert!(store.claim(&role).acquire().is_err());
+    /// drop(readers);
+    /// let writer = store.claim(&role).acquire()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn shared(mut self) -> Self {
+        (self.bound.slots, self.bound.is_shared) = (MAX_SLOTS, true);
+        self
+    }
+
+    /// Holds one more role, of up to 16, under the same lease. All claims take their roles in one order, so
+    /// they never deadlock. Losing one ends the lease, and a refusal keeps none. Slots, sharing, keys and
+    /// superseding apply only to the first role. [`Fence::others`] has the other tenures.
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let store = Store::directory(&directory)?;
+    /// let (database, port) = (Role::new("database")?, Role::new("port")?);
+    /// let lease = store.claim(&database).with(&port).acquire()?;
+    /// assert_eq!(lease.fence().others()[0].role(), &port);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn with(mut self, role: &Role) -> Self {
+        if *role != self.role && !self.with.contains(role) {
+            self.with.push(role.clone());
+        }
+        self
+    }
+
+    /// Says that the tenure with this role and token cannot end while this claim waits. Of claims that
+    /// wait for each other in a circle, one is then refused. The tenures that this process has
+    /// [inherited](Store::inherited_fence) count anyway.
+    ///
+    /// ```
+    /// # use tenure::{Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let store = Store::directory(&directory)?;
+    /// let outer = store.claim(&Role::new("database")?).acquire()?;
+    /// let inner = store.claim(&Role::new("port")?).inside(outer.role(), outer.token()).wait().acquire()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn inside(mut self, role: &Role, token: &str) -> Self {
+        self.inside.push((Stem::of(role), token.into()));
+        self
+    }
+
+    /// Makes the earlier standbys leave that also gave this and have no higher priority, and leaves in
+    /// turn for a later one. The claim must [wait](Claim::wait). It never displaces a holder.
+    ///
+    /// ```
+    /// # use tenure::{Cause, Error, Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("deploy")?);
+    /// match store.claim(&role).wait().supersede().acquire() {
+    ///     Ok(lease) => println!("deploying with epoch {}", lease.epoch()),
+    ///     Err(Error::Held(refusal)) if refusal.cause == Cause::Superseded => println!("a newer one deploys"),
+    ///     Err(other) => return Err(other.into()),
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn supersede(mut self) -> Self {
+        self.supersedes = true;
         self
     }
 
@@ -160,7 +251,7 @@ impl Claim {
         self
     }
 
-    /// Names the holder, in at most 256 bytes. The default is `user@host`.
+    /// Names the holder, in at most 256 bytes. The default is `TENURE_OWNER`, or else `user@host`.
     pub fn owner(mut self, owner: impl Into<String>) -> Self {
         self.owner = Some(owner.into());
         self
@@ -249,28 +340,42 @@ impl Claim {
         self.outer.as_ref().map_or(own, Fence::parts)
     }
 
+    fn check(&self) -> Result<(), Error> {
+        let (slots, has_key) = (self.bound.slots, self.once.is_some());
+        let asks_for_more = has_key || slots > 1 || self.supersedes || !self.with.is_empty();
+        Err(if !(1..=MAX_SLOTS).contains(&slots) {
+            Error::invalid(format!(
+                "{slots} slots are impossible: choose 1 to {MAX_SLOTS}"
+            ))
+        } else if has_key && slots > 1 {
+            Error::invalid(
+                "a key runs once only in a role with one slot: leave the key out, or the slots or the sharing",
+            )
+        } else if self.is_lock && asks_for_more {
+            Error::invalid("a lock has no slots, no keys and no queue: claim a role instead")
+        } else if self.supersedes && self.wait_limit == Some(Duration::ZERO) {
+            Error::advising(
+                "only a claim that waits can supersede others. ",
+                "Give {wait} too",
+            )
+        } else if self.with.len() > MAX_FURTHER_ROLES {
+            Error::invalid(format!(
+                "a claim takes at most {MAX_FURTHER_ROLES} further roles: use one role for several things"
+            ))
+        } else {
+            return Ok(());
+        })
+    }
+
     /// The record to publish, still without its epoch and its key.
     pub(crate) fn draft(&self) -> Result<Record, Error> {
-        if !(1..=MAX_SLOTS).contains(&self.slots) {
-            let why = format!(
-                "{} slots are impossible: choose 1 to {MAX_SLOTS}",
-                self.slots
-            );
-            return Err(Error::invalid(why));
-        }
-        if self.once.is_some() && self.slots > 1 {
-            return Err(Error::invalid(
-                "a key runs once only in a role with one slot: leave the key or the slots out",
-            ));
-        }
-        if self.is_lock && (self.once.is_some() || self.slots > 1) {
-            return Err(Error::invalid(
-                "a lock has no slots and no keys: claim a role instead",
-            ));
-        }
+        self.check()?;
         let environment = &self.store.environment;
         let me = environment.processes.identity();
-        let owner = bounded("owner", self.owner.as_deref(), MAX_NAME_BYTES)?;
+        let owner = match bounded("owner", self.owner.as_deref(), MAX_NAME_BYTES)? {
+            None => bounded(OWNER, std::env::var(OWNER).ok().as_deref(), MAX_NAME_BYTES)?,
+            named => named,
+        };
         let entrypoint = bounded("entrypoint", self.entrypoint.as_deref(), MAX_NAME_BYTES)?;
         let own_entrypoint = || me.entrypoint.chars().take(MAX_NAME_BYTES).collect();
         Ok(Record {
@@ -283,6 +388,9 @@ impl Claim {
             reason: bounded("reason", self.reason.as_deref(), MAX_TEXT_BYTES)?,
             within: self.outer.as_ref().map(|outer| outer.token().into()),
             liveness: self.policy.liveness,
+            bound: Some(self.bound.slots).filter(|_| !self.is_lock),
+            shared: self.bound.is_shared,
+            is_turn: self.is_turn,
             process: me.mark,
             supervised: self.is_supervised,
             ..Record::blank(environment.tokens.draw(), environment.clock.wall())

@@ -27,7 +27,7 @@ impl Fence {
     ///
     /// # Errors
     /// [`Error::AlreadyDone`], [`Error::Held`] if the attempts are used up, [`Error::Invalid`] in a
-    /// slot other than 0, and those of [`Fence::check`].
+    /// shared tenure or a slot other than 0, and those of [`Fence::check`].
     pub fn begin(&self, once: &Once) -> Result<bool, Error> {
         self.admit_keys()?;
         let (parts, key) = (self.parts(), self.key_of(once)?);
@@ -43,8 +43,8 @@ impl Fence {
     }
 
     pub(super) fn admit_keys(&self) -> Result<(), Error> {
-        match self.slot() {
-            0 => Ok(()),
+        match (self.slot(), self.record().shared) {
+            (0, false) => Ok(()),
             _ => Err(Error::invalid(
                 "a key runs once only in a role with one slot",
             )),

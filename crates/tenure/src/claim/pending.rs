@@ -6,7 +6,6 @@ use std::task::{Context, Poll, Waker};
 use std::thread::{self, JoinHandle};
 
 use super::builder::Claim;
-use super::claimant::Claimant;
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::lease::pulsed::PulsedLease;
@@ -60,9 +59,7 @@ impl Claim {
         let (own, own_wakeup) = (shared.clone(), wakeup.clone());
         let claim = move || {
             let acquire = || {
-                let claimant = Claimant::new(self, own_wakeup)?;
-                claimant
-                    .finish(|| locked(&own.progress).is_over)
+                self.pursue(own_wakeup, &|| locked(&own.progress).is_over)
                     .and_then(Lease::keep_pulsing)
             };
             // A store of the caller's own may panic, which must not leave the caller waiting.

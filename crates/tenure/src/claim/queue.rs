@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::decision::line::Line;
 use crate::error::Error;
-use crate::record::Record;
 use crate::record::ticket::{Place, Standby, Ticket};
+use crate::record::{Record, json};
 use crate::store::backend::{NewTicket, StoredTicket, Tickets};
 use crate::store::interface::Evidence;
 use crate::store::parts::RoleParts;
@@ -23,23 +23,48 @@ const RETRY_WRITE: Duration = Duration::from_secs(1);
 /// A newcomer reads all tickets only in a queue as short as this, or once in so many arrivals.
 const SHORT_QUEUE: usize = 16;
 
+/// Another's ticket.
+pub(crate) struct Queued {
+    pub(crate) place: Place,
+    pub(crate) ticket: Ticket,
+    /// Its lock is held, or it has not expired.
+    pub(crate) seems_alive: bool,
+}
+
+/// One ticket for each standby that is not known to be dead, in the order of service.
+pub(crate) fn read(parts: &RoleParts) -> Vec<Queued> {
+    let stored = parts.tickets().and_then(|mut it| it.list(true).ok());
+    let (now, mut known) = (parts.environment.clock.wall(), BTreeSet::new());
+    let mut queued = Vec::from_iter(stored.into_iter().flatten().filter_map(|it| {
+        let (place, ticket) = Place::parse(&it.name).zip(Ticket::decode(&it.content))?;
+        let seems_alive = it.evidence == Evidence::Locked || !ticket.is_expired(now);
+        (it.evidence != Evidence::Dead).then_some(Queued {
+            place,
+            ticket,
+            seems_alive,
+        })
+    }));
+    queued.sort_by(|one, other| {
+        (!one.seems_alive, &one.place).cmp(&(!other.seems_alive, &other.place))
+    });
+    queued.retain(|it| known.insert(it.place.id.clone()));
+    queued
+}
+
 /// Dropping it leaves the queue.
 pub(crate) struct Queue {
     tickets: Option<Box<dyn Tickets>>,
     environment: Environment,
-    ticket: Ticket,
+    pub(crate) ticket: Ticket,
     pub(crate) line: Line,
+    renewal: Duration,
+    times_dropped: u32,
     is_slow: bool,
     has_won: bool,
 }
 
 impl Queue {
-    pub(crate) fn new(
-        parts: &RoleParts,
-        draft: &Record,
-        priority: Option<i32>,
-        slots: u16,
-    ) -> Self {
+    pub(crate) fn new(parts: &RoleParts, draft: &Record, priority: Option<i32>) -> Self {
         let tickets = parts.tickets();
         let shortest = match parts.about.pace.has_slow_tickets {
             true => MIN_SLOW_RENEWAL,
@@ -52,10 +77,12 @@ impl Queue {
             host: draft.host.clone(),
             entrypoint: draft.entrypoint.clone(),
             priority: priority.unwrap_or(0),
+            shared: draft.shared,
+            reason: draft.reason.clone(),
             since: system_time(draft.started_at),
             process: None,
         };
-        let mut line = Line::new(&draft.token, priority, slots);
+        let mut line = Line::new(&draft.token, priority, draft.bound.unwrap_or(1));
         if tickets.is_none() {
             line.due = Duration::MAX;
         }
@@ -66,9 +93,12 @@ impl Queue {
                 standby,
                 process: draft.process.clone(),
                 renewed_at: draft.started_at,
-                renew_every_ms: renewal.as_millis().try_into().unwrap_or(u64::MAX),
+                renew_every_ms: json::millis(renewal),
+                inside: Vec::new(),
             },
             line,
+            renewal,
+            times_dropped: 0,
             is_slow: parts.about.pace.has_slow_tickets,
             has_won: false,
         }
@@ -83,15 +113,16 @@ impl Queue {
         }
     }
 
-    /// Sees to it that, for each slot, the last of those ahead is not known to be dead.
-    pub(crate) fn pass_abandoned(&mut self) {
-        let (mut covered, mut dead) = (0, Vec::new());
+    /// Sees to it that the last of those ahead is not known to be dead, nor any that admits fewer than it.
+    /// Says whether any was.
+    pub(crate) fn pass_abandoned(&mut self) -> bool {
+        let (mut narrowest, mut dead) = (u16::MAX, Vec::new());
         for place in self.line.before().iter().rev() {
             match &mut self.tickets {
-                Some(tickets) if covered < place.slots.min(self.line.place.slots) => {
+                Some(tickets) if place.slots < narrowest => {
                     match tickets.is_abandoned(&place.name()) {
                         true => dead.push(place.clone()),
-                        false => covered = place.slots,
+                        false => narrowest = place.slots,
                     }
                 }
                 _ => {}
@@ -99,6 +130,7 @@ impl Queue {
         }
         dead.reverse();
         self.line.pass(|place| dead.binary_search(place).is_ok());
+        !dead.is_empty()
     }
 
     /// The store has removed our ticket together with our claim.
@@ -132,6 +164,11 @@ impl Queue {
             return Ok(());
         };
         line.place.beat += 1;
+        self.times_dropped += u32::from(line.was_dropped);
+        if std::mem::take(&mut line.was_dropped) && self.times_dropped > 1 {
+            // If our clock is behind, every newcomer takes the ticket for expired until it lasts long enough.
+            self.ticket.renew_every_ms = self.ticket.renew_every_ms.saturating_mul(2);
+        }
         self.ticket.renewed_at = self.environment.clock.wall();
         let (name, content) = (line.place.name(), self.ticket.encode());
         let ticket = NewTicket {
@@ -143,7 +180,7 @@ impl Queue {
         let rest = match &written {
             Ok(()) => {
                 line.own_names = vec![name];
-                Duration::from_millis(self.ticket.renew_every_ms)
+                self.renewal
             }
             Err(why) => {
                 tracing::debug!("no ticket could be written: {why}");
@@ -158,7 +195,7 @@ impl Queue {
     }
 
     /// Passes the tickets that are dead, or have expired on that host or any. Says whether there were some.
-    fn pass_dead(&mut self, host: Option<String>) -> bool {
+    pub(crate) fn pass_dead(&mut self, host: Option<String>) -> bool {
         if self.line.others.is_empty() {
             return false;
         }
@@ -183,15 +220,19 @@ impl Queue {
         read.unwrap_or_default()
     }
 
-    /// The ticket of the first who is ahead for this slot, of those that can still be read.
-    pub(crate) fn first_for(&mut self, slot: u16) -> Option<Ticket> {
+    /// The first ticket that can still be read, of those ahead who admit at most so many.
+    pub(crate) fn first_within(&mut self, slots: u16) -> Option<Ticket> {
         let mut stored = self.read_all();
         stored.retain(|it| it.evidence != Evidence::Dead);
-        self.line.ahead(slot).iter().find_map(|place| {
-            let is_theirs =
-                |it: &&StoredTicket| Place::parse(&it.name).is_some_and(|it| it.id == place.id);
-            Ticket::decode(&stored.iter().find(is_theirs)?.content)
-        })
+        self.line
+            .before()
+            .iter()
+            .filter(|it| it.slots <= slots)
+            .find_map(|place| {
+                let is_theirs =
+                    |it: &&StoredTicket| Place::parse(&it.name).is_some_and(|it| it.id == place.id);
+                Ticket::decode(&stored.iter().find(is_theirs)?.content)
+            })
     }
 
     pub(crate) fn wake_when_gone(&mut self, place: &Place, wakeup: &Wakeup) {
@@ -213,8 +254,8 @@ impl Queue {
                 passed: std::mem::take(&mut self.line.passed),
                 ..self.line
             },
-            is_slow: self.is_slow,
             has_won: true,
+            ..*self
         }
     }
 

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::circle::Circle;
 use super::judge::{Reason, Verdict};
 use super::slots::Judged;
 use crate::error::Error;
 use crate::error::refusal::{Cause, Life, Refusal, Requester};
 use crate::record::Record;
+use crate::record::dismissal::Dismissal;
 use crate::record::holder::Holder;
 use crate::record::key_list::KeyState;
 use crate::record::once::Key;
@@ -44,12 +46,13 @@ impl Request<'_> {
         }
     }
 
-    /// For a slot that cannot be claimed. `encloses` says that its holder has started this process.
+    /// For a slot that is in the way, as one of `count` that were seen held. `encloses` says that its
+    /// holder has started this process.
     pub(super) fn held(
         &self,
         judged: &Judged,
         handle: &dyn RecordHandle,
-        slots: u16,
+        count: usize,
         encloses: bool,
     ) -> Error {
         let record = match &judged.seen.content {
@@ -66,12 +69,21 @@ impl Request<'_> {
             Verdict::Watch(reason, left) => (reason, Some(left)),
             Verdict::Refuse(reason, left) => (reason, left),
         };
+        let (ours, theirs) = (self.draft.bound.unwrap_or(1), record.bound.unwrap_or(1));
+        let detail = match (ours, theirs) {
+            (1, 1) => None,
+            (1, _) => Some("that holder admits others, but this claim does not".into()),
+            _ if count >= ours.into() => Some(format!("all {ours} are taken")),
+            (_, 1) => Some("that holder admits nobody else".into()),
+            _ => Some(format!("that holder admits only {theirs}")),
+        };
         Error::Held(Box::new(Refusal {
             frees_in,
-            detail: (slots > 1).then(|| ("slots", format!("all {slots} are taken"))),
+            detail: detail.map(|it| ("slots", it)),
             life: match (reason, judged.seen.evidence) {
                 _ if encloses => Life::Encloses,
                 _ if record.within.is_some() => Life::Beside,
+                _ if record.is_turn => Life::Turn,
                 (Reason::OutOfSight, _) => Life::OutOfSight,
                 (Reason::Pulsing, _) | (_, Evidence::Locked) => Life::Shown,
                 _ if frees_in.is_none() => Life::Shown,
@@ -83,6 +95,28 @@ impl Request<'_> {
 
     pub(super) fn queued(&self, first: Holder, now: Timestamp) -> Error {
         Error::Held(Box::new(self.refusal(Cause::Queued, first, now)))
+    }
+
+    /// For a claim that wants to be alone inside this shared tenure.
+    pub(super) fn inside_shared(&self, outer: &Record, now: Timestamp) -> Error {
+        Error::Held(Box::new(Refusal {
+            life: Life::SharesWithUs,
+            ..self.refusal(Cause::Held, Holder::of(outer), now)
+        }))
+    }
+
+    pub(super) fn dismissed(&self, dismissal: Dismissal, now: Timestamp) -> Error {
+        Error::Held(Box::new(match dismissal {
+            Dismissal::Superseded(newer) => self.refusal(Cause::Superseded, newer, now),
+            Dismissal::Cancelled(operator) => self.refusal(Cause::Cancelled, operator, now),
+        }))
+    }
+
+    pub(super) fn deadlocked(&self, circle: Circle, now: Timestamp) -> Error {
+        Error::Held(Box::new(Refusal {
+            detail: Some(("circle", circle.waits.join("; "))),
+            ..self.refusal(Cause::Deadlock, circle.holder, now)
+        }))
     }
 
     pub(super) fn paused(&self, pause: &Pause, now: Timestamp) -> Error {

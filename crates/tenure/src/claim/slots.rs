@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
 use crate::record::key::{Part, split_token};
-use crate::store::interface::{ClaimAttempt, Reading, RecordHandle};
+use crate::store::interface::{Care, ClaimAttempt, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::Clock;
 
@@ -20,12 +20,12 @@ type Moment = (Duration, Timestamp);
 
 /// Reads a record as part of a watch, and gives the time of day by which to judge the reading.
 pub(crate) fn look(
-    handle: &dyn RecordHandle,
+    (handle, care): (&dyn RecordHandle, Care<'_>),
     clock: &dyn Clock,
     watch: &mut Watch,
 ) -> Result<(Reading, Timestamp), Error> {
     let (began, before) = (clock.awake(), clock.wall());
-    let seen = handle.read()?;
+    let seen = handle.look(care)?;
     watch.observe(&seen, began, clock.awake());
     let now = seen.moment(before, clock.wall());
     Ok((seen, now))
@@ -59,6 +59,7 @@ pub(crate) fn ask_age(
 }
 
 /// One slot, as it was last read and judged.
+#[derive(Debug, PartialEq)]
 pub(crate) struct Judged {
     pub(crate) slot: u16,
     pub(crate) seen: Reading,
@@ -104,6 +105,7 @@ pub(crate) struct SlotRecord {
 
 pub(crate) struct Slots {
     parts: RoleParts,
+    /// How many may be in use, as far as is known.
     count: u16,
     take_witness: bool,
     /// Those that were ever looked at.
@@ -114,13 +116,13 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    pub(crate) fn new(parts: &RoleParts, count: u16, take_witness: bool) -> Self {
+    pub(crate) fn new(parts: &RoleParts, take_witness: bool) -> Self {
         Self {
             parts: parts.clone(),
-            count,
+            count: 1,
             take_witness,
             opened: Vec::new(),
-            last_judged: u16::MAX,
+            last_judged: 0,
             batch: None,
         }
     }
@@ -136,6 +138,11 @@ impl Slots {
             });
         }
         &mut self.opened[usize::from(slot)]
+    }
+
+    /// The slots after the first will now be read anew, up to this count.
+    pub(crate) fn expect(&mut self, count: u16) {
+        (self.count, self.last_judged) = (count, 0);
     }
 
     fn read_batch(&mut self) -> Result<(), Error> {
@@ -161,11 +168,14 @@ impl Slots {
     /// that has been judged before begins a new reading of them all.
     pub(crate) fn judge(
         &mut self,
-        slot: u16,
+        (slot, care): (u16, Care<'_>),
         policy: Policy,
         tokens: &[String],
     ) -> Result<Judged, Error> {
-        if slot <= std::mem::replace(&mut self.last_judged, slot) {
+        let last = std::mem::replace(&mut self.last_judged, slot);
+        if slot == 0 {
+            self.batch = None;
+        } else if last == 0 || slot <= last {
             self.read_batch()?;
         }
         let clock = self.parts.environment.clock.clone();
@@ -178,7 +188,7 @@ impl Slots {
             attempt,
             watch,
         } = self.get(slot);
-        let mut overheard = attempt.overheard();
+        let mut overheard = attempt.overheard().filter(|_| matches!(care, Care::Usual));
         let released = overheard.take_if(|seen| seen.is_released());
         if let Some(rival) = overheard {
             let now = clock.awake();
@@ -194,7 +204,7 @@ impl Slots {
                 watch.forget_holder();
                 (released, clock.wall())
             }
-            (None, None) => look(&**handle, &*clock, watch)?,
+            (None, None) => look((&**handle, care), &*clock, watch)?,
         };
         if watch
             .missing_holder()

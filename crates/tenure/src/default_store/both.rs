@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::operate::survey::Survey;
 use crate::record::Record;
 use crate::record::ending::Report;
-use crate::record::history::Tenure;
+use crate::record::history::{Outcome, Tenure};
 use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 use crate::store::Store;
@@ -162,6 +162,14 @@ impl RecordHandle for MovingRecord {
         })
     }
 
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error> {
+        self.now()?.adopt(token)
+    }
+
+    fn evict_writers(&self, ended: &Record) -> Result<(), Error> {
+        self.now()?.evict_writers(ended)
+    }
+
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
         self.now()?.request_stop(tenure)
     }
@@ -207,7 +215,10 @@ impl ClaimAttempt for MovingAttempt {
             {
                 let vanished = seen.record().and_then(Tenure::ended);
                 vanished.inspect(|tenure| earlier.add_to_history(tenure));
-                held.release(record.started_at, Report::UNUSED)?;
+                held.release(
+                    record.started_at,
+                    Report::unused(seen.record().and_then(Outcome::before)),
+                )?;
             }
             return Ok(None);
         }

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::operate::survey::Survey;
 use crate::record::Record;
 use crate::record::ending::Report;
-use crate::record::history::{self, Tenure};
+use crate::record::history::{self, Outcome, Tenure};
 use crate::record::key::Part;
 use crate::record::pause::Pause;
 use crate::store::backend::Document;
@@ -88,7 +88,9 @@ fn add(to: &RoleParts, part: Part, from: &RoleParts, document: &Document) -> Res
                 let tenures = history::merged(&both, []);
                 Some(tenures.iter().rev().flat_map(Tenure::line).collect())
             }
-            Part::Pause => (lasts(bytes) > own.and_then(lasts)).then(|| bytes.into()),
+            Part::Pause => {
+                (own.is_none() || lasts(bytes) > own.and_then(lasts)).then(|| bytes.into())
+            }
             _ => own.is_none().then(|| bytes.into()),
         })
     })
@@ -100,7 +102,7 @@ fn carry_over(home: &RoleParts, slot: u16, record: &Record) -> Result<(), Error>
     let copy = Record {
         released: true,
         // The history has the tenure already, and the store may give the copy another epoch.
-        report: Report::UNUSED,
+        report: Report::unused(Outcome::before(record)),
         witness: None,
         ..record.clone()
     };

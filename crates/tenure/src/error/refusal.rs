@@ -35,7 +35,7 @@ pub struct Refusal {
     pub store: String,
     /// What is in the way.
     pub cause: Cause,
-    /// Who holds the role or, as the cause may be, who is next for it, paused it or tried last.
+    /// Who holds the role or, as the cause may be, who is next for it, paused it, tried last, is newer or cancelled.
     pub holder: Holder,
     /// Who asked for it.
     pub requester: Requester,
@@ -54,14 +54,35 @@ pub struct Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
-    /// The role is held, in every slot that the claim could take.
+    /// The role is held by as many as its holders or the claim admit.
     Held,
-    /// The role is free, but a standby came first.
+    /// The holders would admit the claim, but a standby came first.
     Queued,
     /// The role is [paused](crate::Store::pause).
     Paused,
     /// The [attempts](crate::Once::attempts) for the key are used up.
     Attempts,
+    /// A newer claim has [superseded](crate::Claim::supersede) this one.
+    Superseded,
+    /// An operator has [cancelled](crate::StopRequest::standby) the wait.
+    Cancelled,
+    /// The claim is [inside](crate::Claim::inside) a tenure that its role's holder waits for.
+    Deadlock,
+}
+
+impl Cause {
+    /// The `error` in JSON.
+    #[doc(hidden)]
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Held | Self::Queued => "held",
+            Self::Paused => "paused",
+            Self::Attempts => "attempts",
+            Self::Superseded => "superseded",
+            Self::Cancelled => "cancelled",
+            Self::Deadlock => "deadlock",
+        }
+    }
 }
 
 /// The process that was refused.
@@ -88,16 +109,22 @@ pub(crate) enum Life {
     Encloses,
     /// It is a run beside the requester, inside one tenure.
     Beside,
+    /// It is a shared tenure that the requester is inside.
+    SharesWithUs,
+    /// It is a turn, which no process holds.
+    Turn,
 }
 
 impl Refusal {
     /// Whether it will last until somebody acts, so that a job which skips its turn should still say
-    /// so: the attempts are used up, or [leftovers](Holder::leftovers) have held the role for ten minutes.
+    /// so: the attempts are used up, the claim is in its own way, or [leftovers](Holder::leftovers) have held the role for ten minutes.
     #[doc(hidden)]
     pub fn needs_attention(&self) -> bool {
         let since = self.holder.leftovers.as_ref().map(|it| it.since);
         let kept = since.and_then(|since| self.at.duration_since(since).ok());
-        self.cause == Cause::Attempts || kept >= Some(FORGOTTEN_AFTER)
+        matches!(self.cause, Cause::Attempts | Cause::Deadlock)
+            || self.life == Life::SharesWithUs
+            || kept >= Some(FORGOTTEN_AFTER)
     }
 
     fn ago(&self, then: SystemTime) -> String {
@@ -129,6 +156,28 @@ impl Refusal {
                 return advice
                     .and("Allow more with {attempts}, or start afresh with ")
                     .text(forget);
+            }
+            (Cause::Superseded, _) => return advice.and("The newer one runs in its place."),
+            (Cause::Cancelled, _) => return advice.and("Its work has not begun."),
+            (Cause::Deadlock, _) => {
+                return advice.and(
+                    "Nobody in that circle could go on. Take the roles together, with {with}.",
+                );
+            }
+            (_, Life::SharesWithUs) => {
+                return advice.and(
+                    "This process is inside that shared tenure, so it could never be alone. \
+                     Give {shared} here too, or leave it out there.",
+                );
+            }
+            (_, Life::Turn) => {
+                let left = self
+                    .frees_in
+                    .map(|it| format!(" It runs out in {}, unless it is extended.", Span(it)));
+                return advice
+                    .text(format!("It is a turn from `tenure acquire`.{}\n", left.unwrap_or_default()))
+                    .and("Stand by for it with {wait}. If nobody works under it any more, end it with ")
+                    .text(command("stop", &["--force"]));
             }
             (_, Life::Beside) => {
                 return advice.and("Both run inside one tenure of the role, where they take turns. Stand by for it with {wait}.");
@@ -184,6 +233,14 @@ impl fmt::Display for Refusal {
             Cause::Held => writeln!(f, "role '{role}' is held by {holder}"),
             Cause::Queued => writeln!(f, "role '{role}' goes next to {holder}, who came first"),
             Cause::Paused => writeln!(f, "role '{role}' is paused by {holder}"),
+            Cause::Superseded => {
+                writeln!(f, "the wait for role '{role}' was superseded by {holder}")
+            }
+            Cause::Cancelled => writeln!(f, "the wait for role '{role}' was cancelled by {holder}"),
+            Cause::Deadlock => writeln!(
+                f,
+                "role '{role}' is held by {holder}, and waiting for it would be a deadlock"
+            ),
             Cause::Attempts => writeln!(
                 f,
                 "role '{role}' has used up its attempts; its last holder was {holder}"
@@ -224,13 +281,8 @@ impl fmt::Display for Refusal {
 /// As the command prints it with `--json`.
 impl Serialize for Refusal {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let error = match self.cause {
-            Cause::Held | Cause::Queued => "held",
-            Cause::Paused => "paused",
-            Cause::Attempts => "attempts",
-        };
         let shape = serde_json::json!({
-            "error": error,
+            "error": self.cause.code(),
             "message": self.to_string(),
             "role": self.role,
             "store": self.store,

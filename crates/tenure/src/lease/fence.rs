@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::lease::held::of_further_role;
 use crate::lease::state::LeaseState;
+use crate::lease::turn;
+use crate::record::history::Outcome;
 use crate::record::key::split_token;
 use crate::record::role::Role;
 use crate::record::{Liveness, Record};
@@ -35,7 +38,7 @@ use crate::sys::clock::{Clock, age};
 #[derive(Clone, Debug)]
 pub struct Fence(Arc<Fenced>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Fenced {
     record: Record,
     handle: Arc<dyn RecordHandle>,
@@ -43,6 +46,10 @@ struct Fenced {
     parts: RoleParts,
     /// The pulses are another process's, so only the store knows how the tenure stands.
     joined: bool,
+    previous: Option<Outcome>,
+    others: Vec<Fence>,
+    /// For a joined tenure, the nested run's own tenures, which its work is inside too.
+    nested: Vec<Fence>,
 }
 
 pub(crate) fn fence(store: &Store, role: &Role, token: &str) -> Result<Fence, Error> {
@@ -55,6 +62,7 @@ impl Fence {
         handle: Arc<dyn RecordHandle>,
         state: &Arc<LeaseState>,
         parts: RoleParts,
+        previous: Option<Outcome>,
     ) -> Self {
         Self(Arc::new(Fenced {
             record: record.clone(),
@@ -62,7 +70,28 @@ impl Fence {
             state: state.clone(),
             parts,
             joined: false,
+            previous,
+            others: Vec::new(),
+            nested: Vec::new(),
         }))
+    }
+
+    pub(crate) fn with_others(&self, others: &[Self]) -> Self {
+        Self(Arc::new(Fenced {
+            others: others.into(),
+            ..Fenced::clone(&self.0)
+        }))
+    }
+
+    pub(crate) fn with_nested(&self, nested: Vec<Self>) -> Self {
+        Self(Arc::new(Fenced {
+            nested,
+            ..Fenced::clone(&self.0)
+        }))
+    }
+
+    pub(super) fn nested(&self) -> &[Self] {
+        &self.0.nested
     }
 
     fn join(parts: RoleParts, token: &str) -> Result<Self, Error> {
@@ -74,6 +103,9 @@ impl Fence {
             state: Arc::new(LeaseState::new(role.clone(), Duration::MAX)),
             parts,
             joined: true,
+            previous: None,
+            others: Vec::new(),
+            nested: Vec::new(),
         })))
     }
 
@@ -92,8 +124,18 @@ impl Fence {
     pub fn check(&self) -> Result<(), Error> {
         let tenure = &*self.0;
         tenure.state.not_ended()?;
+        for other in &tenure.others {
+            tenure.state.note(
+                other
+                    .check()
+                    .map_err(|why| of_further_role(self.role(), why)),
+            )?;
+        }
         let reading = tenure.handle.read()?;
         self.find(&reading)?;
+        if tenure.record.is_turn {
+            tenure.state.note(self.check_turn(&reading))?;
+        }
         if !tenure.joined && reading.evidence != Evidence::Expired {
             return tenure.state.permits(self.clock().elapsed());
         }
@@ -110,10 +152,15 @@ impl Fence {
         Ok(self.shows_overdue(&self.0.handle.read()?))
     }
 
-    fn shows_overdue(&self, reading: &Reading) -> bool {
+    pub(super) fn shows_overdue(&self, reading: &Reading) -> bool {
         let is_old = |record: &Record| match record.liveness {
             Liveness::Pulse(timing) => {
-                age(record.last_pulse, self.clock().wall()) >= timing.validity()
+                let good_for = if record.is_turn {
+                    turn::validity(timing)
+                } else {
+                    timing.validity()
+                };
+                age(record.last_pulse, self.clock().wall()) >= good_for
             }
             Liveness::Process => false,
         };
@@ -152,6 +199,30 @@ impl Fence {
     /// over, or it has been released. It works with any async runtime.
     pub fn ended(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
         self.0.state.clone().when(|it| it.not_ended().err())
+    }
+
+    /// How the last work in this slot ended, so that this can clean up after one that [vanished](Outcome::Vanished).
+    /// It is `None` for the first tenure, and in a process that has [joined](Store::fence) this one.
+    ///
+    /// ```
+    /// # use tenure::{Ending, Outcome, Role, Store};
+    /// # let directory = tempfile::tempdir()?;
+    /// # let (store, role) = (Store::directory(&directory)?, Role::new("deploy")?);
+    /// store.claim(&role).acquire()?.finish(Ending::Failed, None)?;
+    /// assert_eq!(store.claim(&role).acquire()?.fence().previous(), Some(Outcome::Failed));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn previous(&self) -> Option<Outcome> {
+        self.0.previous
+    }
+
+    /// The tenures of the [further roles](crate::Claim::with), in the order of their names. A check includes them.
+    pub fn others(&self) -> &[Self] {
+        &self.0.others
+    }
+
+    pub(super) fn is_joined(&self) -> bool {
+        self.0.joined
     }
 
     pub(crate) fn parts(&self) -> &RoleParts {

@@ -46,10 +46,12 @@ pub struct Lease {
     /// The claim's.
     pub(crate) stop: Stop,
     pub(crate) key: Option<Box<Key>>,
-    /// For a nested run's turn, the tenure that it is inside.
+    /// For a nested run, the tenure that it is inside.
     pub(crate) outer: Option<Fence>,
+    /// The further roles of its claim, which are pulsed and released with it.
+    pub(crate) others: Vec<Self>,
     has_succeeded: bool,
-    put_off: Option<Box<dyn Any + Send>>,
+    put_off: Vec<Box<dyn Any + Send>>,
     is_tidy: bool,
     /// When the last verified pulse began, and the last of any outcome.
     verified_at: Duration,
@@ -78,12 +80,13 @@ impl Lease {
         handle: Arc<dyn RecordHandle>,
         parts: RoleParts,
         began: Duration,
+        previous: Option<Outcome>,
     ) -> Self {
         let deadline = deadline_after(began, held.record().liveness);
         let state = Arc::new(LeaseState::new(parts.role.clone(), deadline));
         Self {
             environment: parts.environment.clone(),
-            fence: Fence::of_holder(held.record(), handle, &state, parts),
+            fence: Fence::of_holder(held.record(), handle, &state, parts, previous),
             held,
             predecessor: None,
             state,
@@ -91,7 +94,8 @@ impl Lease {
             key: None,
             outer: None,
             has_succeeded: false,
-            put_off: None,
+            others: Vec::new(),
+            put_off: Vec::new(),
             is_tidy: false,
             verified_at: began,
             attempted_at: began,
@@ -100,9 +104,50 @@ impl Lease {
         }
     }
 
+    /// Makes one lease of all that a claim has won.
+    pub(crate) fn together_with(mut self, others: Vec<Self>) -> Self {
+        let fences = Vec::from_iter(others.iter().map(Self::shown));
+        self.outer = self.outer.take().map(|it| it.with_others(&fences));
+        self.fence = self.fence.with_others(&fences);
+        (self.state).verified_until(
+            others
+                .iter()
+                .map(Self::deadline)
+                .fold(self.deadline(), Duration::min),
+        );
+        self.others = others;
+        self
+    }
+
+    /// This lease and those of its further roles.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
+    }
+
+    /// Calls `act` for the record of each of them.
+    pub(crate) fn for_each_record(&mut self, mut act: impl FnMut(&mut dyn HeldRecord)) {
+        act(&mut *self.held);
+        self.others.iter_mut().for_each(|it| act(&mut *it.held));
+    }
+
+    /// The tenure that its work is told of.
+    pub(crate) fn shown(&self) -> Fence {
+        let nested = self.all().filter(|it| it.outer.is_some()).map(Self::fence);
+        self.outer
+            .as_ref()
+            .unwrap_or(&self.fence)
+            .with_nested(nested.collect())
+    }
+
+    /// The turn that its pulses keep alive.
+    pub(crate) fn joined_turn(&self) -> Option<&Fence> {
+        self.outer.as_ref().filter(|it| it.record().is_turn)
+    }
+
     /// Keeps something whose dropping takes time, until the lease is tidied.
     pub(crate) fn put_off(&mut self, value: Box<dyn Any + Send>) {
-        self.put_off = Some(value);
+        // The ticket comes last and goes first, since the next standby waits for that.
+        self.put_off.insert(0, value);
     }
 
     /// Does what the claim put off for the sake of speed.
@@ -112,7 +157,7 @@ impl Lease {
 
     /// The same, but leaves to the caller what may be done beside the pulses.
     pub(crate) fn chores(&mut self) -> impl FnOnce() + use<> {
-        let (put_off, mut untold) = (self.put_off.take(), None);
+        let (put_off, mut untold) = (std::mem::take(&mut self.put_off), None);
         if !std::mem::replace(&mut self.is_tidy, true) {
             self.held.tidy();
             // A holder that released its role has written its own history.
@@ -160,7 +205,20 @@ impl Lease {
             self.state.ask_to_stop();
         }
         self.verified_at = began;
-        let deadline = deadline_after(began, self.held.record().liveness);
+        self.joined_turn()
+            .map_or(Ok(()), |it| self.state.note(it.renew_turn()))?;
+        let mut deadline = deadline_after(began, self.held.record().liveness);
+        for other in &mut self.others {
+            if let Err(why) = other.renew() {
+                return self
+                    .state
+                    .note(Err(of_further_role(self.fence.role(), why)));
+            }
+            if other.asked_to_stop() {
+                self.state.ask_to_stop();
+            }
+            deadline = deadline.min(other.deadline());
+        }
         self.state.verified_until(deadline);
         // The pulse itself may have taken longer than it is good for.
         self.state.permits(self.environment.clock.elapsed())
@@ -178,9 +236,17 @@ impl Lease {
         self.state.deadline()
     }
 
+    /// Whether the last pulse was held, and is still good.
+    pub(crate) fn may_act(&self) -> bool {
+        self.state.permits(self.environment.clock.elapsed()).is_ok()
+    }
+
     /// How long until the next pulse is due.
     pub fn until_next_pulse(&self) -> Duration {
-        let due = self.attempted_at + self.held.record().liveness.pace().pulse();
+        let pulses = self
+            .all()
+            .map(|it| it.held.record().liveness.pace().pulse());
+        let due = self.attempted_at + pulses.min().unwrap_or_default();
         due.saturating_sub(self.environment.clock.elapsed())
     }
 
@@ -231,8 +297,8 @@ impl Lease {
         loop {
             let recorded = match self.pulse() {
                 Pulse::Held => {
-                    let (fence, turn) = self.fences_of_keys();
-                    fence.record_success(turn, &key)
+                    let (fence, nested) = self.fences_of_keys();
+                    fence.record_success(nested, &key)
                 }
                 Pulse::Contended(why) | Pulse::Lost(why) => Err(why),
             };
@@ -297,22 +363,27 @@ impl Lease {
         } else {
             Ok(())
         };
-        let released = self.give_up(Report {
-            mark: Some(Mark::Said(ending)),
-            exit_code,
-        });
+        let released = self.give_up(Report::of(Mark::Said(ending), exit_code));
         recorded.and(released)
     }
 
     pub(crate) fn release_once(&mut self) -> Result<(), Error> {
         let mark = ending_of(None, false, self.has_succeeded).map_or(Mark::Released, Mark::Said);
-        match self.give_up(Report {
-            mark: Some(mark),
-            exit_code: None,
-        }) {
+        match self.give_up(Report::of(mark, None)) {
             Err(Error::Lost { .. }) => Ok(()),
             released => released,
         }
+    }
+
+    /// Releases a role that nobody has worked under.
+    pub(crate) fn give_back(&mut self) -> Result<(), Error> {
+        self.give_up(Report::unused(self.fence.previous()))
+    }
+
+    /// Leaves the tenure to go on without this process.
+    pub(crate) fn leave_held(mut self) {
+        self.tidy();
+        self.released = true;
     }
 
     pub(crate) fn give_up(&mut self, report: Report) -> Result<(), Error> {
@@ -358,7 +429,12 @@ impl Lease {
         if released.is_ok() {
             tracing::debug!(role = %self.role(), "released");
         }
-        let told = tell(released);
+        let role = self.fence.role();
+        let others = self.others.iter_mut().map(|it| match report.mark {
+            Some(Mark::Unused) => it.give_back(),
+            _ => it.give_up(report).map_err(|why| of_further_role(role, why)),
+        });
+        let told = tell(others.fold(released, Result::and));
         self.tidy();
         tenure
             .iter()
@@ -372,6 +448,16 @@ impl Drop for Lease {
         if let Err(error) = self.release_once() {
             tracing::warn!(role = %self.role(), "the role was not released: {error}");
         }
+    }
+}
+
+/// The loss of a further role is that of the whole lease of `role`.
+pub(super) fn of_further_role(role: &Role, error: Error) -> Error {
+    match error {
+        Error::Lost { role: other, why } => {
+            Error::lost(role, format!("it was held with role '{other}', and {why}"))
+        }
+        other => other,
     }
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 
+use serde_json::{Value, json};
+
 use crate::error::Error;
 use crate::lease::fence::Fence;
 use crate::record::Record;
@@ -21,12 +23,19 @@ pub const ROLE: &str = "TENURE_ROLE";
 pub const TOKEN: &str = "TENURE_TOKEN";
 const SLOT: &str = "TENURE_SLOT";
 const EPOCH: &str = "TENURE_EPOCH";
+/// How the tenure before this one ended.
+const PREVIOUS: &str = "TENURE_PREVIOUS";
+/// The tenures of the claim's further roles, as JSON.
+const WITH: &str = "TENURE_WITH";
 /// The tenures further out, as words of the form `STEM=TOKEN`. Without them, a run of A inside one
 /// of B inside one of A would wait for itself.
 const OUTER: &str = "TENURE_OUTER";
 /// The trees of `tenure run` around this process, as words of the form `TOKEN=INODE`. Each names
 /// the socket that the members of that tree inherit.
 const TREES: &str = "TENURE_TREES";
+
+/// Of one role. They may be of other stores, and still be running.
+const MAX_EARLIER_TURNS: usize = 4;
 
 impl Fence {
     /// The environment variables through which a child process inherits this tenure of `store`.
@@ -51,11 +60,49 @@ impl Fence {
             (SLOT, self.slot().to_string().into()),
             (EPOCH, self.epoch().to_string().into()),
         ];
-        let outer = inherited().filter(|(_, token)| token != self.token());
+        // What the environment has about a joined tenure stays, unless it is about another.
+        let is_rejoined =
+            self.is_joined() && inherited().next().is_some_and(|it| it.1 == self.token());
+        if !is_rejoined {
+            let previous = self.previous().map(|it| it.to_string());
+            variables.push((PREVIOUS, previous.unwrap_or_default().into()));
+        }
+        if !self.others().is_empty() || (!is_rejoined && env::var_os(WITH).is_some()) {
+            let with =
+                |it: &Self| json!({"role": it.role(), "token": it.token(), "epoch": it.epoch()});
+            variables.push((
+                WITH,
+                Value::from_iter(self.others().iter().map(with))
+                    .to_string()
+                    .into(),
+            ));
+        }
+        let own = self.others().iter().chain(self.nested());
+        let outer = own
+            .map(|it| (it.parts().stem.clone(), it.token().into()))
+            .chain(self.still_around(store));
         let outer = Vec::from_iter(outer.map(|(role, token)| format!("{role}={token}")));
         variables.extend((!outer.is_empty()).then(|| (OUTER, outer.join(" ").into())));
         variables.extend(store.about.variables.0.clone());
         variables
+    }
+
+    /// The inherited tenures other than this. A shell that takes one turn after another must not collect them.
+    fn still_around(&self, store: &Store) -> Vec<(Stem, String)> {
+        let mut around = Vec::from_iter(inherited());
+        if self.record().is_turn && !self.is_joined() {
+            let (own, mut earlier) = (&self.parts().stem, 0);
+            let is_here = env::var_os(STORE).as_deref() == Some(store.location());
+            if is_here && around.first().is_some_and(|it| it.0 == *own) {
+                around.remove(0);
+            }
+            around.retain(|(stem, _)| {
+                earlier += usize::from(stem == own);
+                stem != own || earlier <= MAX_EARLIER_TURNS
+            });
+        }
+        around.retain(|it| it.1 != self.token());
+        around
     }
 }
 
@@ -77,7 +124,7 @@ impl Role {
 }
 
 pub(crate) fn inherited_fence(store: &Store, role: &Role) -> Result<Option<Fence>, Error> {
-    for (_, token) in inherited().filter(|(outer, _)| *outer == Stem::of(role)) {
+    for token in inherited_tokens(role) {
         match store.fence(role, &token) {
             // An overdue holder may be gone, and a rival may claim at any moment.
             Ok(fence) if !may_join(store, fence.record()) || fence.is_overdue()? => {}
@@ -89,6 +136,23 @@ pub(crate) fn inherited_fence(store: &Store, role: &Role) -> Result<Option<Fence
         }
     }
     Ok(None)
+}
+
+/// The tokens that the environment has for this role, the innermost first.
+pub(crate) fn inherited_tokens(role: &Role) -> impl Iterator<Item = String> {
+    inherited()
+        .filter(|it| it.0 == Stem::of(role))
+        .map(|it| it.1)
+}
+
+/// The tenures in the environment that cannot end while this process waits for `role`. One of that role
+/// itself counts only if it is that of a `tenure run`: any other holder may be handing over to us.
+pub(crate) fn tenures_around(role: &Role) -> Vec<(Stem, String)> {
+    let is_waiting = |(stem, token): &(Stem, String)| {
+        (*stem != Stem::of(role) || tree_socket(token).is_some_and(platform::has_socket))
+            && !TreeMark::Left.is_inherited(token)
+    };
+    Vec::from_iter(inherited().filter(is_waiting))
 }
 
 /// Nothing would end a process outside the tree of a `tenure run` when its tenure ends.
@@ -105,13 +169,11 @@ pub(crate) fn may_join(store: &Store, record: &Record) -> bool {
         || TreeMark::Orphan.is_inherited(&record.token)
 }
 
-/// The variable that says which socket the members of this tenure's tree inherit.
-pub fn tree_variable(token: &str, inode: u64) -> (String, OsString) {
-    let outer = env::var(TREES).unwrap_or_default();
-    (
-        TREES.into(),
-        format!("{token}={inode} {outer}").trim_end().into(),
-    )
+/// The variable that says which socket the members of the tree of these tenures inherit.
+pub fn tree_variable(tokens: &[String], inode: u64) -> (String, OsString) {
+    let own = String::from_iter(tokens.iter().map(|token| format!("{token}={inode} ")));
+    let all = own + &env::var(TREES).unwrap_or_default();
+    (TREES.into(), all.trim_end().into())
 }
 
 /// The slots that the runs around this process hold, of whatever role.

@@ -20,10 +20,10 @@ impl Fence {
         self.parts().key_of(once, &entrypoint, true)
     }
 
-    /// Counts an attempt if the key is open, and says whether it was. A nested run's `turn` must last too.
+    /// Counts an attempt if the key is open, and says whether it was. A `nested` run's own tenure must last too.
     pub(crate) fn count_attempt(
         &self,
-        turn: Option<&Self>,
+        nested: Option<&Self>,
         key: &Key,
         attempt: &str,
     ) -> Result<KeyState, Error> {
@@ -35,7 +35,7 @@ impl Fence {
             if matches!(state, KeyState::Done(..)) {
                 return Ok(None);
             }
-            turn.into_iter().chain([self]).try_for_each(Self::check)?;
+            nested.into_iter().chain([self]).try_for_each(Self::check)?;
             // Also when the attempts are used up, so that the last one cannot succeed after that was said.
             // And when it is counted already, since a write that failed may not be on the disk.
             if state == KeyState::Open && !keys.has_counted(attempt) {
@@ -66,11 +66,11 @@ impl Fence {
         }
     }
 
-    pub(super) fn record_success(&self, turn: Option<&Self>, key: &Key) -> Result<(), Error> {
+    pub(super) fn record_success(&self, nested: Option<&Self>, key: &Key) -> Result<(), Error> {
         let parts = self.parts();
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(Part::Keys, document)?;
-            turn.into_iter().chain([self]).try_for_each(Self::check)?;
+            nested.into_iter().chain([self]).try_for_each(Self::check)?;
             // Also if it shows already, since a write that failed may not be on the disk.
             keys.succeed(key);
             Ok(Some(parts.encode(&keys)))

@@ -12,3 +12,4 @@ pub(crate) mod pulse_thread;
 pub(crate) mod pulsed;
 pub(crate) mod state;
 pub(crate) mod stop;
+mod turn;

@@ -93,7 +93,7 @@ impl Drop for PulseThread {
         // A forked child has no such thread, and its copy of the lock must not keep its parent's role alive.
         std::mem::forget(self.thread.take());
         if let Ok(mut lease) = self.shared.lease.try_lock() {
-            lease.held.disown();
+            lease.for_each_record(|it| it.disown());
         }
     }
 }
@@ -118,7 +118,7 @@ impl Shared {
             }
             let until_listening = match listens_from.saturating_sub(clock.elapsed()) {
                 Duration::ZERO => {
-                    lease.held.wake_on_stop(&self.wakeup);
+                    lease.for_each_record(|it| it.wake_on_stop(&self.wakeup));
                     Duration::MAX
                 }
                 left => left,

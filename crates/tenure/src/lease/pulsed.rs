@@ -11,7 +11,7 @@ use super::pulse_thread::PulseThread;
 use super::state::LeaseState;
 use super::stop::Stop;
 use crate::error::Error;
-use crate::record::ending::{Ending, Report};
+use crate::record::ending::Ending;
 
 /// A role that a thread keeps pulsed. Dropping it releases the role.
 ///
@@ -113,7 +113,6 @@ impl PulsedLease {
 
     /// Releases a role that nobody has worked under.
     pub(crate) fn give_back(self) {
-        self.thread
-            .end_with(|lease| drop(lease.give_up(Report::UNUSED)), ());
+        self.thread.end_with(|lease| drop(lease.give_back()), ());
     }
 }

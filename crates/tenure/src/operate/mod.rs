@@ -9,4 +9,5 @@ pub(crate) mod repair;
 pub(crate) mod status;
 pub(crate) mod stop;
 pub(crate) mod survey;
+pub mod turn;
 pub(crate) mod watch;

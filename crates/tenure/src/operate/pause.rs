@@ -5,9 +5,10 @@ use std::time::Duration;
 use crate::claim::builder::Claim;
 use crate::error::Error;
 use crate::record::key::Part;
-use crate::record::pause::{Pause, PauseDocument};
+use crate::record::pause::{Pause, PauseDocument, STANDING};
 use crate::record::role::Role;
 use crate::store::Store;
+use crate::store::parts::RoleParts;
 use crate::sys::clock::system_time;
 
 /// A pause that is being described, begun by [`Store::pause`].
@@ -28,21 +29,37 @@ pub(crate) fn pause(store: &Store, role: &Role) -> PauseRequest {
 
 pub(crate) fn resume(store: &Store, role: &Role) -> Result<Option<Pause>, Error> {
     let (parts, mut ended) = (store.parts(role), None);
-    let resumed = PauseDocument {
-        role: role.to_string(),
-        paused: None,
-    };
     let written = parts.update(Part::Pause, |document| {
         let now = store.environment.clock.wall();
         ended = ended.take().or_else(|| Pause::in_force(document?, now));
         // Also one that has run out by our clock, since another's may be behind.
-        Ok(document.map(|_| parts.encode(&resumed)))
+        Ok(document.map(|_| with_pause(&parts, document, None)))
     });
     match written {
-        Err(error) if error.is_full_disk() => parts.erase(Part::Pause, None)?,
+        Err(error) if error.is_full_disk() => end_without_space(&parts, error)?,
         written => written?,
     }
     Ok(ended)
+}
+
+/// The document also says which standbys have to leave, so it stays if it can.
+fn end_without_space(parts: &RoleParts, no_space: Error) -> Result<(), Error> {
+    match PauseDocument::of(parts.read(Part::Pause)?.as_deref()) {
+        Some(document) if document.paused.is_none() || document.is_erased() => return Ok(()),
+        Some(document) if document.state.is_some() => parts.erase(Part::Pause, Some(STANDING))?,
+        _ => parts.erase(Part::Pause, None)?,
+    }
+    // A write that had found space may have brought it back.
+    parts.pause()?.map_or(Ok(()), |_| Err(no_space))
+}
+
+fn with_pause(parts: &RoleParts, document: Option<&[u8]>, paused: Option<Pause>) -> Vec<u8> {
+    parts.encode(&PauseDocument {
+        state: paused.is_some().then(|| STANDING.into()),
+        role: parts.role.to_string(),
+        paused,
+        ..PauseDocument::of(document).unwrap_or_default()
+    })
 }
 
 impl PauseRequest {
@@ -82,11 +99,9 @@ impl PauseRequest {
             since: system_time(draft.started_at),
             until: until.map(system_time),
         };
-        let document = PauseDocument {
-            role: draft.role,
-            paused: Some(pause.clone()),
-        };
-        parts.update(Part::Pause, |_| Ok(Some(parts.encode(&document))))?;
+        parts.update(Part::Pause, |old| {
+            Ok(Some(with_pause(&parts, old, Some(pause.clone()))))
+        })?;
         Ok(pause)
     }
 }

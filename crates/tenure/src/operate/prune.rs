@@ -8,13 +8,16 @@ use super::survey::Survey;
 use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::key::Part;
+use crate::record::pause::{Pause, PauseDocument};
 use crate::record::role::Role;
 use crate::store::interface::{Care, Content};
 use crate::store::{Store, floor};
-use crate::sys::clock::age;
+use crate::sys::clock::{age, system_time};
 
 /// An epoch above this is damage, and as the floor it would leave no new role room to grow.
 const MAX_FLOOR: u64 = 1 << 62;
+/// A standby that is frozen learns only from the store that it was cancelled.
+const KEEP_CANCELLATIONS: Duration = Duration::from_secs(24 * 3600);
 
 /// A pruning that is being described, begun by [`Store::prune`].
 #[derive(Debug)]
@@ -121,9 +124,26 @@ impl PruneRequest {
             matches!(part, Part::Keys | Part::OlderKeys(_))
                 && !survey.parts.keys(*part).is_ok_and(|keys| keys.is_empty())
         };
-        Ok((survey.has(Part::Pause) && survey.parts.pause()?.is_some())
+        Ok((survey.has(Part::Pause) && self.is_barred(survey)?)
             || (!self.forgets_keys && survey.listed.iter().any(has_keys))
             || !survey.standbys().is_empty())
+    }
+
+    /// Whether the role is paused, or a standby was cancelled lately.
+    fn is_barred(&self, survey: &Survey) -> Result<bool, Error> {
+        let Some(bytes) = survey.parts.read(Part::Pause)? else {
+            return Ok(false);
+        };
+        let (now, keep) = (
+            self.store.environment.clock.wall(),
+            self.older_than.max(KEEP_CANCELLATIONS),
+        );
+        let is_recent = |since| system_time(now).duration_since(since).unwrap_or_default() < keep;
+        let dismissals = PauseDocument::of(Some(&bytes))
+            .unwrap_or_default()
+            .dismissals;
+        Ok(Pause::in_force(&bytes, now).is_some()
+            || dismissals.standby_cancelled_at().is_some_and(is_recent))
     }
 
     /// Each part goes only if it is as it was while the role was still unused.

@@ -10,7 +10,7 @@ use crate::claim::vacate::vacate;
 use crate::error::Error;
 use crate::record::role::Role;
 use crate::store::Store;
-use crate::store::interface::Content;
+use crate::store::interface::{Care, Content};
 
 const MAX_RACES: u32 = 1000;
 
@@ -42,7 +42,7 @@ pub(crate) fn repair(
     let (mut watch, mut on_watch) = (Watch::default(), Some(on_watch));
     let (mut copy, mut races) = (None, 0..MAX_RACES);
     loop {
-        let (seen, now) = look(&*handle, clock, &mut watch)?;
+        let (seen, now) = look((&*handle, Care::Usual), clock, &mut watch)?;
         let Content::Unjudgeable(damage) = &seen.content else {
             let healthy = || Ok(Repair::Healthy(store.status(role)?.into()));
             return copy.map_or_else(healthy, |copy| Ok(Repair::Replaced(copy)));

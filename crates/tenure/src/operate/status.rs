@@ -167,7 +167,7 @@ impl Status {
             standbys: survey
                 .standbys()
                 .into_iter()
-                .map(|(_, ticket)| ticket.standby)
+                .map(|it| it.ticket.standby)
                 .collect(),
             paused,
             ..telling.unwrap_or_else(|| Self::unused(role))
@@ -220,6 +220,7 @@ fn explain(reason: Reason, reading: &Reading) -> (State, &str) {
     if let Content::Unjudgeable(damage) = &reading.content {
         return (State::Unjudgeable, &damage.why);
     }
+    let is_turn = reading.record().is_some_and(|it| it.is_turn);
     match reason {
         Reason::Vacant => (Free, "no holder is on record"),
         Reason::Deleted => (
@@ -227,6 +228,13 @@ fn explain(reason: Reason, reading: &Reading) -> (State, &str) {
             "the record was deleted, and its holder has not let go yet",
         ),
         Reason::Released => (Free, "the last holder released it"),
+        Reason::Overdue | Reason::Silent | Reason::Expired if is_turn => {
+            (Stale, "the turn has run out")
+        }
+        _ if is_turn => (
+            Held,
+            "it is a turn, which lasts until it is released or runs out",
+        ),
         Reason::Dead => (Stale, "the holder vanished without releasing it"),
         Reason::LockFree => (Stale, "the holder seems to have vanished: its lock is free"),
         Reason::Overdue | Reason::Silent | Reason::Expired => {

@@ -1,9 +1,10 @@
 //! Reads all that a store has on a role, and can remove just that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use crate::claim::queue::{self, Queued};
 use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::Record;
@@ -12,10 +13,10 @@ use crate::record::json;
 use crate::record::key::{Part, Stem};
 use crate::record::pause::PauseDocument;
 use crate::record::role::Role;
-use crate::record::ticket::{Place, Ticket};
+use crate::record::ticket::Place;
 use crate::store::Store;
 use crate::store::backend::{Document, Listed};
-use crate::store::interface::{Content, Evidence, Reading};
+use crate::store::interface::{Content, Reading};
 use crate::store::parts::RoleParts;
 
 pub(crate) struct Survey {
@@ -147,7 +148,10 @@ impl Survey {
             }
         }
         for (part, document) in documents {
-            parts.remove(*part, document)?;
+            match part {
+                Part::Extent => parts.remove_extent()?,
+                _ => _ = parts.remove(*part, document)?,
+            }
         }
         if let Some(mut tickets) = parts.tickets().filter(|_| self.has(Part::Queue)) {
             // A standby that has come meanwhile writes its ticket again.
@@ -161,25 +165,20 @@ impl Survey {
         Ok(true)
     }
 
-    /// The standbys that seem to live, in the order of service. The queue is advice, so it never fails.
-    pub(crate) fn standbys(&self) -> Vec<(Place, Ticket)> {
-        let tickets = self.parts.tickets().filter(|_| self.has(Part::Queue));
-        let stored = tickets
-            .and_then(|mut it| it.list(true).ok())
-            .unwrap_or_default();
-        let now = self.parts.environment.clock.wall();
+    /// The tickets of all who are not known to be dead or served, in the order of service.
+    pub(crate) fn tickets(&self) -> Vec<Queued> {
+        if !self.has(Part::Queue) {
+            return Vec::new();
+        }
+        let mut queued = queue::read(&self.parts);
         let holding = self.tenures().filter(|record| !record.released);
-        let mut known = Vec::from_iter(holding.map(|record| Place::id_of(&record.token)));
-        let mut standbys = Vec::from_iter(stored.into_iter().filter_map(|it| {
-            let (place, ticket) = Place::parse(&it.name).zip(Ticket::decode(&it.content))?;
-            let lives = it.evidence == Evidence::Locked
-                || (it.evidence != Evidence::Dead && !ticket.is_expired(now));
-            lives.then_some((place, ticket))
-        }));
-        standbys.sort_by(|one, other| one.0.cmp(&other.0));
-        standbys.retain(|(place, _)| {
-            !known.contains(&place.id) && (known.push(place.id.clone()), true).1
-        });
-        standbys
+        let served = BTreeSet::from_iter(holding.map(Place::id_of_holder));
+        queued.retain(|it| !served.contains(&it.place.id));
+        queued
+    }
+
+    /// Those of them who seem to live.
+    pub(crate) fn standbys(&self) -> Vec<Queued> {
+        Vec::from_iter(self.tickets().into_iter().filter(|it| it.seems_alive))
     }
 }

@@ -1,13 +1,17 @@
 //! Reads a record that anyone may have written.
 
+use std::borrow::Cow;
+use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::damage::Damage;
 use super::ending::Report;
+use super::key::MAX_SLOTS;
 use super::{FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
 use crate::record::timing::Timing;
 
@@ -17,7 +21,7 @@ impl Record {
     /// The limits are [`MAX_RECORD_BYTES`] and 127 levels of nesting.
     pub fn decode(bytes: &[u8]) -> Result<Self, Damage> {
         let mut fields = Fields::parse(bytes).map_err(Damage::corrupt)?;
-        match fields.0.get("formatVersion") {
+        match fields.take("formatVersion") {
             None => {}
             Some(known) if known.as_u64().is_some_and(|n| n <= FORMAT_VERSION) => {}
             Some(other) => {
@@ -30,10 +34,29 @@ impl Record {
     }
 }
 
-struct Fields(Map<String, Value>);
+/// Every claim reads records, so the names are not copied into a map.
+struct Fields<'a>(Vec<(Name<'a>, Value)>);
 
-impl Fields {
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for Fields<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}
+
+impl<'a> Fields<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self, String> {
         if bytes.len() > MAX_RECORD_BYTES {
             return Err(format!("it is over {} KiB", MAX_RECORD_BYTES / 1024));
         }
@@ -42,11 +65,19 @@ impl Fields {
         if bytes.trim_ascii().is_empty() {
             return Err("it is empty".into());
         }
-        match serde_json::from_slice(bytes) {
-            Ok(Value::Object(fields)) => Ok(Self(fields)),
-            Ok(_) => Err("it is not a JSON object".into()),
+        let mut parser = serde_json::Deserializer::from_slice(bytes.trim_ascii_end());
+        let fields = parser.deserialize_map(Self(Vec::with_capacity(32)));
+        match fields.and_then(|it| parser.end().map(|()| it)) {
+            Ok(fields) => Ok(fields),
+            Err(error) if error.is_data() => Err("it is not a JSON object".into()),
             Err(error) => Err(format!("it is not valid JSON ({error})")),
         }
+    }
+
+    /// Of several with one name, the last counts.
+    fn take(&mut self, name: &str) -> Option<Value> {
+        let field = self.0.iter_mut().rfind(|it| it.0.0 == name)?;
+        Some(field.1.take())
     }
 
     fn record(&mut self) -> Result<Record, String> {
@@ -69,6 +100,11 @@ impl Fields {
             reason: self.optional("reason")?,
             key: self.optional("key").unwrap_or_default(),
             within: self.optional("within").unwrap_or_default(),
+            ticket: self.optional("ticket").unwrap_or_default(),
+            // A bound that cannot be understood admits nobody else.
+            bound: (self.optional("slots").unwrap_or(Some(1))).map(|it| it.clamp(1, MAX_SLOTS)),
+            shared: self.flag("shared"),
+            is_turn: self.flag("turn"),
             epoch,
             epoch_floor: self.optional("epochFloor").unwrap_or_default().unwrap_or(0),
             beat: self.optional("beat")?.unwrap_or(0),
@@ -79,8 +115,9 @@ impl Fields {
             report: Report {
                 mark: self.optional("outcome").unwrap_or_default(),
                 exit_code: self.optional("exitCode").unwrap_or_default(),
+                previous: self.optional("after").unwrap_or_default(),
             },
-            supervised: self.optional("supervised").unwrap_or_default() == Some(true),
+            supervised: self.flag("supervised"),
             liveness: self.liveness()?,
             witness: self.optional("witness")?,
             process: self.optional("process")?,
@@ -99,8 +136,12 @@ impl Fields {
         Timing::checked(ttl, pulse).map(Liveness::Pulse)
     }
 
+    fn flag(&mut self, name: &str) -> bool {
+        self.optional(name) == Ok(Some(true))
+    }
+
     fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {
-        let value = self.0.remove(name).unwrap_or(Value::Null);
+        let value = self.take(name).unwrap_or(Value::Null);
         serde_json::from_value(value).map_err(|error| format!("its {name} is wrong ({error})"))
     }
 

@@ -37,6 +37,14 @@ struct Tail<'a> {
     within: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     epoch_floor: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slots: Option<u16>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shared: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    turn: bool,
 }
 
 impl Record {
@@ -64,6 +72,10 @@ impl Record {
             key: self.key.as_deref(),
             within: self.within.as_deref(),
             epoch_floor: Some(self.epoch_floor).filter(|floor| *floor != 0),
+            ticket: self.ticket.as_deref(),
+            slots: self.bound,
+            shared: self.shared,
+            turn: self.is_turn,
         };
         let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");
         let mut bytes = self.encode_head();
@@ -108,6 +120,13 @@ impl Record {
         }
         if let Some(code) = self.report.exit_code {
             head += &format!(r#""exitCode":{code},"#);
+        }
+        if let Some(outcome) = self
+            .report
+            .previous
+            .filter(|_| self.is_unused() && self.report.exit_code.is_none())
+        {
+            head += &format!(r#""after":"{outcome}","#);
         }
         let mut head = head.into_bytes();
         head.resize(HEAD_BYTES - 1, b' ');

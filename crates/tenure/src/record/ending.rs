@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::history::Outcome;
+
 /// What a holder says of its work when it gives the role up.
 ///
 /// ```
@@ -32,14 +34,27 @@ pub struct Report {
     pub mark: Option<Mark>,
     /// The exit code of its command, if it had one.
     pub exit_code: Option<u8>,
+    /// If nothing was done under it, how the last tenure before it ended.
+    pub previous: Option<Outcome>,
 }
 
 impl Report {
-    /// For a tenure under which nothing was done.
-    pub const UNUSED: Self = Self {
-        mark: Some(Mark::Unused),
-        exit_code: None,
-    };
+    /// For a tenure under which work may have been done.
+    pub fn of(mark: Mark, exit_code: Option<u8>) -> Self {
+        Self {
+            mark: Some(mark),
+            exit_code,
+            previous: None,
+        }
+    }
+
+    /// For a tenure under which nothing was done. It passes on how the one before it ended.
+    pub fn unused(previous: Option<Outcome>) -> Self {
+        Self {
+            previous,
+            ..Self::of(Mark::Unused, None)
+        }
+    }
 }
 
 /// How a record says that its tenure ended.

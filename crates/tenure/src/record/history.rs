@@ -62,6 +62,13 @@ impl fmt::Display for Outcome {
     }
 }
 
+impl Outcome {
+    /// How the last work under a record ended, for whoever replaces that.
+    pub(crate) fn before(record: &Record) -> Option<Self> {
+        Tenure::ended(record).map_or(record.report.previous, |it| it.outcome)
+    }
+}
+
 impl Tenure {
     /// What a record says of its tenure. `None` if it only marks a place, and nobody worked under it.
     pub(crate) fn of(record: &Record) -> Option<Self> {

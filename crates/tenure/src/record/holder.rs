@@ -43,9 +43,17 @@ pub struct Holder {
     /// Its [slot](crate::Claim::slots), from 0.
     #[serde(default)]
     pub slot: u16,
+    /// How many holders it admits, itself included.
+    #[serde(default)]
+    pub slots: Option<u16>,
+    /// Whether it [shares](crate::Claim::shared) the role.
+    #[serde(default)]
+    pub shared: bool,
     /// What alone keeps its role, once its command has exited.
     #[serde(default)]
     pub leftovers: Option<Leftovers>,
+    #[serde(skip)]
+    pub(crate) is_turn: bool,
     #[serde(skip)]
     pub(crate) process: Option<ProcessMark>,
 }
@@ -67,6 +75,9 @@ impl Holder {
             reason: record.reason.clone(),
             hint: record.hint.clone(),
             slot: split_token(&record.token).0,
+            slots: record.bound,
+            shared: record.shared,
+            is_turn: record.is_turn,
             leftovers: None,
             process: record.process.clone(),
         }
@@ -86,6 +97,9 @@ impl Holder {
             reason: None,
             hint: None,
             slot: 0,
+            slots: None,
+            shared: false,
+            is_turn: false,
             leftovers: None,
             process: None,
         }

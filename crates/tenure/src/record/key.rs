@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::role::{Role, is_stem};
 
 /// The most slots that a role can have.
@@ -14,7 +16,9 @@ pub enum Part {
     Record(u16),
     /// The tickets of its standbys.
     Queue,
-    /// Its pause.
+    /// How many of its slots may be in use.
+    Extent,
+    /// Its pause, and the standbys that have to leave.
     Pause,
     /// The latest of the keys that it runs once.
     Keys,
@@ -30,7 +34,8 @@ pub enum Part {
     Floor,
 }
 
-const NAMED: [(Part, &str); 7] = [
+const NAMED: [(Part, &str); 8] = [
+    (Part::Extent, "slots"),
     (Part::Queue, "queue"),
     (Part::Pause, "pause"),
     (Part::Keys, "keys"),
@@ -63,8 +68,17 @@ impl Part {
 }
 
 /// What the names of a role's parts begin with: up to 63 lower-case ASCII letters, digits, `_`, `-` or `~`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "String")]
 pub struct Stem(String);
+
+impl TryFrom<String> for Stem {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("no role has this stem")
+    }
+}
 
 impl Stem {
     /// That of a role.

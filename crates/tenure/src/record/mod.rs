@@ -2,6 +2,7 @@
 
 pub(crate) mod damage;
 mod decode;
+pub(crate) mod dismissal;
 pub mod duration;
 mod encode;
 pub(crate) mod ending;
@@ -25,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use crate::record::timing::Timing;
 pub use crate::sys::environment::ProcessMark;
 pub(crate) use encode::HEAD_BYTES;
-use ending::Report;
+use ending::{Mark, Report};
 
 /// The newest format that this version reads, and the one that it writes.
 const FORMAT_VERSION: u64 = 1;
@@ -57,8 +58,16 @@ pub struct Record {
     pub reason: Option<String>,
     /// The key that it runs once.
     pub key: Option<String>,
-    /// For a nested run's turn, the token of the tenure that it is inside.
+    /// For a nested run's own record, the token of the tenure that it is inside.
     pub within: Option<String>,
+    /// The id of the ticket that its holder waited with, where that is not made of the token.
+    pub ticket: Option<String>,
+    /// How many holders of the role it admits, itself included. Other programs do not say.
+    pub bound: Option<u16>,
+    /// Whether it was claimed as shared.
+    pub shared: bool,
+    /// Whether it is a turn from `tenure acquire`, which no process holds.
+    pub is_turn: bool,
     /// The fencing number; 0 where there is none.
     pub epoch: u64,
     /// The epoch of an earlier tenure, where this one is another program's and has none.
@@ -130,6 +139,10 @@ impl Record {
             reason: None,
             key: None,
             within: None,
+            ticket: None,
+            bound: None,
+            shared: false,
+            is_turn: false,
             epoch: 0,
             epoch_floor: 0,
             beat: 0,
@@ -153,6 +166,11 @@ impl Record {
     /// users release has no epoch either, but it has no pid.
     pub(crate) fn is_placeholder(&self) -> bool {
         self.released && self.epoch == 0 && self.pid != 0
+    }
+
+    /// Whether it was given back before any work began.
+    pub(crate) fn is_unused(&self) -> bool {
+        self.report.mark == Some(Mark::Unused)
     }
 
     /// This record as it begins a tenure at `now`, after one with the epoch `previous`. `None` once

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::dismissal::Dismissals;
 use super::holder::Holder;
 use super::json;
 use crate::sys::clock::system_time;
@@ -35,13 +36,33 @@ pub struct Pause {
     pub until: Option<SystemTime>,
 }
 
+pub(crate) const STANDING: &str = "standing";
+
 /// What a store keeps. After a resumption it has no pause.
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub(crate) struct PauseDocument {
+    /// [`STANDING`], unless a full store has ended the pause by erasing that word's first letter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) state: Option<String>,
     pub(crate) role: String,
     // Never taken for absent, so that a document with another content does not lift a pause.
     #[serde(deserialize_with = "Option::deserialize")]
     pub(crate) paused: Option<Pause>,
+    #[serde(flatten)]
+    pub(crate) dismissals: Dismissals,
+}
+
+impl PauseDocument {
+    /// An empty one where there is none, and `None` for one that cannot be understood.
+    pub(crate) fn of(document: Option<&[u8]>) -> Option<Self> {
+        document.map_or(Some(Self::default()), |it| json::decode(it).ok())
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        self.state
+            .as_ref()
+            .is_some_and(|it| it.as_bytes().first() == Some(&json::ERASED))
+    }
 }
 
 impl Pause {
@@ -49,6 +70,7 @@ impl Pause {
     pub(crate) fn in_force(document: &[u8], now: Timestamp) -> Option<Self> {
         let now = system_time(now);
         match json::decode::<PauseDocument>(document) {
+            Ok(document) if document.is_erased() => None,
             Ok(document) => document
                 .paused
                 .filter(|it| it.until.is_none_or(|until| now < until)),

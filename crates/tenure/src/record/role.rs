@@ -131,6 +131,15 @@ impl Role {
         Self(name, Spelling::default())
     }
 
+    /// For such a role, the stem of the one that it is inside, and for any other its name.
+    pub(crate) fn outermost(&self) -> String {
+        let inside = self
+            .0
+            .strip_prefix(NESTED)
+            .and_then(|it| it.split('/').next());
+        inside.unwrap_or(&self.0).into()
+    }
+
     /// Whether it is such a role, which is not shown.
     pub(crate) fn is_nested(&self) -> bool {
         self.0.starts_with(NESTED)

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::holder::{Holder, process};
-use super::key::split_token;
-use super::{ProcessMark, json};
+use super::key::{Stem, split_token};
+use super::{ProcessMark, Record, json};
 use crate::sys::clock::age;
 use crate::sys::text::Printable;
 
@@ -23,7 +23,7 @@ pub(crate) struct Place {
     pub(crate) number: u64,
     /// Names the standby, and the tenure that it will begin.
     pub(crate) id: String,
-    /// The standby takes any slot below this.
+    /// How many holders the standby admits, itself included.
     pub(crate) slots: u16,
     /// Grows each time that the standby shows that it lives.
     pub(crate) beat: u64,
@@ -37,6 +37,11 @@ impl Place {
     pub(crate) fn id_of(token: &str) -> String {
         let random = split_token(token).1;
         random.chars().filter(char::is_ascii_alphanumeric).collect()
+    }
+
+    /// That of the standby which has become this record's holder.
+    pub(crate) fn id_of_holder(record: &Record) -> String {
+        (record.ticket.clone()).unwrap_or_else(|| Self::id_of(&record.token))
     }
 
     pub(crate) fn name(&self) -> String {
@@ -92,11 +97,30 @@ pub struct Standby {
     pub entrypoint: Option<String>,
     /// A higher one is served first.
     pub priority: i32,
+    /// Whether it will [share](crate::Claim::shared) the role.
+    #[serde(default)]
+    pub shared: bool,
+    /// Why it wants the role.
+    #[serde(default)]
+    pub reason: Option<String>,
     /// When it began to wait, by its own clock.
     #[serde(with = "json::time")]
     pub since: SystemTime,
     #[serde(skip)]
     pub(crate) process: Option<ProcessMark>,
+}
+
+impl Standby {
+    /// As a refusal names it.
+    pub(crate) fn as_holder(&self) -> Holder {
+        Holder {
+            host: self.host.clone(),
+            entrypoint: self.entrypoint.clone(),
+            reason: self.reason.clone(),
+            shared: self.shared,
+            ..Holder::only(self.owner.clone(), Some(self.pid), self.since)
+        }
+    }
 }
 
 /// As `owner (pid 7, entrypoint)`, with control characters escaped.
@@ -120,6 +144,9 @@ pub(crate) struct Ticket {
     pub(crate) process: Option<ProcessMark>,
     pub(crate) renewed_at: Timestamp,
     pub(crate) renew_every_ms: u64,
+    /// The stem and the token of each tenure that cannot end while the standby waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) inside: Vec<(Stem, String)>,
 }
 
 impl Ticket {
@@ -136,22 +163,5 @@ impl Ticket {
     /// Whether its standby has missed three renewals, if the clocks agree.
     pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
         age(self.renewed_at, now) / 3 > Duration::from_millis(self.renew_every_ms)
-    }
-
-    /// The standby, as a refusal names it.
-    pub(crate) fn as_holder(&self) -> Holder {
-        let Standby {
-            owner,
-            pid,
-            host,
-            entrypoint,
-            since,
-            ..
-        } = self.standby.clone();
-        Holder {
-            host,
-            entrypoint,
-            ..Holder::only(owner, Some(pid), since)
-        }
     }
 }

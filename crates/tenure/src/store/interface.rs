@@ -35,6 +35,14 @@ pub trait RecordHandle: Debug + Send + Sync {
     /// Begins one claimant's attempts. This does no I/O.
     fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt>;
 
+    /// A hold on a current tenure that another process has published, for one pulse.
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error>;
+
+    /// Returns once no [write](RecordHandle::write) of this tenure, which is marked as released, can land.
+    fn evict_writers(&self, _ended: &Record) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Leaves a request that only this tenure's pulses will report.
     fn request_stop(&self, tenure: &Record) -> Result<(), Error>;
 

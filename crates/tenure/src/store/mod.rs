@@ -3,6 +3,7 @@
 pub(crate) mod backend;
 pub mod conditional;
 pub(crate) mod directory;
+mod extent;
 pub(crate) mod floor;
 pub(crate) mod interface;
 mod keys;

@@ -11,11 +11,12 @@ use crate::error::advice::Advice;
 use crate::error::{Error, suggestion};
 use crate::record::Record;
 use crate::record::damage::Damage;
+use crate::record::dismissal::Dismissals;
 use crate::record::history::{self, TRIM_ABOVE_BYTES, Tenure};
 use crate::record::json;
 use crate::record::key::{Part, Stem};
 use crate::record::leftovers::{Leftovers, LeftoversDocument};
-use crate::record::pause::Pause;
+use crate::record::pause::{Pause, PauseDocument};
 use crate::record::role::Role;
 use crate::sys::environment::Environment;
 
@@ -56,7 +57,16 @@ impl RoleParts {
     }
 
     pub(crate) fn remove(&self, part: Part, seen: &Document) -> Result<bool, Error> {
-        self.backend.replace(self.whose(), part, Some(seen), None)
+        self.replace(part, Some(seen), None)
+    }
+
+    pub(super) fn replace(
+        &self,
+        part: Part,
+        seen: Option<&Document>,
+        bytes: Option<&[u8]>,
+    ) -> Result<bool, Error> {
+        self.backend.replace(self.whose(), part, seen, bytes)
     }
 
     pub(crate) fn erase(&self, part: Part, word: Option<&str>) -> Result<(), Error> {
@@ -79,10 +89,7 @@ impl RoleParts {
             let Some(bytes) = change(seen.as_ref().map(|it| &*it.bytes))? else {
                 return Ok(());
             };
-            if self
-                .backend
-                .replace(self.whose(), part, seen.as_ref(), Some(&bytes))?
-            {
+            if self.replace(part, seen.as_ref(), Some(&bytes))? {
                 return Ok(());
             }
             self.environment
@@ -107,6 +114,23 @@ impl RoleParts {
     pub(crate) fn pause(&self) -> Result<Option<Pause>, Error> {
         let document = self.read(Part::Pause)?;
         Ok(document.and_then(|it| Pause::in_force(&it, self.environment.clock.wall())))
+    }
+
+    /// Changes which standbys have to leave, if `change` says that it has.
+    pub(crate) fn dismiss(
+        &self,
+        mut change: impl FnMut(&mut Dismissals) -> bool,
+    ) -> Result<(), Error> {
+        self.update(Part::Pause, |document| {
+            let mut document = PauseDocument::of(document).ok_or_else(|| {
+                let (role, resume) = (&self.role, self.command("resume", &[]));
+                Error::unverified(format!(
+                    "the pause of role '{role}' cannot be understood: {resume} replaces it"
+                ))
+            })?;
+            document.role = self.role.to_string();
+            Ok(change(&mut document.dismissals).then(|| self.encode(&document)))
+        })
     }
 
     /// What the tenure with this record has left running, if its command has exited.

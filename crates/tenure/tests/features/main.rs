@@ -1,11 +1,13 @@
-//! The queue, pauses, keys and pruning in the library, where a test decides who acts between two calls.
+//! The queue, bounds, turns, pauses, keys and pruning in the library, where a test decides who acts between two calls.
 
+mod bounds;
 mod formats;
 mod keys;
 mod lost_replies;
 mod many_keys;
 mod operating;
 mod pruning;
+mod turns;
 mod without_blocking;
 
 use std::sync::mpsc::channel;

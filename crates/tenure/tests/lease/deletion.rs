@@ -106,7 +106,7 @@ fn wherever_a_deletion_meets_a_claim_only_one_may_act() {
 }
 
 #[test]
-fn other_roles_and_slots_do_not_wait() {
+fn other_roles_do_not_wait_and_other_slots_do() {
     let stage = Stage::default();
     let _frozen = stage.claim().acquire().unwrap();
     delete(&stage);
@@ -115,7 +115,8 @@ fn other_roles_and_slots_do_not_wait() {
         .store
         .claim(&tenure::Role::new("other").unwrap());
     assert_wins_at(&stage, other, Duration::ZERO);
-    assert_wins_at(&stage, stage.claim().slots(2), Duration::ZERO);
+    // Nothing says any more that the holder admits others.
+    assert_wins_at(&stage, stage.claim().slots(2), Duration::from_secs(60));
 }
 
 #[test]

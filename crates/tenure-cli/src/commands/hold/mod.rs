@@ -6,15 +6,15 @@ mod sources;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value, json};
-use tenure::{Claim, Error, Event, Fence, Role, Store};
+use serde_json::{Value, json};
+use tenure::{Claim, Error, Event, Role, Store};
 
 use crate::exit::{self, Failure, Outcome};
+use crate::json;
 use crate::options::announce::AnnounceOptions;
 use crate::options::claim::{ClaimOptions, announce_wait};
 use crate::options::duration;
 use crate::report::{Reporter, print};
-use crate::{json, passwords};
 use keeper::Keeper;
 use sources::{Input, Sources};
 
@@ -97,7 +97,10 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     sources.listen_to_lease(&lease)?;
     sources.listen_to_stdin();
     // If the caller cannot be told, it has not begun, and the lease is released on the way out.
-    emit(role, acquired(args, &store, &lease.fence()))?;
+    emit(
+        role,
+        json::acquired(&args.claim.store, &store, &lease.fence()),
+    )?;
     let keeper = Keeper::start(lease, pid_file, sources.inputs)?;
     keeper.release(follow(args, &keeper, &inputs)?);
     await_release(role, &inputs)
@@ -129,26 +132,6 @@ fn prepare(
             .stop_on(&sources.stop)
             .entrypoint(args.claim.entrypoint_or("tenure hold")),
     ))
-}
-
-fn acquired(args: &Args, store: &Store, fence: &Fence) -> Value {
-    let mut variables = args.claim.store.variables(store, fence);
-    // Events end up in logs.
-    variables.retain(|(name, value)| {
-        let may_hold_one = *name == tenure_stores::OTHER_STORES && passwords::any_in(value);
-        !name.contains("PASSWORD") && !may_hold_one
-    });
-    let text = |(name, value): (&str, std::ffi::OsString)| {
-        (name.to_owned(), value.to_string_lossy().into())
-    };
-    json!({
-        "event": "acquired",
-        "store": store.location().to_string_lossy(),
-        "token": fence.token(),
-        "epoch": fence.epoch(),
-        "slot": fence.slot(),
-        "env": Map::from_iter(variables.into_iter().map(text)),
-    })
 }
 
 fn emit(role: &Role, mut event: Value) -> Result<(), Failure> {

@@ -24,8 +24,9 @@ Example: tenure run backup -- ./backup.sh
 
 /// The options that `-h` shows, so that it fits on one screen.
 pub fn shorten_help(option: clap::Arg) -> clap::Arg {
-    const COMMON: [&str; 9] = [
+    const COMMON: [&str; 10] = [
         "role",
+        "shared",
         "store",
         "ttl",
         "wait",
@@ -97,7 +98,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
     if command.is_empty() {
         return Err(Failure::usage(match options.role.as_str().parse::<u16>() {
             Ok(_) => {
-                "there is nothing to run: add `-- COMMAND`. tenure locks no descriptor: for a part of a script, use `tenure hold ROLE`"
+                "there is nothing to run: add `-- COMMAND`. tenure locks no descriptor: for a part of a script, use `tenure acquire`"
             }
             Err(_) => "there is nothing to run: add `-- COMMAND`",
         }));
@@ -137,7 +138,7 @@ pub fn run(one_thread: OneThread, args: Box<Args>, reporter: &mut Reporter) -> O
         let pid_file = joined.is_none().then(|| announce.write(&lease)).transpose();
         let pid_file = pid_file.map_err(|error| Err(error.into()))?;
         let (own, role) = (lease.fence(), lease.role().clone());
-        let variables = (options.store).variables(&store, joined.as_ref().unwrap_or(&own));
+        let variables = options.store.variables(&store, &internals::shown(&lease));
         let variables = variables
             .into_iter()
             .map(|(name, value)| (name.to_owned(), value));

@@ -74,6 +74,7 @@ macro_rules! lease_conformance {
         cases!($fixture, mixed: contenders_operators_and_faults_never_make_two);
         cases!($fixture, releases:
             all_that_the_last_release_stored_opens,
+            a_holder_of_the_last_release_in_a_further_slot_keeps_out_plain_and_shared_claims,
             each_is_refused_by_the_other_sees_it_and_stops_it,
             each_follows_the_other_when_that_steps_down,
             each_takes_over_when_the_other_is_killed,

@@ -130,6 +130,24 @@ pub fn each_takes_over_when_the_other_is_frozen_and_that_learns_of_its_loss<F: F
     });
 }
 
+pub fn a_holder_of_the_last_release_in_a_further_slot_keeps_out_plain_and_shared_claims<
+    F: Fixture,
+>() {
+    let fixture = F::new();
+    let Upgrade { arena } = Upgrade::new(&fixture, &released_binary(LAST_RELEASE), &binary());
+    let mut holders = ["A", "B"].map(|name| {
+        let script =
+            format!(r#"exec "$FIRST" run job --slots 2 {LONG} -c '. ./prelude; work {name}'"#);
+        let run = Run::spawn(&mut arena.shell(&script));
+        arena.await_word(name);
+        run
+    });
+    holders[0].terminate();
+    for (code, options) in [(75, ""), (75, "--shared"), (0, "--slots 2"), (75, "")] {
+        arena.attempt(code, "X", options);
+    }
+}
+
 pub fn all_that_the_last_release_stored_opens<F: Fixture>() {
     need_program("faketime");
     let fixture = F::new();

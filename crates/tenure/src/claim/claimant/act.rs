@@ -1,13 +1,15 @@
 //! Carries a decision out: one write, one wait or one answer.
 
+use super::confirm::is_verified;
 use super::{Claimant, Step};
 use crate::claim::decision::terms::after_races;
 use crate::claim::decision::{Obstacle, Seen, Take, Wait, Why};
+use crate::claim::judge::{Reason, Verdict};
 use crate::claim::refusals::Request;
-use crate::claim::takeover::{Takeover, is_verified};
+use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::lease::held::Lease;
-use crate::record::ending::Report;
+use crate::record::history::Outcome;
 use crate::store::interface::{Conditions, Standby, Wake};
 
 impl Claimant {
@@ -19,6 +21,7 @@ impl Claimant {
                 .pass(|place| take.passed_over.contains(place));
         }
         self.memory.slots_tried = self.memory.slots_tried.max(take.slot + 1);
+        self.memory.last_tried = take.slot;
         if let Some(lease) = self.win(take, seen)? {
             tracing::debug!(role = %self.claim.role, "acquired slot {} with epoch {}", take.slot, lease.epoch());
             self.note_recovery();
@@ -46,16 +49,20 @@ impl Claimant {
             pause: take.checks_pause.then_some(self.ended_pause.as_deref()),
             first_ticket: self.queue.line.own_if_first().filter(|_| take.checks_queue),
         };
+        if free.verdict != Verdict::Claim(Reason::OwnToken) {
+            self.previous = free.seen.record().and_then(Outcome::before);
+        }
         let takeover = Takeover {
             claim: &self.claim,
             parts: &self.parts,
             draft: &self.draft,
             key: self.key.as_ref(),
+            previous: self.previous,
         };
         let Some(mut lease) = takeover.replace(slot, free, conditions)? else {
             return Ok(None);
         };
-        let may_begin = takeover.may_begin(&mut lease, free, take.checks_pause, &self.tokens[0]);
+        let may_begin = self.may_begin(&mut lease, take, seen);
         if take.checks_queue {
             self.queue.note_removed();
         }
@@ -70,11 +77,33 @@ impl Claimant {
             }
             self.queue.return_to(&self.parts);
         }
-        let _ = lease.give_up(Report::UNUSED);
+        self.give_back(&mut lease);
+        may_begin.map(|_| None)
+    }
+
+    fn give_back(&mut self, lease: &mut Lease) {
+        let _ = lease.give_back();
         // That tenure has begun and ended, and no later one may answer to its token.
         self.draft.token = self.parts.environment.tokens.draw();
+        self.draft.ticket = Some(self.queue.line.place.id.clone());
         self.tokens.push(self.draft.token.clone());
-        may_begin.map(|_| None)
+    }
+
+    /// Gives back what it has won, and takes its old place in the queue when it goes on.
+    pub(in crate::claim) fn start_again(&mut self, mut lease: Lease) {
+        self.queue.return_to(&self.parts);
+        self.give_back(&mut lease);
+    }
+
+    /// For what needs no slot.
+    pub(super) fn takeover(&self) -> Takeover<'_> {
+        Takeover {
+            claim: &self.claim,
+            parts: &self.parts,
+            draft: &self.draft,
+            key: None,
+            previous: None,
+        }
     }
 
     /// The decision was made after so many `wakeups`.
@@ -82,6 +111,7 @@ impl Claimant {
         let (mut limit, waits) = (wait.limit, !self.terms.wait_left(self.now()).is_zero());
         (self.memory.vacancy, self.memory.races) = (wait.vacancy, None);
         self.memory.has_waited |= wait.stands_by;
+        self.memory.next_check = wait.next_check.unwrap_or(self.memory.next_check);
         if wait.moves_up {
             self.memory.wakeups = wakeups;
             self.queue.line.move_up();
@@ -94,13 +124,8 @@ impl Claimant {
         }
         for slot in wait.watched {
             let judged = &seen.slots[usize::from(slot)];
-            let takeover = Takeover {
-                claim: &self.claim,
-                parts: &self.parts,
-                draft: &self.draft,
-                key: None,
-            };
-            let record = (waits && self.terms.slots == 1).then(|| takeover.successor_of(judged, 0));
+            let is_next = waits && self.terms.bound.slots == 1 && slot == 0;
+            let record = is_next.then(|| self.takeover().successor_of(judged, 0));
             let standby = Standby {
                 seen: &judged.seen,
                 wakeup: &self.wakeup,
@@ -149,14 +174,19 @@ impl Claimant {
                     &seen.slots[usize::from(slot)],
                 );
                 let is_inside = seen.is_inside_holder == Some(true);
-                Some(
-                    self.request()
-                        .held(held, &*handle, self.terms.slots, is_inside),
-                )
+                let count = seen.slots.iter().filter(|it| !it.is_free()).count();
+                Some(self.request().held(held, &*handle, count, is_inside))
             }
             Why::Queued => (seen.first.clone().flatten()).map(|it| self.request().queued(it, now)),
             Why::Paused => {
                 (seen.pause.iter().flatten().next()).map(|it| self.request().paused(it, now))
+            }
+            Why::Dismissed => seen
+                .dismissal
+                .clone()
+                .map(|it| self.request().dismissed(it, now)),
+            Why::Deadlock => {
+                (seen.circle.clone().flatten()).map(|it| self.request().deadlocked(it, now))
             }
             Why::Key => self
                 .key
@@ -214,6 +244,6 @@ fn obstacle(why: Why, seen: &Seen) -> Obstacle {
             None => Obstacle::Damage,
         },
         Why::Paused => Obstacle::Pause,
-        Why::Queued | Why::Key => Obstacle::Queue,
+        Why::Queued | Why::Key | Why::Dismissed | Why::Deadlock => Obstacle::Queue,
     }
 }

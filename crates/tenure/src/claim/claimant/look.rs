@@ -1,11 +1,16 @@
 //! Reads what a decision has asked for.
 
 use super::Claimant;
+use crate::claim::circle;
+use crate::claim::decision::turn::Delays;
 use crate::claim::decision::{Look, Seen};
 use crate::error::Error;
 use crate::record::Record;
+use crate::record::dismissal::Dismissal;
 use crate::record::key::Part;
-use crate::record::pause::Pause;
+use crate::record::pause::{Pause, PauseDocument};
+use crate::store::interface::Care;
+use crate::sys::clock::system_time;
 use crate::sys::tree_marks::TreeMark;
 
 impl Claimant {
@@ -13,39 +18,81 @@ impl Claimant {
         match look {
             Look::NextSlot => {
                 let slot = seen.slots.len() as u16;
-                let judged = self.slots.judge(slot, self.claim.policy, &self.tokens)?;
+                let judged =
+                    self.slots
+                        .judge((slot, Care::Usual), self.claim.policy, &self.tokens)?;
                 seen.add_slot(judged, &mut self.queue.line);
             }
             Look::Key { may_write } => self.look_at_key(may_write, seen)?,
+            Look::Extent => {
+                let extent = *seen.extent.insert(self.parts.extent()?);
+                self.slots.expect(extent);
+                self.terms.delays = Delays::new(self.terms.pace, extent);
+            }
             Look::Pause => {
-                let document = self.parts.get(Part::Pause)?;
-                let now = self.parts.environment.clock.wall();
-                let pause = (document.as_ref()).and_then(|it| Pause::in_force(&it.bytes, now));
-                if pause.is_none() {
-                    self.ended_pause = document.map(|it| it.version);
-                }
-                seen.pause = Some(pause);
+                let (pause, dismissal) = self.read_pause()?;
+                (seen.pause, seen.dismissal) = (Some(pause), dismissal);
             }
             Look::Queue => {
                 self.memory.wakeups = self.wakeup.count();
-                self.queue.list();
-                seen.note_listing(&mut self.queue.line);
-                self.queue.pass_abandoned();
+                self.list(seen);
+                // A ticket also looks dead when its standby has just replaced it with a new one.
+                if self.queue.pass_abandoned() {
+                    self.list(seen);
+                }
             }
             Look::SlotAgain => {
                 let now = self.slots.get(0).handle.read()?;
-                seen.is_still_free =
-                    Some(seen.slots.iter().all(|it| it.seen.version == now.version));
+                seen.is_still_free = Some(seen.slots[0].seen.version == now.version);
             }
             Look::Ancestors => {
-                let mut holders = seen.slots.iter().filter_map(|it| it.seen.record());
+                let held = seen.slots.iter().filter(|it| !it.is_free());
+                let mut holders = held.filter_map(|it| it.seen.record());
                 seen.is_inside_holder = Some(holders.any(|it| self.is_started_by(it)));
             }
-            Look::FirstTicket(slot) => {
-                seen.first = Some(self.queue.first_for(slot).map(|it| it.as_holder()));
+            Look::FirstTicket(slots) => {
+                seen.first = Some(
+                    self.queue
+                        .first_within(slots)
+                        .map(|it| it.standby.as_holder()),
+                );
+            }
+            Look::DeadTickets => {
+                if self.queue.pass_dead(None) {
+                    self.list(seen);
+                }
+                seen.is_swept = true;
+            }
+            Look::Circle => {
+                let (id, ticket) = (&self.queue.line.place.id, &self.queue.ticket);
+                seen.circle = Some(circle::find(&self.claim.store, id, ticket)?);
             }
         }
         Ok(())
+    }
+
+    fn list(&mut self, seen: &mut Seen) {
+        self.queue.list();
+        seen.note_listing(&mut self.queue.line);
+    }
+
+    /// The pause that is in force, and why this claimant has to leave.
+    pub(super) fn read_pause(&mut self) -> Result<(Option<Pause>, Option<Dismissal>), Error> {
+        let document = self.parts.get(Part::Pause)?;
+        let (bytes, now) = (
+            document.as_ref().map(|it| &*it.bytes),
+            self.parts.environment.clock.wall(),
+        );
+        let (pause, id) = (
+            bytes.and_then(|it| Pause::in_force(it, now)),
+            &self.queue.line.place.id,
+        );
+        let dismissal = PauseDocument::of(bytes)
+            .and_then(|it| it.dismissals.of(id, self.has_superseded, system_time(now)));
+        if pause.is_none() && dismissal.is_none() {
+            self.ended_pause = document.map(|it| it.version);
+        }
+        Ok((pause, dismissal))
     }
 
     /// The key stays open to change until the claim `may_write` the role's time zone.

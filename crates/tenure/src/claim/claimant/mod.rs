@@ -2,6 +2,7 @@
 //! and [act](act). It has I/O and no decisions.
 
 mod act;
+pub(super) mod confirm;
 mod look;
 
 use std::time::Duration;
@@ -9,16 +10,23 @@ use std::time::Duration;
 use super::builder::Claim;
 use super::decision::terms::Terms;
 use super::decision::turn::Delays;
-use super::decision::{Decision, Memory, Obstacle, Seen, Situation};
+use super::decision::{Decision, Look, Memory, Obstacle, Seen, Situation};
 use super::judge::OnCorrupt;
 use super::queue::Queue;
 use super::slots::Slots;
 use crate::error::Error;
-use crate::lease::held::Lease;
+use crate::lease::held::{Lease, Pulse};
+use crate::lease::inheritance::tenures_around;
 use crate::record::Record;
+use crate::record::history::Outcome;
+use crate::record::key::Stem;
+use crate::record::key_list::KeyState;
 use crate::record::once::Key;
 use crate::store::parts::RoleParts;
 use crate::sys::wakeup::Wakeup;
+
+/// A ticket names at most so many of the tenures around its standby, besides those of its own claim.
+const MAX_AROUND: usize = 16;
 
 /// What a round of a claim comes to, unless that is a refusal.
 enum Step {
@@ -39,6 +47,12 @@ pub(crate) struct Claimant {
     key: Option<Key>,
     /// The version of the role's pause when that was last read and not in force.
     ended_pause: Option<String>,
+    /// The store knows it as the newest of those who supersede, or did so.
+    has_superseded: bool,
+    /// How the last work ended in the slot that it last wrote to.
+    previous: Option<Outcome>,
+    /// It is one of several, so its key counts only once all have won.
+    pub(super) is_one_of_several: bool,
     wakeup: Wakeup,
     /// Before the queue, so that what it staged is gone when the next standby wakes.
     slots: Slots,
@@ -59,7 +73,7 @@ impl Claim {
     /// follows a [`Stop`](crate::Stop), and [`Error::AlreadyDone`] a success with the same [key](Claim::once).
     pub fn acquire(self) -> Result<Lease, Error> {
         let wakeup = self.stop.wakeup();
-        Claimant::new(self, wakeup)?.finish(|| false)
+        self.pursue(wakeup, &|| false)
     }
 }
 
@@ -67,21 +81,31 @@ impl Claimant {
     pub(crate) fn new(claim: Claim, wakeup: Wakeup) -> Result<Self, Error> {
         let (draft, parts) = (claim.draft()?, claim.parts());
         let priority = (claim.wait_limit != Some(Duration::ZERO)).then_some(claim.priority);
-        let (pace, now) = (claim.store.about.pace, parts.environment.clock.awake());
+        let (mut pace, now) = (claim.store.about.pace, parts.environment.clock.awake());
+        // That there is no pause does not show that nobody has superseded it.
+        pace.checks_claim &= !claim.supersedes;
+        let mut queue = Queue::new(&parts, &draft, priority);
+        queue.ticket.inside = [claim.inside.clone(), tenures_around(&claim.role)].concat();
+        queue.ticket.inside.truncate(MAX_AROUND);
         Ok(Self {
             terms: Terms {
-                slots: claim.slots,
+                bound: claim.bound,
+                is_lock: claim.is_lock,
+                is_inside_any: !queue.ticket.inside.is_empty(),
                 has_key: claim.once.is_some(),
                 reclaims: claim.policy.on_corrupt == OnCorrupt::Reclaim,
                 ttl: draft.liveness.pace().ttl(),
                 pulse: draft.liveness.pace().pulse(),
                 gives_up_at: claim.wait_limit.and_then(|limit| now.checked_add(limit)),
                 pace,
-                delays: Delays::new(pace, claim.slots),
+                delays: Delays::new(pace, 1),
             },
             memory: Memory::default(),
-            slots: Slots::new(&parts, claim.slots, claim.take_witness),
-            queue: Queue::new(&parts, &draft, priority, claim.slots),
+            slots: Slots::new(&parts, claim.take_witness),
+            queue,
+            has_superseded: false,
+            previous: None,
+            is_one_of_several: false,
             tokens: vec![draft.token.clone()],
             key: None,
             ended_pause: None,
@@ -92,9 +116,22 @@ impl Claimant {
         })
     }
 
-    /// Goes round on this thread until there is an answer.
-    pub(crate) fn finish(mut self, is_cancelled: impl Fn() -> bool) -> Result<Lease, Error> {
+    /// Goes round on this thread until there is an answer. Meanwhile it pulses what the same claim has
+    /// `won` already, and ends with [`Error::Lost`] once one of those is lost or asked to stop.
+    pub(super) fn finish(
+        &mut self,
+        won: &mut [Lease],
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Lease, Error> {
+        let inside = &mut self.queue.ticket.inside;
+        inside.retain(|(stem, _)| won.iter().all(|it| Stem::of(it.role()) != *stem));
+        inside.extend(
+            won.iter()
+                .map(|it| (Stem::of(it.role()), it.token().into())),
+        );
+        self.terms.is_inside_any = !inside.is_empty();
         while !self.claim.stop.is_requested() && !is_cancelled() {
+            won.iter_mut().try_for_each(keep)?;
             let limit = match self.round() {
                 Ok(Step::Won(lease)) => return Ok(lease),
                 Ok(Step::Wait(limit)) => limit,
@@ -107,6 +144,10 @@ impl Claimant {
                     limit
                 }
             };
+            let limit = won
+                .iter()
+                .map(Lease::until_next_pulse)
+                .fold(limit, Duration::min);
             self.memory.due_back = self.now().saturating_add(limit);
             if !limit.is_zero() {
                 self.parts.environment.clock.wait(&self.wakeup, limit);
@@ -115,8 +156,25 @@ impl Claimant {
         Err(Error::Stopped)
     }
 
+    /// Makes the earlier standbys leave, if the claim supersedes them and has not done so yet.
+    pub(super) fn supersede(&mut self) -> Result<(), Error> {
+        if self.claim.supersedes && !self.has_superseded {
+            // A job that will not run must not take the place of one that would.
+            let mut seen = Seen::default();
+            self.look(Look::Key { may_write: true }, &mut seen)?;
+            if seen.key.is_some_and(|it| it != KeyState::Open) {
+                return Ok(());
+            }
+            let (id, standby) = (&self.queue.line.place.id, &self.queue.ticket.standby);
+            self.parts.dismiss(|all| all.supersede(id, standby))?;
+            self.has_superseded = true;
+        }
+        Ok(())
+    }
+
     /// Looks until there is a decision, and acts on it. It waits for nothing but the store's answers.
     fn round(&mut self) -> Result<Step, Error> {
+        self.supersede()?;
         let mut seen = Seen {
             began: self.now(),
             ..Seen::default()
@@ -143,5 +201,15 @@ impl Claimant {
 
     fn now(&self) -> Duration {
         self.parts.environment.clock.awake()
+    }
+}
+
+fn keep(lease: &mut Lease) -> Result<(), Error> {
+    match lease.until_next_pulse().is_zero().then(|| lease.pulse()) {
+        Some(Pulse::Lost(why)) => Err(why),
+        _ if lease.asked_to_stop() => lease
+            .state
+            .note(Err(Error::lost(lease.role(), "it was asked to stop"))),
+        _ => Ok(()),
     }
 }

@@ -1,11 +1,12 @@
 //! The queue as one claimant last saw it, and its own place in it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::record::Record;
-use crate::record::ending::Mark;
 use crate::record::ticket::Place;
+
+/// Those with fewer ahead take more care, since all who are ahead of them may have died.
+pub(super) const NEAR_THE_FRONT: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Line {
@@ -21,6 +22,8 @@ pub(crate) struct Line {
     pub(crate) due: Duration,
     /// Others who joined in the same moment may be ahead of us, and not yet in `others`.
     pub(crate) has_just_joined: bool,
+    /// Another has removed our ticket since we last wrote it.
+    pub(crate) was_dropped: bool,
 }
 
 impl Line {
@@ -39,6 +42,7 @@ impl Line {
             passed: Vec::new(),
             due: Duration::ZERO,
             has_just_joined: false,
+            was_dropped: false,
         }
     }
 
@@ -55,7 +59,9 @@ impl Line {
                 self.due = Duration::ZERO;
             }
             // We were passed over, and come back at the same place.
-            None if !self.own_names.is_empty() => self.due = Duration::ZERO,
+            None if !self.own_names.is_empty() => {
+                (self.due, self.was_dropped) = (Duration::ZERO, true)
+            }
             _ => {}
         }
         // A listing from a cache can lack our latest.
@@ -67,8 +73,8 @@ impl Line {
 
     /// A standby that has become this record's holder waits no more, though its ticket may still be there.
     pub(crate) fn note_served(&mut self, record: &Record) {
-        if !self.others.is_empty() && record.report.mark != Some(Mark::Unused) {
-            let id = Place::id_of(&record.token);
+        if !self.others.is_empty() && !record.is_unused() {
+            let id = Place::id_of_holder(record);
             self.pass(|place| place.id == id);
         }
     }
@@ -88,25 +94,9 @@ impl Line {
         &self.others[..self.others.partition_point(|it| *it < self.place)]
     }
 
-    /// Those of them who would take this slot.
-    pub(crate) fn ahead(&self, slot: u16) -> Vec<Place> {
-        Vec::from_iter(self.before().iter().filter(|it| it.slots > slot).cloned())
-    }
-
-    /// The lowest of the free slots that is left when each who is ahead has taken the lowest that it may.
-    pub(crate) fn slot_left_over(&self, free: impl Iterator<Item = u16>) -> Option<u16> {
-        let mut free = BTreeSet::from_iter(free);
-        for place in self.before() {
-            if *free.first()? < place.slots {
-                free.pop_first();
-            }
-        }
-        free.first().copied()
-    }
-
     /// If this holder was ahead of us at the last listing, how many standbys were in between.
     pub(crate) fn count_behind(&self, holder: &Record) -> Option<usize> {
-        let id = Place::id_of(&holder.token);
+        let id = Place::id_of_holder(holder);
         self.before().iter().rev().position(|place| place.id == id)
     }
 

@@ -12,7 +12,7 @@ impl Situation<'_> {
     pub(super) fn must_list_at(&self, free: &Judged) -> bool {
         let released = free.seen.record().filter(|it| it.released);
         let is_distant = !self.terms.pace.lists_cheaply
-            && self.terms.slots == 1
+            && self.terms.bound.slots == 1
             && self.waits()
             && !self.is_woken()
             && !self.is_listing_old()
@@ -29,7 +29,7 @@ impl Situation<'_> {
         let position = self.count_behind_holders();
         // Somebody has got in out of turn, so our ticket may be gone.
         let was_overtaken =
-            self.has_changed_hands() && (position.is_none() || self.line.ahead(0).is_empty());
+            self.has_changed_hands() && (position.is_none() || self.line.before().is_empty());
         // On a share nothing wakes a standby when the one before it is served.
         let may_have_moved_up = self.terms.pace.lists_cheaply && matches!(position, Some(..=1));
         let has_news = (self.is_woken() || may_have_moved_up) && !self.is_next();
@@ -38,7 +38,7 @@ impl Situation<'_> {
 
     /// The one before us holds the role. Whoever has got ahead since is found when it comes free.
     pub(super) fn is_next(&self) -> bool {
-        self.terms.slots == 1 && self.is_woken() && self.count_behind_holders() == Some(0)
+        self.terms.bound.slots == 1 && self.is_woken() && self.count_behind_holders() == Some(0)
     }
 
     /// How many standbys are still ahead of us, if one of the holders was in the last listing.
@@ -52,12 +52,10 @@ impl Situation<'_> {
         let Some(Obstacle::Tenure(token)) = &self.memory.awaited else {
             return false;
         };
-        let has_another = |it: &Judged| it.seen.record().is_some_and(|it| it.token != *token);
-        self.held().next().is_some() && self.held().all(has_another)
-    }
-
-    fn held(&self) -> impl Iterator<Item = &Judged> {
-        self.seen.slots.iter().filter(|it| !it.is_free())
+        let has_it = |it: &Judged| it.seen.record().is_some_and(|it| it.is_current(token));
+        self.held()
+            .any(|it| it.seen.tenure().is_some_and(|it| it.token != *token))
+            && !self.seen.slots.iter().any(has_it)
     }
 
     fn is_woken(&self) -> bool {

@@ -1,8 +1,9 @@
 //! Decides what a claim does next: look at more, take a slot, wait, or give up. There is no I/O and no
 //! clock here, and `tests.rs` is the specification.
 //!
-//! The queue is only advice: whatever is decided here, a record still admits one holder.
+//! The queue is only advice: a record admits one holder, and the [bounds] decide how many records may.
 
+pub(crate) mod bounds;
 pub(super) mod line;
 mod listing;
 pub(super) mod terms;
@@ -10,17 +11,18 @@ pub(super) mod terms;
 mod tests;
 pub(super) mod turn;
 
-use std::ops::Range;
 use std::time::Duration;
 
+use super::circle::Circle;
 use super::judge::{Reason, Verdict};
 use super::slots::Judged;
+use crate::record::dismissal::Dismissal;
 use crate::record::holder::Holder;
 use crate::record::key_list::KeyState;
 use crate::record::pause::Pause;
 use crate::record::ticket::Place;
 use crate::store::interface::Content;
-use line::Line;
+use line::{Line, NEAR_THE_FRONT};
 use terms::Terms;
 use turn::{Turn, Vacancy};
 
@@ -30,10 +32,17 @@ pub(super) struct Seen {
     pub(super) began: Duration,
     /// The first slots, in order.
     pub(super) slots: Vec<Judged>,
+    /// How many slots may be in use.
+    pub(super) extent: Option<u16>,
     /// The [`Line`] is from this round.
     pub(super) is_listed: bool,
+    /// It has been rid of the tickets that are dead or have expired.
+    pub(super) is_swept: bool,
     pub(super) key: Option<KeyState>,
     pub(super) pause: Option<Option<Pause>>,
+    /// It is read with the pause.
+    pub(super) dismissal: Option<Dismissal>,
+    pub(super) circle: Option<Option<Circle>>,
     pub(super) is_still_free: Option<bool>,
     pub(super) is_inside_holder: Option<bool>,
     /// The first of those ahead whose ticket can be read.
@@ -71,6 +80,11 @@ pub(super) struct Memory {
     pub(super) races: Option<(u32, Duration)>,
     /// A write of ours may have landed in any slot below this.
     pub(super) slots_tried: u16,
+    pub(super) last_tried: u16,
+    /// The second reading has shown holders in the way.
+    pub(super) has_met_others: bool,
+    /// When a standby next checks whether it has to leave.
+    pub(super) next_check: Duration,
     /// How many wakeups the last listing has answered.
     pub(super) wakeups: u64,
     /// When the last wait should have ended.
@@ -101,6 +115,7 @@ pub(super) enum Decision {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Look {
     NextSlot,
+    Extent,
     /// A claim that is about to be refused must not store a time zone.
     Key {
         may_write: bool,
@@ -111,8 +126,11 @@ pub(super) enum Look {
     SlotAgain,
     /// Whether the holder is a `tenure run` above this process, which would wait for us as we do for it.
     Ancestors,
-    /// Who is first of those ahead for this slot.
+    /// Who is first of those ahead that admit at most so many.
     FirstTicket(u16),
+    DeadTickets,
+    /// Whether the holder waits, through others, for a tenure that this claim is inside.
+    Circle,
 }
 
 #[derive(Debug, PartialEq)]
@@ -138,7 +156,9 @@ pub(super) struct Wait {
     pub(super) moves_up: bool,
     /// The ticket and the slots whose change should end the wait.
     pub(super) behind: Option<Place>,
-    pub(super) watched: Range<u16>,
+    pub(super) watched: Vec<u16>,
+    /// When to check next whether it has to leave, if that changes.
+    pub(super) next_check: Option<Duration>,
 }
 
 /// What is in the way. [`Seen`] has the details.
@@ -148,6 +168,8 @@ pub(super) enum Why {
     Queued,
     Paused,
     Key,
+    Dismissed,
+    Deadlock,
 }
 
 /// All that a decision rests on.
@@ -168,23 +190,51 @@ impl Situation<'_> {
         if let Some(own) = slots.iter().find(is_ours) {
             return take(own.slot, Vec::new());
         }
-        match slots.iter().find(|it| it.is_free()) {
-            _ if slots.len() < self.memory.slots_tried.into() => Decision::Look(Look::NextSlot),
-            Some(free) => self.about_free(free),
-            None => self
-                .nearest_to_free()
-                .map_or(Decision::Look(Look::NextSlot), |it| self.about_held(it)),
+        if slots.len() < self.memory.slots_tried.max(1).into() {
+            return Decision::Look(Look::NextSlot);
+        }
+        if self.seen.dismissal.is_some() {
+            return Decision::Refuse(Why::Dismissed);
+        }
+        match self.about_role() {
+            Decision::Wait(wait) if self.waits() => self.before_waiting(wait),
+            decision => decision,
         }
     }
 
-    /// Once all slots have been read, the one that may come free first.
-    fn nearest_to_free(&self) -> Option<&Judged> {
-        let all = (!self.has_unread_slots()).then_some(&self.seen.slots)?;
-        all.iter()
-            .min_by_key(|it| (!it.is_watched(), self.is_hopeless(it), it.frees_in()))
+    fn about_role(&self) -> Decision {
+        if let Some(look) = self.uncounted() {
+            Decision::Look(look)
+        } else if let Some(holder) = self.holder_in_the_way() {
+            self.about_held(holder)
+        } else if let Some(standby) = self.standby_in_the_way() {
+            self.about_standby(standby)
+        } else {
+            let free = self.seen.slots.iter().find(|it| it.is_free());
+            free.map_or(Decision::Look(Look::NextSlot), |it| self.about_free(it))
+        }
     }
 
-    /// With *f* free slots, the first *f* in line may each take one.
+    /// Now and then a standby checks whether it was told to leave, or waits in a circle.
+    fn before_waiting(&self, mut wait: Wait) -> Decision {
+        let (is_due, delays) = (self.is_check_due(), self.terms.delays);
+        match (&self.seen.pause, &self.seen.circle) {
+            (None, _) if is_due => return Decision::Look(Look::Pause),
+            (_, None) if is_due && self.terms.is_inside_any => return Decision::Look(Look::Circle),
+            (_, Some(Some(_))) => return Decision::Refuse(Why::Deadlock),
+            _ => {}
+        }
+        wait.next_check =
+            (is_due || !self.memory.has_waited).then(|| self.now + delays.between_checks());
+        wait.limit = wait.limit.min(delays.longest_wait());
+        Decision::Wait(wait)
+    }
+
+    fn is_check_due(&self) -> bool {
+        self.memory.has_waited && self.seen.began >= self.memory.next_check
+    }
+
+    /// The holders admit this claim. It goes in if they also admit all who are ahead.
     fn about_free(&self, free: &Judged) -> Decision {
         // A handover should not make every standby read the pause and the keys.
         let leaves_it_to_those_ahead = self.memory.has_waited
@@ -204,17 +254,18 @@ impl Situation<'_> {
         if !checks_queue && self.must_list_at(free) {
             return Decision::Look(Look::Queue);
         }
-        let all_free = self.seen.slots.iter().filter(|it| it.is_free());
-        match self.line.slot_left_over(all_free.map(|it| it.slot)) {
-            Some(slot) => self.bar(checks_pause).unwrap_or(Decision::Take(Take {
-                slot,
+        if !self.has_room_behind_the_queue() {
+            let bar = self.bar(false).filter(|_| !leaves_it_to_those_ahead);
+            return bar.unwrap_or_else(|| self.about_turn(free));
+        }
+        match self.slot_to_take() {
+            Some(own) => self.bar(checks_pause).unwrap_or(Decision::Take(Take {
+                slot: own.slot,
                 passed_over: Vec::new(),
                 checks_pause,
                 checks_queue,
             })),
-            None if self.has_unread_slots() => Decision::Look(Look::NextSlot),
-            None if leaves_it_to_those_ahead => self.about_turn(free),
-            None => self.bar(false).unwrap_or_else(|| self.about_turn(free)),
+            None => Decision::Look(Look::NextSlot),
         }
     }
 
@@ -242,13 +293,13 @@ impl Situation<'_> {
         })
     }
 
-    /// Every free slot is somebody else's turn. That ends by itself, so no wait limit cuts it short.
+    /// It is the turn of those ahead, and no holder is in their way. That ends by itself, so no wait limit cuts it short.
     fn about_turn(&self, free: &Judged) -> Decision {
-        let (ahead, delays) = (self.line.ahead(free.slot), self.terms.delays);
+        let (ahead, delays) = (self.line.before(), self.terms.delays);
         let look = self.seen.began..self.now;
-        let (vacancy, turn) = self.memory.vacancy.after(free, &ahead, delays, look);
+        let (vacancy, turn) = self.memory.vacancy.after(free, ahead, delays, look);
         let again = match turn {
-            Turn::PassOver => return take(free.slot, ahead),
+            Turn::PassOver => return take(free.slot, ahead.into()),
             Turn::GoAhead => return take(free.slot, Vec::new()),
             Turn::Wait(again) | Turn::Answer(again) => again,
             Turn::Theirs => delays.answer(),
@@ -258,7 +309,7 @@ impl Situation<'_> {
             false => turn == Turn::Theirs,
         };
         let why = match &self.seen.first {
-            None if names_the_first => return Decision::Look(Look::FirstTicket(free.slot)),
+            None if names_the_first => return Decision::Look(Look::FirstTicket(u16::MAX)),
             Some(Some(_)) if !self.waits() => return Decision::Refuse(Why::Queued),
             first => first.iter().flatten().next().map(|_| Why::Queued),
         };
@@ -282,15 +333,45 @@ impl Situation<'_> {
         })
     }
 
-    /// No slot is free.
+    /// The holders admit this claim, but not a standby that came first. That can last as long as they do,
+    /// so a dead standby goes by the date of its ticket.
+    fn about_standby(&self, standby: &Place) -> Decision {
+        let (seen, ahead, waits) = (self.seen, self.line.before(), self.waits());
+        let is_ours_to_sweep = ahead.last() == Some(standby) || self.line.is_due(self.now);
+        let names_it = !waits || self.memory.awaited != Some(Obstacle::Queue);
+        let why = seen.first.iter().flatten().next().map(|_| Why::Queued);
+        if !seen.is_listed {
+            Decision::Look(Look::Queue)
+        } else if !seen.is_swept && (!waits || (self.is_check_due() && is_ours_to_sweep)) {
+            Decision::Look(Look::DeadTickets)
+        } else if seen.first.is_none() && names_it {
+            Decision::Look(Look::FirstTicket(standby.slots))
+        } else if !waits {
+            Decision::Refuse(why.unwrap_or(Why::Held(self.held().next().map_or(0, |it| it.slot))))
+        } else {
+            Decision::Wait(Wait {
+                limit: self
+                    .terms
+                    .delays
+                    .poll_behind(ahead.len())
+                    .min(self.until_any_may_free()),
+                why,
+                behind: ahead.last().cloned(),
+                ..self.standing_by()
+            })
+        }
+    }
+
+    /// The holders do not admit this claim, or it does not admit them.
     fn about_held(&self, nearest: &Judged) -> Decision {
-        let (slots, waits) = (&self.seen.slots, self.waits());
+        let (own, waits) = (self.terms.bound, self.waits());
         match self.seen.key {
             None if self.terms.has_key => return Decision::Look(Look::Key { may_write: waits }),
             Some(KeyState::Done(..)) => return Decision::Refuse(Why::Key),
             _ => {}
         }
-        let is_run = slots.len() == 1 && nearest.seen.record().is_some_and(|it| it.supervised);
+        let is_run = |it: &Judged| it.seen.record().is_some_and(|it| it.supervised);
+        let is_run = own.slots.min(own.of(nearest)) == 1 && self.held().any(is_run);
         if is_run && !self.memory.has_waited && self.seen.is_inside_holder.is_none() {
             return Decision::Look(Look::Ancestors);
         }
@@ -305,11 +386,14 @@ impl Situation<'_> {
         let mut wait = self.behind_holders();
         wait.why = Some(Why::Held(nearest.slot));
         // Those whom our priority has put behind us have watched longer, and may be waiting for us already.
-        if waits && nearest.is_watched() && self.line.outranks_any() {
+        // So may a newcomer who has never seen the holder whose record is missing.
+        let is_missing =
+            nearest.seen.tenure().is_none() && self.line.before().len() < NEAR_THE_FRONT;
+        if waits && nearest.is_watched() && (self.line.outranks_any() || is_missing) {
             (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
         }
         wait.limit = wait.limit.min(match waits {
-            true => (slots.iter().map(Judged::frees_in)).fold(self.wait_left(), Duration::min),
+            true => self.until_any_may_free(),
             false => nearest.frees_in(),
         });
         Decision::Wait(wait)
@@ -321,26 +405,33 @@ impl Situation<'_> {
         let (terms, poll) = (self.terms, self.terms.delays.poll);
         let mut wait = self.standing_by();
         let ahead = match self.waits() && !wait.moves_up {
-            true => self.line.ahead(0),
-            false => Vec::new(),
+            true => self.line.before(),
+            false => &[],
         };
-        let first_own_slot = ahead.iter().map(|place| place.slots).max().unwrap_or(0);
         wait.behind = ahead.last().cloned();
-        if terms.slots > terms.pace.most_watched_slots {
-            wait.limit = poll;
-        } else if first_own_slot >= terms.slots && terms.pace.is_slowed_by_looks {
+        let pulse_of = |it: &Judged| {
+            it.seen
+                .record()
+                .map_or(terms.pulse, |it| it.liveness.pace().pulse())
+        };
+        let pulse = self.held().map(pulse_of).fold(Duration::MAX, Duration::min);
+        // One that wants to be alone needs all to go, and the newest probably goes last.
+        let newest = self
+            .held()
+            .max_by_key(|it| it.seen.record().map(|it| it.epoch));
+        let watched = match terms.bound.slots {
+            1 => Vec::from_iter(newest.map(|it| it.slot)),
+            _ => Vec::from_iter(self.held().map(|it| it.slot)),
+        };
+        if !ahead.is_empty() && terms.pace.is_slowed_by_looks {
             let position = self.count_behind_holders().unwrap_or(ahead.len());
             wait.limit = terms.delays.poll_behind(position);
+        } else if !ahead.is_empty() {
+            wait.limit = pulse.min(poll);
+        } else if watched.len() > terms.pace.most_watched_slots.into() {
+            wait.limit = poll;
         } else {
-            let records = self.seen.slots.iter().map(|it| it.seen.record());
-            let pulses = records.map(|it| it.map_or(terms.pulse, |it| it.liveness.pace().pulse()));
-            let longest = if first_own_slot > 0 {
-                poll
-            } else {
-                Duration::MAX
-            };
-            wait.limit = pulses.fold(longest, Duration::min);
-            wait.watched = first_own_slot.min(terms.slots)..terms.slots;
+            (wait.limit, wait.watched) = (pulse, watched);
         }
         wait
     }
@@ -359,8 +450,11 @@ impl Situation<'_> {
         matches!(&judged.seen.content, Content::Unjudgeable(damage) if !(self.terms.reclaims && damage.replaceable))
     }
 
-    fn has_unread_slots(&self) -> bool {
-        self.seen.slots.len() < self.terms.slots.into()
+    /// Or until the wait is over.
+    fn until_any_may_free(&self) -> Duration {
+        self.held()
+            .map(Judged::frees_in)
+            .fold(self.wait_left(), Duration::min)
     }
 
     fn wait_left(&self) -> Duration {

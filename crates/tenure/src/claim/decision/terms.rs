@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Memory;
+use super::bounds::Bound;
 use super::turn::Delays;
 use crate::error::Error;
 use crate::store::backend::Pace;
@@ -18,7 +19,11 @@ const MAX_RACING: Duration = Duration::from_secs(15);
 const AFTER_MANY_RACES: Duration = Duration::from_millis(20);
 
 pub(crate) struct Terms {
-    pub(crate) slots: u16,
+    pub(crate) bound: Bound,
+    /// It is one of [`crate::locks`], which has no slots.
+    pub(crate) is_lock: bool,
+    /// Some tenure cannot end while it waits.
+    pub(crate) is_inside_any: bool,
     pub(crate) has_key: bool,
     /// It may replace a damaged record.
     pub(crate) reclaims: bool,

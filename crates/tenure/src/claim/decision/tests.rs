@@ -3,22 +3,28 @@
 
 use jiff::Timestamp;
 
+use super::bounds::{Bound, Clearance, clearances};
 use super::turn::Delays;
 use super::*;
 use crate::record::Record;
 use crate::record::damage::Damage;
+use crate::record::ending::{Mark, Report};
 use crate::store::backend::Pace;
 use crate::store::interface::Reading;
 
 /// A claimant and its store, which answers each look.
 ///
-/// Each slot is a letter: `.` is free, `h` held, `r` held by a `tenure run`, `w` held by one that must
-/// be watched, `x` damaged and `o` ours. A digit is held, and a capital released, by the standby that
-/// has that place in the queue, where `A` is 1. Each standby ahead is its number of slots.
+/// Each slot is a letter, and the extent is their number. `.` is free, `h` held, `r` held by a `tenure run`,
+/// `w` held by one that must be watched, `x` damaged and `o` ours. A digit is held, and a capital released,
+/// by the standby that has that place in the queue, where `A` is 1. All these admit as many as there are slots.
+/// `p` is held by a plain claim and `s` by a shared one, `v` is a shared one that has vanished, and `n` does
+/// not say. `P`, `S` and `N` are those released. Each standby ahead is the number that it admits.
 ///
-/// The words are `waits`, `queued` for one that has a ticket and a listing, `woken`, `raced`, `tried`
+/// The claim admits as many as there are slots, unless it is `plain`, `shared` or `wide`, which is 9.
+/// The other words are `waits`, `queued` for one that has a ticket and a listing, `woken`, `raced`, `tried`
 /// for a write that may have landed in the last slot, `paused`, `inside` the holder, a key that is
 /// `open`, `done`, `used` up or used up but `begun`, and a store that is a `server` or `checks` claims.
+/// A check may be `due`, and the claim `cancelled`, `nested` or in a `circle`. Those ahead may have `expired`.
 struct Claimant {
     terms: Terms,
     memory: Memory,
@@ -29,6 +35,8 @@ struct Claimant {
     /// How long each round takes.
     look: Duration,
 }
+
+const SHARED: u16 = 1000;
 
 fn ticket(number: usize, slots: u16) -> Place {
     Place {
@@ -52,7 +60,12 @@ impl Claimant {
         pace.checks_claim = has("checks");
         let (count, waits) = (slots.len() as u16, has("waits") || has("queued"));
         let tickets = Vec::from_iter((1..).zip(ahead).map(|(at, slots)| ticket(at, *slots)));
-        let mut line = Line::new("us", waits.then_some(0), count);
+        let bounds = [("plain", 1), ("shared", SHARED), ("wide", 9)];
+        let bound = Bound {
+            slots: bounds.iter().find(|it| has(it.0)).map_or(count, |it| it.1),
+            is_shared: has("shared"),
+        };
+        let mut line = Line::new("us", waits.then_some(0), bound.slots);
         if has("queued") {
             line.place.number = 99;
             (line.own_names, line.due) = (vec![line.place.name()], Duration::MAX);
@@ -60,7 +73,9 @@ impl Claimant {
         }
         Self {
             terms: Terms {
-                slots: count,
+                bound,
+                is_lock: false,
+                is_inside_any: has("nested") || has("circle"),
                 has_key: ["open", "done", "used", "begun"].into_iter().any(has),
                 reclaims: false,
                 ttl: Duration::from_secs(60),
@@ -74,6 +89,11 @@ impl Claimant {
                 awaited: has("queued").then(|| Obstacle::Tenure("h".into())),
                 races: has("raced").then_some((1, Duration::ZERO)),
                 slots_tried: if has("tried") { count } else { 0 },
+                next_check: if has("due") {
+                    Duration::ZERO
+                } else {
+                    Duration::MAX
+                },
                 ..Memory::default()
             },
             line,
@@ -89,7 +109,7 @@ impl Claimant {
     }
 
     fn judged(&self, slot: usize) -> Judged {
-        let letter = self.slots.as_bytes()[slot] as char;
+        let letter = self.slots.chars().nth(slot).unwrap_or('.');
         let token = match letter {
             'A'..='Z' => format!("s{}", letter as u8 - b'@'),
             '1'..='9' => format!("s{letter}"),
@@ -97,7 +117,18 @@ impl Claimant {
         };
         let mut record = Record::blank(token, Timestamp::UNIX_EPOCH);
         (record.supervised, record.released) = (letter == 'r', letter.is_uppercase());
+        record.bound = match letter.to_ascii_lowercase() {
+            'p' => Some(1),
+            's' | 'v' => Some(SHARED),
+            'n' => None,
+            _ => Some(self.slots.len() as u16),
+        };
+        record.epoch = 1 + slot as u64;
+        if record.released {
+            record.report = Report::of(Mark::Released, None);
+        }
         let (verdict, content) = match letter {
+            'v' => (Verdict::Claim(Reason::Dead), Content::Record(record)),
             '.' => (Verdict::Claim(Reason::Vacant), Content::Absent),
             'A'..='Z' => (Verdict::Claim(Reason::Released), Content::Record(record)),
             'o' => (Verdict::Claim(Reason::OwnToken), Content::Record(record)),
@@ -133,6 +164,23 @@ impl Claimant {
                 seen.add_slot(judged, &mut self.line);
                 return "slot";
             }
+            Look::Extent => {
+                // A record that does not say has raised none.
+                let said = self.slots.trim_end_matches(['n', 'N']).len();
+                seen.extent = Some(said.max(1) as u16);
+                return "extent";
+            }
+            Look::DeadTickets => {
+                seen.is_swept = true;
+                let has_expired = self.has("expired");
+                self.line.pass(|_| has_expired);
+                return "sweep";
+            }
+            Look::Circle => {
+                let (holder, waits) = (somebody(), Vec::new());
+                seen.circle = Some(self.has("circle").then_some(Circle { holder, waits }));
+                return "circle";
+            }
             Look::Queue => {
                 let names = self.tickets.iter().map(Place::name);
                 let names = Vec::from_iter(names.chain(self.line.own_names.clone()));
@@ -152,6 +200,9 @@ impl Claimant {
             Look::Pause => {
                 let pause = Pause::in_force(b"damaged", Timestamp::UNIX_EPOCH);
                 seen.pause = Some(pause.filter(|_| self.has("paused")));
+                seen.dismissal = self
+                    .has("cancelled")
+                    .then(|| Dismissal::Cancelled(somebody()));
                 return "pause";
             }
             Look::SlotAgain => seen.is_still_free = Some(!self.has("begun")),
@@ -264,30 +315,107 @@ fn a_held_role_is_refused_or_waited_for() {
         ("h",  &[], "",             "slot: refuse Held(0)"),
         ("h",  &[], "done",         "slot key-unwritten: refuse Key"),
         ("h",  &[], "used",         "slot key-unwritten: refuse Held(0)"),
-        ("h",  &[], "waits",        "slot queue: wait 3000, write ticket, watch 0..1"),
-        ("h",  &[], "waits used",   "slot key queue: wait 3000, write ticket, watch 0..1"),
-        ("w",  &[], "",             "slot: wait 2000, watch 0..1"),
-        ("hw", &[], "",             "slot slot: wait 2000, watch 0..2"),
+        ("h",  &[], "waits",        "slot queue: wait 3000, write ticket, watch [0]"),
+        ("h",  &[], "waits used",   "slot key queue: wait 3000, write ticket, watch [0]"),
+        ("w",  &[], "",             "slot: wait 2000, watch [0]"),
+        ("hw", &[], "",             "slot extent slot: wait 2000, watch [0, 1]"),
         ("x",  &[], "waits",        "slot: refuse Held(0)"),
-        ("xh", &[], "waits",        "slot slot queue: wait 3000, write ticket, watch 0..2"),
+        ("xh", &[], "waits",        "slot: refuse Held(0)"),
+        ("hx", &[], "waits",        "slot extent slot queue: wait 3000, write ticket, watch [0, 1]"),
         ("r",  &[], "waits inside", "slot ancestors: refuse Held(0)"),
-        ("r",  &[], "waits",        "slot ancestors queue: wait 3000, write ticket, watch 0..1"),
+        ("r",  &[], "waits",        "slot ancestors queue: wait 3000, write ticket, watch [0]"),
     ]);
 }
 
 #[test]
 #[rustfmt::skip]
-fn with_f_free_slots_the_first_f_in_line_may_each_take_one() {
+fn a_claim_goes_in_if_all_admit_the_holders_and_those_ahead_and_leaves_them_the_lower_slots() {
     check(&[
-        ("h..",  &[],        "",      "slot slot pause queue: take 1"),
-        ("....", &[4, 4, 4], "",      "slot pause queue slot slot slot slot: take 3"),
-        ("h..",  &[1, 3],    "",      "slot slot pause queue slot slot: take 2"),
-        ("..",   &[1, 1, 1], "",      "slot pause queue slot slot: take 1"),
-        ("1..",  &[3, 3],    "",      "slot slot pause queue slot slot: take 2"),
-        ("A",    &[1],       "",      "slot pause queue: take 0"),
-        ("..",   &[2, 2],    "",      "slot pause queue slot slot: wait 2"),
-        (".",    &[1, 1],    "waits", "slot pause queue first: wait 125, write ticket, behind 2"),
+        ("h..",  &[],        "",       "slot extent slot slot pause queue: take 1"),
+        ("....", &[4, 4, 4], "",       "slot extent slot slot slot pause queue slot slot slot slot: take 3"),
+        ("1..",  &[3, 3],    "",       "slot extent slot slot pause queue slot slot: take 2"),
+        ("A",    &[1],       "",       "slot pause queue: take 0"),
+        ("..",   &[2, 2],    "",       "slot extent slot pause queue slot slot: wait 2"),
+        ("..",   &[1],       "",       "slot extent slot pause queue slot slot: wait 2"),
+        (".",    &[1, 1],    "waits",  "slot pause queue first: wait 125, write ticket, behind 2"),
+        ("ss",   &[],        "shared", "slot extent slot slot pause queue: take 2"),
+        ("P",    &[1000; 2], "shared", "slot pause queue slot slot slot: take 2"),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_tenure_begins_only_within_every_bound() {
+    check(&[
+        ("p",    &[], "shared",      "slot: refuse Held(0)"),
+        ("p.",   &[], "",            "slot: refuse Held(0)"),
+        ("Sss",  &[], "plain",       "slot extent slot: refuse Held(1)"),
+        ("Sss",  &[], "plain waits", "slot extent slot slot queue: wait 3000, write ticket, watch [2]"),
+        ("hh",   &[], "wide",        "slot extent slot: refuse Held(0)"),
+        ("ss",   &[], "",            "slot extent slot: refuse Held(0)"),
+        ("Svv",  &[], "plain",       "slot extent slot slot pause queue: take 0"),
+        ("Sws",  &[], "plain",       "slot extent slot slot: refuse Held(2)"),
+        ("sx",   &[], "shared",      "slot extent slot: refuse Held(1)"),
+        ("PSSS", &[], "plain",       "slot pause queue: take 0"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_record_that_does_not_say_keeps_out_plain_and_shared_claims_and_sets_no_bound_for_slots() {
+    check(&[
+        ("n",   &[], "shared", "slot: refuse Held(0)"),
+        ("NNn", &[], "plain",  "slot extent slot slot: refuse Held(2)"),
+        ("NNn", &[], "shared", "slot extent slot slot: refuse Held(2)"),
+        ("nn",  &[], "wide",   "slot extent slot slot pause queue: take 2"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_waiting_writer_keeps_later_readers_out_until_its_ticket_expires() {
+    check(&[
+        ("s",  &[1],       "shared",                    "slot extent slot pause queue sweep first: refuse Queued"),
+        ("s",  &[1],       "shared expired",            "slot extent slot pause queue sweep slot: take 1"),
+        ("s",  &[1000, 1], "shared waits",              "slot extent slot pause queue first: wait 250, write ticket, behind 2"),
+        ("ss", &[1],       "shared queued",             "slot extent slot queue first: wait 250, behind 1"),
+        ("ss", &[1; 8],    "shared queued",             "slot queue first: wait 250, behind 8"),
+        ("ss", &[1],       "shared queued due expired", "slot extent slot queue sweep slot pause: take 2"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_standby_leaves_when_it_is_told_to_or_closes_a_circle() {
+    check(&[
+        ("h", &[], "queued cancelled",     "slot: wait 3000, watch [0]"),
+        ("h", &[], "queued cancelled due", "slot pause: refuse Dismissed"),
+        (".", &[], "queued cancelled",     "slot queue pause: refuse Dismissed"),
+        ("h", &[], "queued nested due",    "slot pause circle: wait 3000, watch [0]"),
+        ("h", &[], "queued circle due",    "slot pause circle: refuse Deadlock"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn after_its_write_a_claim_ends_for_good_the_tenures_that_it_cannot_hold_beside() {
+    for (slots, words, expected) in [
+        ("oSs", "plain",  None),
+        ("po",  "shared", None),
+        ("oSv", "plain",  Some("evict 1, replace 2")),
+        ("oSv", "shared", Some("")),
+        ("Po",  "shared", Some("replace 0")),
+        (".o",  "shared", Some("replace 0")),
+        ("ovs", "",       Some("")),
+    ] {
+        let claimant = Claimant::new(slots, &[], words);
+        let others = Vec::from_iter(slots.match_indices(|it| it != 'o').map(|it| claimant.judged(it.0)));
+        let found = clearances(claimant.terms.bound, &others).map(|all| Vec::from_iter(all.iter().map(|it| match it {
+            Clearance::Evict(it) => format!("evict {}", it.slot),
+            Clearance::Replace(it) => format!("replace {}", it.slot),
+        })).join(", "));
+        assert_eq!(found.as_deref(), expected, "{slots} {words}");
+    }
 }
 
 #[test]
@@ -308,8 +436,8 @@ fn a_handover_troubles_only_who_is_next() {
         ("h", &[1; 64],  "queued",              "slot: wait 1000, behind 64"),
         ("h", &[1, 1],   "queued server",       "slot: wait 1500, behind 2"),
         ("h", &[1, 1],   "queued server woken", "slot queue: wait 1500, behind 2"),
-        ("hh", &[1],     "queued",              "slot slot: wait 250, behind 1, watch 1..2"),
-        ("2", &[1, 1],   "queued server woken", "slot: wait 3000, move up, watch 0..1"),
+        ("hh", &[2],     "queued",              "slot extent slot: wait 250, behind 1"),
+        ("2", &[1, 1],   "queued server woken", "slot: wait 3000, move up, watch [0]"),
         ("1", &[1, 1],   "queued server",       "slot: wait 1500, behind 2"),
         ("1", &[1, 1],   "queued",              "slot queue: wait 250, behind 2"),
         ("9", &[1, 1],   "queued server",       "slot queue: wait 1500, behind 2"),
@@ -377,14 +505,33 @@ fn a_claimant_that_was_frozen_during_a_look_looks_again_before_it_passes_anybody
 fn a_newcomer_that_outranks_others_shows_that_it_lives_while_it_watches_a_silent_holder() {
     let mut newcomer = Claimant::new("w", &[], "queued");
     newcomer.memory.awaited = Some(Obstacle::Tenure("w".into()));
-    assert_eq!(newcomer.round(0), "slot: wait 2000, watch 0..1");
+    assert_eq!(newcomer.round(0), "slot: wait 2000, watch [0]");
     let rank = Place::rank_of(-1);
     newcomer.line.others.push(Place {
         rank,
         ..ticket(1, 1)
     });
-    assert_eq!(
-        newcomer.round(0),
-        "slot: wait 250, write ticket, watch 0..1"
-    );
+    assert_eq!(newcomer.round(0), "slot: wait 250, write ticket, watch [0]");
+}
+
+#[test]
+fn a_crowd_that_has_lost_one_slot_spreads_over_those_that_it_may_take() {
+    let taken = |slots, words| {
+        let take = |id: u32| {
+            let mut claimant = Claimant::new(slots, &[], words);
+            claimant.line.place.id = id.to_string();
+            claimant
+                .round(0)
+                .rsplit(' ')
+                .next()
+                .unwrap()
+                .parse()
+                .unwrap()
+        };
+        Vec::<u16>::from_iter(std::collections::BTreeSet::from_iter((0..99).map(take)))
+    };
+    assert_eq!(taken("ss", "shared"), [2]);
+    assert_eq!(taken("ss", "shared raced"), [2, 3, 4, 5, 6]);
+    assert_eq!(taken("hh..", "raced"), [2, 3]);
+    assert_eq!(taken(".s", "shared raced"), [0]);
 }

@@ -12,6 +12,9 @@ const SLOTS_PER_POLL: u16 = 100;
 /// Far back in the queue, a standby's poll grows by the usual one for so many ahead of it.
 const STANDBYS_PER_POLL: usize = 16;
 const MAX_POLL_GROWTH: usize = 8;
+const BETWEEN_CHECKS: Duration = Duration::from_secs(2);
+/// The usual pulse, after which the first standby looks anyway.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
 /// The times of a queue.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +34,16 @@ impl Delays {
     /// any standby near the front keeps those behind it from being passed over.
     pub(crate) fn poll_behind(self, ahead: usize) -> Duration {
         self.poll * (ahead / STANDBYS_PER_POLL).clamp(1, MAX_POLL_GROWTH) as u32
+    }
+
+    /// So often a standby checks whether it has to leave.
+    pub(crate) fn between_checks(self) -> Duration {
+        BETWEEN_CHECKS.max(2 * self.poll)
+    }
+
+    /// However seldom the holder pulses.
+    pub(crate) fn longest_wait(self) -> Duration {
+        LONGEST_WAIT.max(2 * self.poll)
     }
 
     /// After this long with a free role and no sign from those ahead, a standby shows that it lives.

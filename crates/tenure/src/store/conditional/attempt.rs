@@ -40,7 +40,7 @@ impl ClaimAttempt for KeyAttempt {
         let written = key
             .shared
             .put(&key.key, value.as_bytes(), replaces.as_ref())?;
-        Ok(written.map(|entry| Box::new(HeldKey::new(key, record, entry)) as _))
+        Ok(written.map(|entry| Box::new(HeldKey::new(key, record, Some(entry))) as _))
     }
 
     /// Pulses are found by polling. Only a release is worth a wakeup.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::attempt::KeyAttempt;
+use super::held::HeldKey;
 use super::interface::Entry;
 use super::record::{PATIENCE, RecordKey, Shared};
 use super::tickets::QueueKey;
@@ -13,7 +14,7 @@ use crate::record::Record;
 use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 use crate::store::backend::{Backend, Document, Listed, RoleName, Tickets};
-use crate::store::interface::{Care, ClaimAttempt, Reading, RecordHandle};
+use crate::store::interface::{Care, ClaimAttempt, HeldRecord, Reading, RecordHandle};
 use crate::sys::watch_thread::WatchThread;
 
 #[derive(Debug)]
@@ -115,6 +116,12 @@ impl RecordHandle for RecordKey {
             key: self,
             watch_thread: WatchThread::default(),
         })
+    }
+
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error> {
+        let seen = RecordKey::read(&self)?;
+        let record = seen.current(&self.role, token)?;
+        Ok(Box::new(HeldKey::new(&self, record, self.entry_of(&seen)?)))
     }
 
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {

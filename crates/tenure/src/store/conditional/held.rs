@@ -31,11 +31,11 @@ pub(super) struct HeldKey {
 }
 
 impl HeldKey {
-    pub(super) fn new(key: &Arc<RecordKey>, record: &Record, entry: Entry) -> Self {
+    pub(super) fn new(key: &Arc<RecordKey>, record: &Record, entry: Option<Entry>) -> Self {
         Self {
             key: key.clone(),
             record: record.clone(),
-            entry: Some(entry),
+            entry,
             is_slow: false,
             asked_to_stop: false,
             watch_thread: WatchThread::default(),
@@ -44,12 +44,20 @@ impl HeldKey {
 
     fn write(&mut self, now: Timestamp, limit: Duration) -> Result<(), Error> {
         (self.record.last_pulse, self.record.beat) = (now, self.record.beat.wrapping_add(1));
-        let (record, asked) = (&self.record, &mut self.asked_to_stop);
-        let tenure = (&*record.token, self.entry.take());
+        let (record, asked, token) = (
+            &mut self.record.clone(),
+            &mut self.asked_to_stop,
+            &*self.record.token,
+        );
+        let how = (!record.released, limit);
         let written = self
             .key
-            .amend(tenure, (!record.released, limit), |_, is_asked| {
+            .amend((token, self.entry.take()), how, |found, is_asked| {
                 *asked |= is_asked;
+                if found.is_turn {
+                    // Another process may have made it longer.
+                    record.liveness = found.liveness;
+                }
                 Some(value::encode_value(record, *asked))
             });
         self.entry = Some(written?);

@@ -68,6 +68,27 @@ impl HeldFile {
         }
     }
 
+    /// Takes up a tenure that another process has published. It has no locks.
+    pub(super) fn adopt(paths: &Arc<RecordPaths>, token: &str) -> Result<Self, Error> {
+        paths.mount.despite_races(|| paths.forget_cached_name())?;
+        let record = read::patiently(paths)?.current(&paths.role, token)?.clone();
+        let file = open_if_unchanged(paths, &record)?;
+        Ok(Self {
+            paths: paths.clone(),
+            bytes: content(paths, &record),
+            guard: GuardMonitor::new(paths, &record),
+            metadata: file.metadata().context("look at", &paths.record)?,
+            file: Some(file),
+            record,
+            lock: None,
+            presence: None,
+            // It leaves sweeping to the release.
+            held_pulses: SWEEP_EVERY - 1,
+            listener: None,
+            leftovers: None,
+        })
+    }
+
     /// From now on, deleting the record does not hide this holder. Fails if that has happened already.
     pub(super) fn show_presence(&mut self) -> Result<(), Error> {
         self.presence = Presence::take(&self.paths)?;
@@ -114,7 +135,10 @@ impl HeldFile {
     }
 
     fn write(&mut self) -> Result<(), Error> {
-        let file = self.file.take().map_or_else(|| self.reopen(), Ok)?;
+        let file = self
+            .file
+            .take()
+            .map_or_else(|| open_if_unchanged(&self.paths, &self.record), Ok)?;
         let changed = match self.paths.mount.kind.goes_by_path {
             true => smb::date_in(&self.bytes),
             false => 0..self.bytes.len(),
@@ -128,24 +152,6 @@ impl HeldFile {
         let stays_open = !kind.goes_by_path && (written.is_ok() || !kind.loses_descriptors);
         self.file = stays_open.then_some(file);
         written.context("write", &self.paths.record)
-    }
-
-    /// The file at the record's path, if it is ours.
-    fn reopen(&self) -> Result<Arc<dyn File>, Error> {
-        let paths = &*self.paths;
-        let file = paths.open(&paths.record, Open::Rewrite);
-        let file = file.context("open", &paths.record)?;
-        let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
-        match Record::decode(&bytes) {
-            Ok(found) if found.token == self.record.token => Ok(file.into()),
-            _ => {
-                self.read_current()?;
-                Err(Error::unverified(format!(
-                    "{} is changing",
-                    paths.record.display()
-                )))
-            }
-        }
     }
 
     fn length_if_ours(&self) -> Result<usize, Error> {
@@ -190,6 +196,24 @@ impl HeldFile {
             &paths.role,
             "its record was replaced by a copy",
         ))
+    }
+}
+
+/// The file at the record's path, if it has this tenure, and no other process has lengthened or released that.
+fn open_if_unchanged(paths: &RecordPaths, tenure: &Record) -> Result<Arc<dyn File>, Error> {
+    let file = paths.open(&paths.record, Open::Rewrite);
+    let file = file.context("open", &paths.record)?;
+    let bytes = read_beyond(&*file, MAX_RECORD_BYTES).context("read", &paths.record)?;
+    let is_same = |it: &Record| (&it.token, it.liveness) == (&tenure.token, tenure.liveness);
+    match Record::decode(&bytes) {
+        Ok(found) if is_same(&found) && (tenure.released || !found.released) => Ok(file.into()),
+        _ => {
+            read::patiently(paths)?.current(&paths.role, &tenure.token)?;
+            Err(Error::unverified(format!(
+                "{} is changing",
+                paths.record.display()
+            )))
+        }
     }
 }
 

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use super::attempt::FileAttempt;
 use super::guard::GuardMonitor;
+use super::held::HeldFile;
 use super::paths::RecordPaths;
 use super::{copy, file_age, presence, read, removal, stop_request, write};
 use crate::error::Error;
 use crate::record::Record;
-use crate::store::interface::{Care, ClaimAttempt, Reading, RecordHandle};
+use crate::store::interface::{Care, ClaimAttempt, HeldRecord, Reading, RecordHandle};
 
 #[derive(Debug)]
 pub(super) struct RecordFile(pub(super) Arc<RecordPaths>);
@@ -36,6 +37,14 @@ impl RecordHandle for RecordFile {
 
     fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(FileAttempt::new(self.0.clone(), take_witness))
+    }
+
+    fn adopt(self: Arc<Self>, token: &str) -> Result<Box<dyn HeldRecord>, Error> {
+        Ok(Box::new(HeldFile::adopt(&self.0, token)?))
+    }
+
+    fn evict_writers(&self, ended: &Record) -> Result<(), Error> {
+        GuardMonitor::new(&self.0, ended).evict_own_writers()
     }
 
     fn request_stop(&self, tenure: &Record) -> Result<(), Error> {
