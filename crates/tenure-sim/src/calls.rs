@@ -80,7 +80,10 @@ impl Host {
             if call != "link" && source.is_ok() {
                 world.may_rename(from, to)?;
             }
-            let was_hidden = slot_among(RECORDS, to).is_some() && world.is_release_hidden(to);
+            // Those ahead may be waiting for the holder of any slot.
+            let is_hidden = |slot| world.is_release_hidden(RECORDS.at(slot).as_ref());
+            let was_hidden =
+                slot_among(RECORDS, to).is_some() && (0..world.checker.slots.len()).any(is_hidden);
             change(&mut world.disk)?;
             world.forget(from, machine);
             let (task, now) = (world.running, world.now);

@@ -10,7 +10,9 @@ use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::lease::held::Lease;
 use crate::record::history::Outcome;
+use crate::record::holder::Holder;
 use crate::store::interface::{Conditions, Standby, Wake};
+use crate::sys::clock::system_time;
 
 impl Claimant {
     pub(super) fn take(&mut self, take: &Take, seen: &Seen) -> Result<Step, Error> {
@@ -177,7 +179,11 @@ impl Claimant {
                 let count = seen.slots.iter().filter(|it| !it.is_free()).count();
                 Some(self.request().held(held, &*handle, count, is_inside))
             }
-            Why::Queued => (seen.first.clone().flatten()).map(|it| self.request().queued(it, now)),
+            Why::Queued => {
+                let unnamed = || Holder::only("a standby".into(), None, system_time(now));
+                let first = seen.first.clone().flatten().unwrap_or_else(unnamed);
+                Some(self.request().queued(first, now))
+            }
             Why::Paused => {
                 (seen.pause.iter().flatten().next()).map(|it| self.request().paused(it, now))
             }

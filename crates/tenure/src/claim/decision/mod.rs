@@ -308,9 +308,13 @@ impl Situation<'_> {
             true => self.memory.awaited.is_none(),
             false => turn == Turn::Theirs,
         };
+        let is_old = vacancy.age(self.now) >= delays.pass_over();
         let why = match &self.seen.first {
             None if names_the_first => return Decision::Look(Look::FirstTicket(u16::MAX)),
-            Some(Some(_)) if !self.waits() => return Decision::Refuse(Why::Queued),
+            // A crash, or a share's cache, can leave tickets that name nobody.
+            Some(first) if !self.waits() && (first.is_some() || is_old) => {
+                return Decision::Refuse(Why::Queued);
+            }
             first => first.iter().flatten().next().map(|_| Why::Queued),
         };
         if !self.waits() {
@@ -349,16 +353,17 @@ impl Situation<'_> {
         } else if !waits {
             Decision::Refuse(why.unwrap_or(Why::Held(self.held().next().map_or(0, |it| it.slot))))
         } else {
-            Decision::Wait(Wait {
-                limit: self
-                    .terms
-                    .delays
-                    .poll_behind(ahead.len())
-                    .min(self.until_any_may_free()),
+            let poll = self.terms.delays.poll_behind(ahead.len());
+            let mut wait = Wait {
+                limit: poll.min(self.until_any_may_free()),
                 why,
                 behind: ahead.last().cloned(),
                 ..self.standing_by()
-            })
+            };
+            if self.held().any(Judged::is_watched) && self.line.outranks_any() {
+                self.show_life(&mut wait);
+            }
+            Decision::Wait(wait)
         }
     }
 
@@ -390,7 +395,7 @@ impl Situation<'_> {
         let is_missing =
             nearest.seen.tenure().is_none() && self.line.before().len() < NEAR_THE_FRONT;
         if waits && nearest.is_watched() && (self.line.outranks_any() || is_missing) {
-            (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
+            self.show_life(&mut wait);
         }
         wait.limit = wait.limit.min(match waits {
             true => self.until_any_may_free(),
@@ -434,6 +439,11 @@ impl Situation<'_> {
             (wait.limit, wait.watched) = (pulse, watched);
         }
         wait
+    }
+
+    /// For a standby that still watches a holder whom those behind it may know to be gone.
+    fn show_life(&self, wait: &mut Wait) {
+        (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
     }
 
     fn standing_by(&self) -> Wait {

@@ -24,7 +24,8 @@ use crate::store::interface::Reading;
 /// The other words are `waits`, `queued` for one that has a ticket and a listing, `woken`, `raced`, `tried`
 /// for a write that may have landed in the last slot, `paused`, `inside` the holder, a key that is
 /// `open`, `done`, `used` up or used up but `begun`, and a store that is a `server` or `checks` claims.
-/// A check may be `due`, and the claim `cancelled`, `nested` or in a `circle`. Those ahead may have `expired`.
+/// A check may be `due`, and the claim `cancelled`, `nested` or in a `circle`. Those ahead may have `expired`,
+/// or be `nameless`.
 struct Claimant {
     terms: Terms,
     memory: Memory,
@@ -207,7 +208,7 @@ impl Claimant {
             }
             Look::SlotAgain => seen.is_still_free = Some(!self.has("begun")),
             Look::Ancestors => seen.is_inside_holder = Some(self.has("inside")),
-            Look::FirstTicket(_) => seen.first = Some(Some(somebody())),
+            Look::FirstTicket(_) => seen.first = Some((!self.has("nameless")).then(somebody)),
         }
         match look {
             Look::SlotAgain => "again",
@@ -483,6 +484,8 @@ fn a_standby_that_answers_keeps_its_turn_but_cannot_wedge_the_role() {
         Vec::from_iter(times.iter().map(round))
     };
     assert_eq!(rounds("", &[0, 900]), ["wait 2", "refuse Queued"]);
+    let nameless = rounds("nameless", &[0, 900, 1800]);
+    assert_eq!(nameless, ["wait 2", "wait 125", "refuse Queued"]);
     let waiting = rounds("queued", &[0, 900, 1800, 2700, 3000]);
     assert_eq!(waiting[3..], ["wait 125, behind 1", "take 0"]);
 }
@@ -512,6 +515,15 @@ fn a_newcomer_that_outranks_others_shows_that_it_lives_while_it_watches_a_silent
         ..ticket(1, 1)
     });
     assert_eq!(newcomer.round(0), "slot: wait 250, write ticket, watch [0]");
+
+    // The holder admits it, but a writer is ahead.
+    let mut newcomer = Claimant::new("w.", &[1], "queued");
+    assert!(!newcomer.round(0).contains("write ticket"));
+    newcomer.tickets.push(Place {
+        rank,
+        ..ticket(2, 1)
+    });
+    assert!(newcomer.round(0).contains("write ticket"));
 }
 
 #[test]

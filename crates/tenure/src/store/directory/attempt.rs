@@ -47,6 +47,8 @@ pub(super) struct FileAttempt {
     followed: Option<(String, Box<dyn File>)>,
     /// How many times in a row the guard was found occupied on a file server.
     times_busy: u32,
+    /// The version of the record when the guard was last busy.
+    busy_with: Vec<u8>,
     /// On a share, where no lock shows a holder whose record is deleted a moment later.
     came_first: Option<Reading>,
 }
@@ -61,6 +63,7 @@ impl FileAttempt {
             noticed: None,
             followed: None,
             times_busy: 0,
+            busy_with: Vec::new(),
             came_first: None,
         }
     }
@@ -147,6 +150,10 @@ impl FileAttempt {
             // Staging is costly there, and slows down whoever is inside.
             let guard = || GuardMonitor::new(&self.paths, record);
             if self.guard.get_or_insert_with(guard).is_busy()? {
+                // Another record shows that the last one inside has got through.
+                if std::mem::replace(&mut self.busy_with, seen.version.clone()) != seen.version {
+                    self.times_busy = 0;
+                }
                 let first = record.liveness.pace().pulse().min(AFTER_BUSY);
                 let pause = first * (1 << self.times_busy.min(MAX_DOUBLINGS));
                 self.times_busy = self.times_busy.saturating_add(1);
