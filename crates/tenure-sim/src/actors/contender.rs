@@ -125,6 +125,9 @@ pub fn contend(machine: usize, wish: Wish) {
             world.tasks[task].is_reader = slots == SHARED;
         });
         let number = world::with(|world| world.checker.spare.arrived(world.running, slots, began));
+        if wish.supersedes {
+            world::with(|world| world.checker.spare.superseding(number));
+        }
         let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
         let answer = during(Activity::Claiming, || claim.acquire());
         world::with(|world| world.checker.queue.left(world.running));

@@ -1,10 +1,13 @@
 //! Whether anybody is refused, or kept waiting, although there is room for it and for all the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::fit;
 use super::verdict::{Promise, Verdict};
+
+/// The longest that a writer may stay in a guard, which is on a share.
+const GUARD_PATIENCE: Duration = Duration::from_secs(4);
 
 struct Tenure {
     task: usize,
@@ -24,6 +27,7 @@ pub struct SpareChecker {
     tickets: Vec<(u16, Duration)>,
     /// By their task, the claims that have not been frozen or answered, and when they began.
     healthy: BTreeMap<usize, (usize, Duration)>,
+    superseding: BTreeSet<usize>,
 }
 
 impl SpareChecker {
@@ -35,6 +39,7 @@ impl SpareChecker {
             tenures: Vec::new(),
             tickets: Vec::new(),
             healthy: BTreeMap::new(),
+            superseding: BTreeSet::new(),
         }
     }
 
@@ -43,6 +48,11 @@ impl SpareChecker {
         self.healthy.insert(task, (self.tickets.len(), now));
         self.tickets.push((slots, Duration::MAX));
         self.tickets.len() - 1
+    }
+
+    /// It first writes the pause, in whose guard a frozen claim may be waited for.
+    pub fn superseding(&mut self, claim: usize) {
+        self.superseding.insert(claim);
     }
 
     pub fn left(&mut self, claim: usize, now: Duration) {
@@ -64,7 +74,10 @@ impl SpareChecker {
 
     pub fn served(&mut self, task: usize, (slot, bound): (usize, u16), now: Duration) {
         let since = now.saturating_sub(self.patience);
-        if let Some((claim, _)) = self.healthy.remove(&task).filter(|it| it.1 < since) {
+        let has_waited = |(claim, began): &(usize, Duration)| {
+            *began + GUARD_PATIENCE * u32::from(self.superseding.contains(claim)) < since
+        };
+        if let Some((claim, _)) = self.healthy.remove(&task).filter(has_waited) {
             self.require_none_spare(claim, since, "a claim was kept waiting beside a spare slot");
         }
         self.end(now, |it| it.slot == slot);
