@@ -62,6 +62,8 @@ pub struct SlotChecker {
     pub was_free_from: Duration,
     /// The process whose death frees the slot at once.
     pub witness: Option<usize>,
+    /// The holder that died, and when, until the slot has another.
+    pub last_death: Option<(usize, Duration)>,
     verdict: Verdict,
     is_skewed: bool,
     is_shared: bool,
@@ -301,7 +303,13 @@ impl SlotChecker {
             self.free_from = self.free_from.min(now);
         }
         for tenure in self.tenures.values_mut() {
-            tenure.acting.take_if(|(holder, _)| *holder == process);
+            if tenure
+                .acting
+                .take_if(|(holder, _)| *holder == process)
+                .is_some()
+            {
+                self.last_death = Some((process, now));
+            }
         }
     }
 
@@ -331,6 +339,7 @@ impl SlotChecker {
 
     /// A claim has returned. Says when its record was written.
     pub(super) fn granted(&mut self, token: &str) -> Option<Duration> {
+        self.last_death = None;
         let (highest, may_land_low) = (self.highest_epoch, self.may_land_low);
         let tenure = self.named(token)?;
         let grows = !may_land_low || tenure.ended_at.is_some() || tenure.epoch > highest;

@@ -100,7 +100,7 @@ impl Judged {
 pub(crate) struct SlotRecord {
     pub(crate) handle: Arc<dyn RecordHandle>,
     pub(crate) attempt: Box<dyn ClaimAttempt>,
-    watch: Watch,
+    pub(super) watch: Watch,
 }
 
 pub(crate) struct Slots {

@@ -77,6 +77,11 @@ impl Watch {
         self.gap.and(self.holder.as_ref())
     }
 
+    /// Somebody has ended this tenure, and may be at work although no reading has shown it.
+    pub(super) fn suspect_successor(&mut self, lost: Record) {
+        (self.holder, self.gap) = (Some(lost), None);
+    }
+
     pub(super) fn forget_holder(&mut self) {
         self.holder = None;
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use tenure::internals::Record;
 use tenure::{Claim, OnCorrupt, Timing};
 use tenure_testkit::{LOCAL, NFS, SHARED, SMB, role};
 
@@ -84,6 +85,37 @@ fn a_standby_that_saw_the_holder_waits_out_that_holders_ttl() {
             assert_wins_at(&stage, claim_with_ttl(&stage, TTL / 2).wait(), 2 * TTL);
         }
     }
+}
+
+#[test]
+fn a_claim_that_was_replaced_waits_for_a_successor_whose_record_is_deleted() {
+    let mut times_replaced = 0;
+    for index in 0.. {
+        let stage = Stage::on(SHARED);
+        let (slow, others) = (stage.contender(), stage.clone());
+        let (sender, successor) = std::sync::mpsc::channel();
+        slow.fs.before_call(index, move || {
+            let record = fs::read(others.record_path()).unwrap_or_default();
+            let was_claimed = Record::decode(&record).is_ok_and(|it| it.epoch > 0);
+            let successor = was_claimed.then(|| others.take_over());
+            if was_claimed {
+                fs::remove_file(others.record_path()).unwrap();
+            }
+            sender.send(successor).unwrap();
+        });
+        let first = slow.claim().acquire();
+        slow.fs.before_each(|_| Ok(()));
+        let Ok(successor) = successor.try_recv() else {
+            break;
+        };
+        if let Some(successor) = successor {
+            times_replaced += 1;
+            let both = [first.ok(), Some(successor)].into_iter().flatten();
+            let acting = both.filter(|it| !it.remaining().is_zero());
+            assert!(acting.count() < 2, "at call {index}");
+        }
+    }
+    assert!(times_replaced > 0);
 }
 
 #[test]

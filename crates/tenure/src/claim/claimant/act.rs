@@ -9,6 +9,7 @@ use crate::claim::refusals::Request;
 use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::lease::held::Lease;
+use crate::record::Record;
 use crate::record::history::Outcome;
 use crate::record::holder::Holder;
 use crate::store::interface::{Conditions, Standby, Wake};
@@ -84,7 +85,13 @@ impl Claimant {
     }
 
     fn give_back(&mut self, lease: &mut Lease) {
-        let _ = lease.give_back();
+        if let Err(Error::Lost { .. }) = lease.give_back() {
+            let lost = Record {
+                epoch: lease.epoch(),
+                ..self.draft.clone()
+            };
+            self.slots.get(lease.slot()).watch.suspect_successor(lost);
+        }
         // That tenure has begun and ended, and no later one may answer to its token.
         self.draft.token = self.parts.environment.tokens.draw();
         self.draft.ticket = Some(self.queue.line.place.id.clone());
