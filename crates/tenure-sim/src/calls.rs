@@ -84,15 +84,19 @@ impl Host {
             let is_hidden = |slot| world.is_release_hidden(RECORDS.at(slot).as_ref());
             let was_hidden =
                 slot_among(RECORDS, to).is_some() && (0..world.checker.slots.len()).any(is_hidden);
+            let leaves_hidden =
+                slot_among(RECORDS, from).is_some() && world.is_release_hidden(from);
             change(&mut world.disk)?;
             world.forget(from, machine);
             let (task, now) = (world.running, world.now);
             if let Some(slot) = slot_among(RECORDS, from) {
                 world.checker.slots[slot].displaced(task, now);
+                world.checker.slots[slot].was_release_hidden = leaves_hidden;
             } else if let Some(slot) = slot_among(RECORDS, to) {
                 let file = world.disk.find(to).unwrap();
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
-                    world.claimed(task, slot, was_hidden);
+                    let aside = std::mem::take(&mut world.checker.slots[slot].was_release_hidden);
+                    world.claimed(task, slot, was_hidden || aside);
                 }
                 let has_data = world.disk.find(DATA.at(slot).as_ref()).is_ok();
                 world.checker.slots[slot].handed_over(has_data);

@@ -15,7 +15,7 @@ use tenure::internals::{Metadata, Record, Wakeup};
 use crate::checker::{Checker, Promise};
 use crate::disk::{Content, Disk, FileId};
 use crate::locks::{Descriptor, Locks};
-use crate::plan::{Mount, Plan};
+use crate::plan::Plan;
 use crate::server_state::{Required, Server, Stored};
 use crate::setting::{DATA, MACHINES, NEWER_FORMAT, ORIGIN, RECORDS, TTL};
 use crate::shortcut::{Activity, Shortcut};
@@ -190,15 +190,6 @@ impl World {
         // As when one first standby after another dies. The queue must not keep a role empty.
         let is_overdue = self.now >= seen_free_from + 3 * self.plan.mount.pass_over();
         let holder = self.tasks.get(task).and_then(|it| it.process);
-        // Only its own machine sees a holder's lock come free. The others have to wait for the TTL.
-        let pass_over = self.plan.mount.pass_over();
-        let is_seen_only_here = |(dead, at): (usize, Duration)| {
-            holder.is_some_and(|it| self.processes[it].machine == self.processes[dead].machine)
-                && (at + pass_over..at + pass_over + TTL).contains(&self.now)
-        };
-        let mut deaths = self.checker.slots.iter().filter_map(|it| it.last_death);
-        let has_locks = self.plan.is_shared && self.plan.mount != Mount::Server;
-        let was_hidden = was_hidden || (has_locks && deaths.any(is_seen_only_here));
         self.checker.slots[slot].witness = holder.filter(|_| !self.plan.is_shared);
         let slots = self.checker.slots.iter().enumerate();
         let others = slots.filter(|(other, it)| *other != slot && !it.may_have_been_free(self.now));

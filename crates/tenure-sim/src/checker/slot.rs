@@ -62,8 +62,8 @@ pub struct SlotChecker {
     pub was_free_from: Duration,
     /// The process whose death frees the slot at once.
     pub witness: Option<usize>,
-    /// The holder that died, and when, until the slot has another.
-    pub last_death: Option<(usize, Duration)>,
+    /// The record that was set aside had a release that other machines could not see.
+    pub was_release_hidden: bool,
     verdict: Verdict,
     is_skewed: bool,
     is_shared: bool,
@@ -303,13 +303,7 @@ impl SlotChecker {
             self.free_from = self.free_from.min(now);
         }
         for tenure in self.tenures.values_mut() {
-            if tenure
-                .acting
-                .take_if(|(holder, _)| *holder == process)
-                .is_some()
-            {
-                self.last_death = Some((process, now));
-            }
+            tenure.acting.take_if(|(holder, _)| *holder == process);
         }
     }
 
@@ -339,7 +333,6 @@ impl SlotChecker {
 
     /// A claim has returned. Says when its record was written.
     pub(super) fn granted(&mut self, token: &str) -> Option<Duration> {
-        self.last_death = None;
         let (highest, may_land_low) = (self.highest_epoch, self.may_land_low);
         let tenure = self.named(token)?;
         let grows = !may_land_low || tenure.ended_at.is_some() || tenure.epoch > highest;
