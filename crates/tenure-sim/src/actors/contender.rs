@@ -102,8 +102,9 @@ fn claim_for(host: Host, store: &Store, wish: Wish) -> Claim {
 
 fn report_wait(host: Host, obstacle: &Error) {
     world::with(|world| {
-        world.checker.queue.queued(world.running, world.now);
+        // Trouble with the store can keep a claim from joining the queue.
         if matches!(obstacle, Error::Held(_)) {
+            world.checker.queue.queued(world.running, world.now);
             world.checker.dismissals.waits(host.0, world.now);
         }
     });

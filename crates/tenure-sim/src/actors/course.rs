@@ -128,6 +128,13 @@ fn check_debris(world: &mut World) {
             Some("" | ".history" | ".history.next") => false,
             // Without a lock, nobody can tell that its writer has died.
             Some(suffix) if suffix.starts_with(".history.") => !world.plan.is_shared,
+            Some(".epochs") => !world.checker.slots[0].needs_notes(
+                world
+                    .disk
+                    .entries(file)
+                    .into_iter()
+                    .flat_map(|it| it.keys()),
+            ),
             Some(".queue") => world.disk.entries(file).is_ok_and(|it| !it.is_empty()),
             Some(suffix) => !lasting.iter().any(|part| suffix.starts_with(part)),
             // What a writer leaves that dies at the wrong call is for a person to remove.

@@ -1,6 +1,7 @@
 //! The records of one slot, and the writes under their fences.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use tenure::internals::Record;
@@ -296,6 +297,17 @@ impl SlotChecker {
         if self.is_skewed || (self.has_rebooted && is_ahead) {
             (self.highest_epoch, self.has_lost_order) = (0, true);
         }
+    }
+
+    /// Whether these are notes of epochs that the role has not reached again since its record was deleted.
+    pub fn needs_notes<'a>(&self, names: impl Iterator<Item = &'a OsString>) -> bool {
+        let epoch = |name: &OsString| name.to_str()?.split_once('-')?.0.parse::<u64>().ok();
+        let present = self.current.map(|it| self.tenures[&it].epoch);
+        self.has_lost_order
+            && names
+                .map(epoch)
+                .min()
+                .is_some_and(|lowest| lowest >= present)
     }
 
     pub fn died(&mut self, process: usize, now: Duration) {

@@ -64,7 +64,10 @@ impl Situation<'_> {
 
     /// After a sleep we may have been passed over, and a renewal must know where our ticket is.
     fn is_listing_old(&self) -> bool {
-        let has_slept = self.now > self.memory.due_back.saturating_add(self.terms.delays.poll);
-        has_slept || self.line.has_just_joined || self.line.is_due(self.now)
+        self.has_slept() || self.line.has_just_joined || self.line.is_due(self.now)
+    }
+
+    pub(super) fn has_slept(&self) -> bool {
+        self.now > self.memory.due_back.saturating_add(self.terms.delays.poll)
     }
 }

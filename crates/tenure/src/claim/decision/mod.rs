@@ -296,7 +296,7 @@ impl Situation<'_> {
     /// It is the turn of those ahead, and no holder is in their way. That ends by itself, so no wait limit cuts it short.
     fn about_turn(&self, free: &Judged) -> Decision {
         let (ahead, delays) = (self.line.before(), self.terms.delays);
-        let look = self.seen.began..self.now;
+        let look = (self.seen.began..self.now, self.has_slept());
         let (vacancy, turn) = self.memory.vacancy.after(free, ahead, delays, look);
         let again = match turn {
             Turn::PassOver => return take(free.slot, ahead.into()),

@@ -491,17 +491,17 @@ fn a_standby_that_answers_keeps_its_turn_but_cannot_wedge_the_role() {
 }
 
 #[test]
-fn a_claimant_that_was_frozen_during_a_look_looks_again_before_it_passes_anybody_over() {
+fn a_claimant_that_was_frozen_gives_those_ahead_their_time_again_but_only_once() {
     let mut standby = Claimant::new(".", &[1], "queued");
     standby.round(0);
-    standby.look = Duration::from_millis(1790);
+    standby.look = Duration::from_millis(490);
+    assert!(standby.round(10).ends_with("wait 125, behind 1"));
     assert!(
         standby
-            .round(10)
+            .round(1400)
             .ends_with("wait 0, write ticket, behind 1")
     );
-    standby.look = Duration::ZERO;
-    assert!(standby.round(1800).ends_with("take 0, pass over 1"));
+    assert!(standby.round(1900).ends_with("take 0, pass over 1"));
 }
 
 #[test]

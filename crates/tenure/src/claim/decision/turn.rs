@@ -83,26 +83,30 @@ struct Sighting {
     ahead: Vec<Place>,
     since: Duration,
     quiet_since: Duration,
+    /// The silence has begun again once, because the claimant itself was not listening.
+    has_slept: bool,
 }
 
 impl Vacancy {
-    /// What it becomes with a `look` at the record and the queue, and what that means.
+    /// What it becomes with a `look` at the record and the queue, and what that means. A claimant that
+    /// `has_slept` may have missed a pause, during which nobody had to answer.
     pub(crate) fn after(
         &self,
         free: &Judged,
         ahead: &[Place],
         delays: Delays,
-        look: Range<Duration>,
+        (look, has_slept): (Range<Duration>, bool),
     ) -> (Self, Turn) {
         let (now, before) = (look.end, self.of(free));
         let is_new = |place| before.is_some_and(|it| it.ahead.binary_search(place).is_err());
         let has_answered = ahead.iter().any(is_new);
-        let quiet_before = before.filter(|_| !has_answered);
+        let quiet_before = before.filter(|it| !has_answered && (it.has_slept || !has_slept));
         let seen = Sighting {
             free: (free.slot, free.seen.version.clone()),
             ahead: quiet_before.map_or(ahead, |it| &it.ahead).into(),
             since: before.map_or(now, |it| it.since),
             quiet_since: quiet_before.map_or(now, |it| it.quiet_since),
+            has_slept: !has_answered && before.is_some_and(|it| it.has_slept || has_slept),
         };
         let quiet = now.saturating_sub(seen.quiet_since);
         let again = delays
