@@ -48,10 +48,12 @@ export interface ClaimOptions extends StoreOptions {
   reason?: string | undefined;
   /** Advice for whoever is refused. */
   hint?: string | undefined;
+  /** Where the holder can be reached, for those who `watch` the role. */
+  address?: string | undefined;
 }
 
 /**
- * Takes a role. A thread keeps it until you release it, or until this process or worker thread ends.
+ * Takes a role. It is kept until you release it, or until this process or worker thread ends.
  *
  * ```js
  * const lease = await claim("backup", { store: "/srv/data", wait: true });
@@ -83,6 +85,77 @@ export function history(role: string, options?: StoreOptions): Promise<Tenure[]>
 
 /** Lets a `once` key run again, and says whether it was known: `await forget("migrate", "schema-42")`. */
 export function forget(role: string, key: string, options?: StoreOptions): Promise<boolean>;
+
+/**
+ * Gives the role's present status, and then each change. Of several between two steps, it gives the last.
+ *
+ * ```js
+ * for await (const { state, holder } of watch("api")) leader = state === "held" ? holder.address : null;
+ * ```
+ */
+export function watch(
+  role: string,
+  options?: StoreOptions & { signal?: AbortSignal | undefined },
+): AsyncGenerator<Status, never>;
+
+export interface StopOptions extends StoreOptions {
+  /** How many milliseconds to wait for the holders. The default is for as long as they take. */
+  wait?: boolean | number | undefined;
+  /** Asks only the holder of this slot. */
+  slot?: number | undefined;
+  /** Hands the role to the standby with this owner. */
+  to?: string | undefined;
+  /** Makes the standbys with this owner leave, in place of asking the holders. */
+  standby?: string | undefined;
+  /** Ends a turn from `tenure acquire` without its release. */
+  force?: boolean | undefined;
+}
+
+export interface Stopped {
+  holder: Holder;
+  outcome: "stepped-down" | "killed" | "vanished" | "cannot-be-asked" | "still-holds" | "forced" | "cancelled";
+}
+
+/** Asks the holders to step down, as `tenure stop` does, and says what came of it: `await stop("api")`. */
+export function stop(role: string, options?: StopOptions): Promise<Stopped[]>;
+
+/** Lets no new tenure of the role begin: `await pause("api", { reason: "disk swap" })`. */
+export function pause(
+  role: string,
+  options?: StoreOptions & { reason?: string | undefined; durationMs?: number | undefined },
+): Promise<Pause>;
+
+/** Ends the role's pause, and gives it back if there was one: `await resume("api")`. */
+export function resume(role: string, options?: StoreOptions): Promise<Pause | null>;
+
+/** Removes the roles that have been free for that long, and gives their names: `await prune(86_400_000)`. */
+export function prune(
+  olderThanMs: number,
+  options?: StoreOptions & { forgetKeys?: boolean | undefined; dryRun?: boolean | undefined },
+): Promise<string[]>;
+
+/**
+ * Makes TERM an orderly stop: each lease is asked to stop, and each claim rejects with an `AbortError`. Unless the
+ * program listens for TERM too, the process exits once the last lease is released, or at a second TERM.
+ */
+export function stopOnTerm(): void;
+
+/** What the diagnostics channel "tenure" publishes. */
+export interface Diagnostic {
+  event: "waiting" | "unverified" | "recovered" | "verified" | "stop" | "lost";
+  role: string;
+  message: string;
+}
+
+/** For tests of your own code. */
+export const testing: {
+  /** Makes a new directory the default store, until it is removed. */
+  store(): { path: string; remove(): void } & Disposable;
+  /** Makes the lease lost, as after a takeover. The role is free once it is released. */
+  lose(lease: Lease): Promise<void>;
+  /** Asks the holder to step down, as `tenure stop` does. */
+  askToStop(lease: Lease): Promise<void>;
+};
 
 /** Joins the tenure of the `tenure run` that started this process: `await (await inherited()).check()`. */
 export function inherited(): Promise<Fence>;
@@ -156,12 +229,18 @@ export type ErrorCode =
 
 /** Every error but an `AbortError`, and the `TypeError` or `RangeError` for a bad argument. */
 export class TenureError extends Error {
-  protected constructor();
+  constructor(message?: string, fields?: { code?: ErrorCode });
   readonly code: ErrorCode;
 }
 
 /** The claim was refused, or its wait has ended without the role. */
 export class HeldError extends TenureError {
+  constructor(
+    message?: string,
+    fields?: Partial<Pick<HeldError, "code" | "role" | "store" | "requester" | "freesInMs">> & {
+      holder?: Partial<Holder>;
+    },
+  );
   readonly code: "held" | "paused" | "attempts" | "superseded" | "cancelled" | "deadlock";
   readonly role: string;
   readonly store: string;
@@ -174,15 +253,20 @@ export class HeldError extends TenureError {
 
 /** The work has succeeded before with this key. */
 export class AlreadyDoneError extends TenureError {
+  constructor(message?: string, fields?: { role?: string; key?: string });
   readonly role: string;
   readonly key: string;
 }
 
 /** The tenure is over, for good. */
-export class LostError extends TenureError {}
+export class LostError extends TenureError {
+  constructor(message?: string);
+}
 
 /** The store cannot confirm anything for now. Trying again may work. */
-export class UnverifiedError extends TenureError {}
+export class UnverifiedError extends TenureError {
+  constructor(message?: string);
+}
 
 /** A claim was aborted, and `cause` is the signal's reason. Or a holder was asked to stop. */
 export class AbortError extends Error {
@@ -201,6 +285,7 @@ export interface Holder {
   ttlMs: number | null;
   reason: string | null;
   hint: string | null;
+  address: string | null;
   slot: number;
   /** How many holders it admits, itself included. */
   slots: number | null;

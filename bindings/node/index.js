@@ -10,28 +10,10 @@ const {
   UnverifiedError,
 } = require("./lib/errors.cjs");
 const { Acts, Fence, Lease } = require("./lib/lease.cjs");
-const { addon, call, query } = require("./lib/native.cjs");
-const { storeRequest, text } = require("./lib/options.cjs");
-
-/** @type {(role: unknown, options?: unknown) => Promise<any>} */
-async function status(role, options = {}) {
-  return query({ query: "status", role: text(role, "the role"), ...storeRequest(options) });
-}
-
-/** @type {(options?: unknown) => Promise<any>} */
-async function statuses(options = {}) {
-  return query({ query: "statuses", ...storeRequest(options) });
-}
-
-/** @type {(role: unknown, options?: unknown) => Promise<any>} */
-async function history(role, options = {}) {
-  return query({ query: "history", role: text(role, "the role"), ...storeRequest(options) });
-}
-
-/** @type {(role: unknown, key: unknown, options?: unknown) => Promise<boolean>} */
-async function forget(role, key, options = {}) {
-  return query({ query: "forget", role: text(role, "the role"), key: text(key, "the key"), ...storeRequest(options) });
-}
+const { addon, call } = require("./lib/native.cjs");
+const { forget, history, pause, prune, resume, status, statuses, stop, watch } = require("./lib/queries.cjs");
+const { stopOnTerm } = require("./lib/termination.cjs");
+const testing = require("./lib/testing.cjs");
 
 async function inherited() {
   const handle = new addon.Handle();
@@ -51,7 +33,14 @@ module.exports = {
   forget,
   history,
   inherited,
+  pause,
+  prune,
+  resume,
   status,
   statuses,
+  stop,
+  stopOnTerm,
+  testing,
+  watch,
   withLease,
 };

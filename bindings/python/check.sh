@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the wheel, installs it, and checks it. Arguments go to pytest. The tests need etcd and etcdctl.
+# Builds the wheel, installs it, and checks it. Arguments go to pytest. The tests need root, etcd,
+# PostgreSQL and Redis.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -9,7 +10,8 @@ export PYTHONDONTWRITEBYTECODE=1 MYPY_CACHE_DIR=$PWD/target/python/mypy PIP_DISA
 
 [ -d "$venv" ] || python3 -m venv "$venv"
 PATH=$venv/bin:$PATH
-pip install -q gunicorn==27.0.1 maturin==1.17.0 mypy==2.5.0 pytest==9.2.0
+pip install -q celery==5.7.0 eventlet==0.41.4 gevent==26.9.0 'psycopg[binary]==3.3.11' redis==8.2.1 \
+    gunicorn==27.0.1 maturin==1.17.0 mypy==2.5.0 pytest==9.2.0
 
 rm -rf "$wheels"
 pip wheel -q . --wheel-dir "$wheels" --config-settings profile=dev --config-settings features= \

@@ -4,7 +4,7 @@
 // asynchronous stack trace tells the two apart: it lists the functions that await the caller.
 
 const { setImmediate } = require("node:timers/promises");
-const { HeldError } = require("./errors.cjs");
+const { errorOf } = require("./errors.cjs");
 
 /** @typedef {import("./lease.cjs").Lease} Lease */
 
@@ -57,7 +57,7 @@ function refuseIfHopeless({ code, message, details }, blocks, slots) {
   const store = held.find((it) => it.epoch === details.holder.epoch)?.variables.TENURE_STORE;
   if (held.filter((it) => it.variables.TENURE_STORE === store).length < Math.min(slots, details.holder.slots ?? 1))
     return;
-  throw new HeldError({ code, details, message: message + ADVICE });
+  throw errorOf({ code, details, message: message + ADVICE });
 }
 
 module.exports = { awaitingBlocks, hasBlocks, inBlock, refuseIfHopeless };

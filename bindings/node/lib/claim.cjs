@@ -1,10 +1,16 @@
 // From a request for a role to a lease.
 
+const { setTimeout } = require("node:timers/promises");
+const { onAbort } = require("./aborts.cjs");
 const { awaitingBlocks, hasBlocks, inBlock, refuseIfHopeless } = require("./blocks.cjs");
+const { publish } = require("./diagnostics.cjs");
 const { AbortError, errorOf } = require("./errors.cjs");
 const { Lease } = require("./lease.cjs");
 const { addon, call, decode, keepAlive, unwrap } = require("./native.cjs");
 const { callback, claimRequest } = require("./options.cjs");
+
+/** A store that hangs must not hold an abort up. The cancelling goes on behind. */
+const CANCEL_PATIENCE_MS = 2000;
 
 /**
  * @param {unknown} role
@@ -37,18 +43,19 @@ async function claim(role, options = {}) {
       interrupt(error);
     }
   };
-  const onAbort = () => interruptIfThrown(throwIfAborted);
   /** @param {string} json */
   const tellOfWait = (json) =>
     interruptIfThrown(() => {
       const obstacle = decode(json);
+      publish(newsOf(request.role, obstacle));
+      if (obstacle === null) return;
       refuseIfHopeless(obstacle, blocks, slots);
       return onWait?.(errorOf(obstacle));
     });
 
   // The addon leaves this to us, so that a claim that was aborted on a hung store holds up no exit.
   const letGo = keepAlive();
-  signal?.addEventListener("abort", onAbort);
+  const stopHeeding = onAbort(signal, () => interruptIfThrown(throwIfAborted));
   try {
     await Promise.race([interrupted, call((done) => handle.start(settings, tellOfWait, done))]);
     for (;;) {
@@ -59,13 +66,25 @@ async function claim(role, options = {}) {
     }
   } catch (error) {
     isOver = true;
-    await call((done) => handle.cancel(done));
+    await Promise.race([call((done) => handle.cancel(done)), setTimeout(CANCEL_PATIENCE_MS, null, { ref: false })]);
     throw error;
   } finally {
     letGo();
     isOver = true;
-    signal?.removeEventListener("abort", onAbort);
+    stopHeeding();
   }
+}
+
+/**
+ * @param {string} role
+ * @param {import("./errors.cjs").Described | null} obstacle
+ * @returns {import("../index.js").Diagnostic}
+ */
+function newsOf(role, obstacle) {
+  if (obstacle === null) return { event: "recovered", role, message: `the store of role '${role}' works again` };
+  const [summary] = obstacle.message.split("\n");
+  if (obstacle.code === "held") return { event: "waiting", role, message: `waiting: ${summary}` };
+  return { event: "unverified", role, message: `waiting for the store of role '${role}': ${summary}` };
 }
 
 /**

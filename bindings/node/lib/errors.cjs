@@ -19,10 +19,13 @@ function inOurTerms({ kind, text }) {
 }
 
 class TenureError extends Error {
-  /** @param {Described} described */
-  constructor({ code, message, advice = [] }) {
-    super(message + advice.map(inOurTerms).join(""));
-    this.code = /** @type {import("../index.js").ErrorCode} */ (code);
+  /**
+   * @param {string} [message]
+   * @param {{code?: import("../index.js").ErrorCode}} [fields]
+   */
+  constructor(message, { code = "failed" } = {}) {
+    super(message);
+    this.code = code;
   }
 
   /** @override */
@@ -31,30 +34,55 @@ class TenureError extends Error {
   }
 }
 
+/** What a refusal that a test has made says of its holder. */
+const NOBODY = {
+  owner: "",
+  pid: null,
+  host: null,
+  entrypoint: null,
+  epoch: null,
+  startedAt: new Date(0).toISOString(),
+  lastPulse: new Date(0).toISOString(),
+  ttlMs: null,
+  reason: null,
+  hint: null,
+  address: null,
+  slot: 0,
+  slots: null,
+  shared: false,
+  leftovers: null,
+};
+
 class HeldError extends TenureError {
-  /** @param {Described} described */
-  constructor({ message, advice = [], details }) {
-    super({ code: details.error, message, advice });
-    this.role = details.role;
-    this.store = details.store;
-    this.holder = details.holder;
-    this.requester = details.requester;
-    this.freesInMs = details.freesInMs;
+  constructor(message = "the role is held", /** @type {any} */ fields = {}) {
+    super(message, { code: fields.code ?? "held" });
+    this.role = fields.role ?? "";
+    this.store = fields.store ?? "";
+    this.holder = { ...NOBODY, ...fields.holder };
+    this.requester = fields.requester ?? { owner: "", pid: 0, entrypoint: "" };
+    this.freesInMs = fields.freesInMs ?? null;
   }
 }
 
 class AlreadyDoneError extends TenureError {
-  /** @param {Described} described */
-  constructor(described) {
-    super(described);
-    this.role = described.details.role;
-    this.key = described.details.key;
+  constructor(message = "the key is done", { role = "", key = "" } = {}) {
+    super(message, { code: "done" });
+    this.role = role;
+    this.key = key;
   }
 }
 
-class LostError extends TenureError {}
+class LostError extends TenureError {
+  constructor(message = "the tenure is over") {
+    super(message, { code: "lost" });
+  }
+}
 
-class UnverifiedError extends TenureError {}
+class UnverifiedError extends TenureError {
+  constructor(message = "the store does not answer") {
+    super(message, { code: "unverified" });
+  }
+}
 
 /** As Node's own functions reject with, whatever the signal's reason is. */
 class AbortError extends Error {
@@ -69,9 +97,14 @@ class AbortError extends Error {
 /** @type {Record<string, typeof TenureError>} */
 const CLASSES = { held: HeldError, done: AlreadyDoneError, lost: LostError, unverified: UnverifiedError };
 
-/** @param {Described} described */
-function errorOf(described) {
-  return new (CLASSES[described.code] ?? TenureError)(described);
+/**
+ * @param {Described} described
+ * @returns {any}
+ */
+function errorOf({ code, message, advice = [], details }) {
+  if (code === "stopped") return new AbortError("the claim was ended by TERM");
+  const whole = message + advice.map(inOurTerms).join("");
+  return new (CLASSES[code] ?? TenureError)(whole, { ...details, code: details?.error ?? code });
 }
 
 module.exports = { AbortError, AlreadyDoneError, HeldError, LostError, TenureError, UnverifiedError, errorOf };

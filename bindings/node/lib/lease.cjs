@@ -1,5 +1,8 @@
 // A tenure as its holder sees it. index.d.ts describes the members.
 
+const { setMaxListeners } = require("node:events");
+const { setImmediate } = require("node:timers/promises");
+const { publish } = require("./diagnostics.cjs");
 const { AbortError, LostError, errorOf } = require("./errors.cjs");
 const { call, decode, keepAlive } = require("./native.cjs");
 const options = require("./options.cjs");
@@ -32,7 +35,7 @@ class Acts {
   }
 
   released() {
-    return new LostError({ code: "lost", message: `the tenure of role '${this.facts.role}' is over: it was released` });
+    return new LostError(`the tenure of role '${this.facts.role}' is over: it was released`);
   }
 
   /** @param {(done: Callback) => void} begin */
@@ -47,7 +50,7 @@ class Acts {
   }
 
   /**
-   * Each act has a thread of its own, so without this an older write could land last.
+   * The acts run side by side, so without this an older write could land last.
    * @param {() => Promise<void>} act
    */
   inTurn(act) {
@@ -135,8 +138,21 @@ class Lease extends Fence {
     return lease.#end(says, lease.#askedToStop && lease.#isHeeded);
   }
 
+  /**
+   * Makes the lease lost or asks it to stop, and resolves when it has heard that.
+   * @param {Lease} lease
+   * @param {"lost" | "stop"} event
+   */
+  static async disturb(lease, event) {
+    const acts = lease.#acts;
+    acts.handle.disturb(event === "lost");
+    while (!acts.end && !(event === "stop" && lease.#askedToStop)) await setImmediate();
+  }
+
   get signal() {
     this.#isHeeded = true;
+    // All of the work may listen to it.
+    setMaxListeners(0, this.#controller.signal);
     return this.#controller.signal;
   }
 
@@ -210,8 +226,9 @@ class Lease extends Fence {
     this.#controller.abort(error);
   }
 
-  /** @param {{event: string, error: import("./errors.cjs").Described}} news */
-  #hear({ event, error }) {
+  /** @param {import("../index.js").Diagnostic & {error: import("./errors.cjs").Described}} news */
+  #hear({ event, message, error }) {
+    publish({ event, role: this.role, message });
     if (event === "lost") {
       this.#lose(errorOf(error));
     } else if (event === "stop") {

@@ -1,5 +1,6 @@
 // Loads the addon, and turns its callbacks into promises.
 
+const path = require("node:path");
 const { clearInterval, setInterval } = require("node:timers");
 const { errorOf } = require("./errors.cjs");
 
@@ -15,8 +16,16 @@ const { errorOf } = require("./errors.cjs");
  * @property {(path: string, data: Uint8Array, done: Callback) => void} write
  * @property {(done: Callback) => void} succeeded
  * @property {(ending: string, wasToldToStop: boolean, done: Callback) => void} release
+ * @property {(isLost: boolean) => void} disturb
+ * @typedef {object} Watch
+ * @property {(request: string, role: string, done: Callback) => void} open
+ * @property {(again: Callback) => string | null} poll
+ * @property {() => void} close
  * @typedef {object} Addon
  * @property {new () => Handle} Handle
+ * @property {new () => Watch} Watch
+ * @property {() => void} stopAll
+ * @property {() => boolean} holdsAny
  * @property {(request: string, done: Callback) => void} query
  * @property {() => void} endWithThread
  */
@@ -24,8 +33,17 @@ const { errorOf } = require("./errors.cjs");
 /** @returns {Addon} */
 function load() {
   const platform = `${process.platform}-${process.arch}`;
+  if (typeof __filename !== "string" || !__filename.endsWith(path.join("lib", "native.cjs"))) {
+    throw new Error(
+      "tenure has a native addon, which cannot be bundled. Keep it external: " +
+        'give esbuild `--external:tenure`, or webpack `externals: { tenure: "commonjs tenure" }`',
+    );
+  }
   try {
-    return require(`../tenure.${platform}.node`);
+    // A bundler would fail at a `require` of it, before this file could say what to do.
+    const loaded = { exports: {} };
+    process.dlopen(loaded, path.join(__dirname, "..", `tenure.${platform}.node`));
+    return /** @type {Addon} */ (loaded.exports);
   } catch (cause) {
     const advice = "Make a tarball on a machine like this one, with `npm pack` in tenure's bindings/node";
     throw new Error(`this copy of tenure has no addon that loads on ${platform}. ${advice}`, { cause });

@@ -73,12 +73,28 @@ const bytes = (value, name) => {
 
 const STORE_OPTIONS = { store: location };
 
+const signal = kind("an AbortSignal", (it) => typeof it?.aborted === "boolean" && "addEventListener" in it);
+
+const QUERY_OPTIONS = {
+  forget: {},
+  history: {},
+  pause: { reason: text, durationMs: milliseconds },
+  prune: { forgetKeys: flag, dryRun: flag },
+  resume: {},
+  status: {},
+  statuses: {},
+  stop: { wait, slot: integer(0, MAX_SLOTS - 1), to: text, standby: text, force: flag },
+  watch: { signal },
+};
+
+/** @typedef {keyof typeof QUERY_OPTIONS} QueryName */
+
 const CLAIM_OPTIONS = {
   ...STORE_OPTIONS,
   ttlMs: milliseconds,
   pulseMs: milliseconds,
   wait,
-  signal: kind("an AbortSignal", (it) => typeof it?.aborted === "boolean" && "addEventListener" in it),
+  signal,
   onWait: callback,
   slots: integer(1, MAX_SLOTS),
   shared: flag,
@@ -93,6 +109,7 @@ const CLAIM_OPTIONS = {
   entrypoint: text,
   reason: text,
   hint: text,
+  address: text,
 };
 
 /** @type {(options: unknown, checks: Record<string, Check>) => Record<string, any>} */
@@ -111,15 +128,16 @@ function checked(options, checks) {
   return { ...values, store: { named: values.store, variable: process.env.TENURE_STORE } };
 }
 
-/** @param {unknown} options */
-function storeRequest(options) {
-  return checked(options, STORE_OPTIONS);
+/** @type {(query: QueryName, options: unknown) => Record<string, any>} */
+function queryRequest(query, options) {
+  const { wait: waitMs, ...rest } = checked(options, { ...STORE_OPTIONS, ...QUERY_OPTIONS[query] });
+  return { query, waitMs, ...rest };
 }
 
 /**
  * @param {unknown} role
  * @param {unknown} options
- * @returns {{request: {waitMs: number | null}, slots: number, signal?: AbortSignal, onWait?: Function}}
+ * @returns {{request: {role: string, waitMs: number | null}, slots: number, signal?: AbortSignal, onWait?: Function}}
  */
 function claimRequest(role, options) {
   const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
@@ -136,4 +154,4 @@ function claimRequest(role, options) {
   return { request, slots: rest.shared ? MAX_SLOTS : (rest.slots ?? 1), signal, onWait };
 }
 
-module.exports = { bytes, callback, claimRequest, location, outcome, storeRequest, text };
+module.exports = { bytes, callback, claimRequest, location, milliseconds, outcome, queryRequest, text };

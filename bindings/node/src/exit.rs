@@ -1,28 +1,33 @@
 //! Gives up what is still held or awaited when a worker thread or the process ends.
 
-use std::sync::{Arc, Mutex, Once, mpsc};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Once};
 use std::thread::{self, ThreadId};
-use std::time::Duration;
 
-use tenure::internals::locked;
+use tenure::internals::{Lane, Workers, locked};
+use tenure_stores::packages::{self, Ended};
 
 use crate::holding::Holding;
-use crate::reply::spawn;
 
-/// A store that hangs must not hang an exit. The role then comes free as after a crash.
-const PATIENCE: Duration = Duration::from_secs(2);
-
-/// Each with its thread of JavaScript. This also keeps the garbage collector from ending a tenure.
-static OPEN: Mutex<Vec<(ThreadId, Arc<Holding>)>> = Mutex::new(Vec::new());
+/// By their addresses, each with its thread of JavaScript. This also keeps the garbage collector from ending a tenure.
+static OPEN: Mutex<BTreeMap<usize, (ThreadId, Arc<Holding>)>> = Mutex::new(BTreeMap::new());
 
 pub fn remember(holding: &Arc<Holding>) {
     static AT_EXIT: Once = Once::new();
     AT_EXIT.call_once(end_all_at_exit);
-    locked(&OPEN).push((thread::current().id(), holding.clone()));
+    locked(&OPEN).insert(
+        Arc::as_ptr(holding).addr(),
+        (thread::current().id(), holding.clone()),
+    );
 }
 
 pub fn forget(holding: &Arc<Holding>) {
-    locked(&OPEN).retain(|(_, open)| !Arc::ptr_eq(open, holding));
+    locked(&OPEN).remove(&Arc::as_ptr(holding).addr());
+}
+
+/// Whether any thread has a lease that is neither released nor lost.
+pub fn holds_any() -> bool {
+    locked(&OPEN).values().any(|(_, it)| it.holds())
 }
 
 pub fn end_those_of(owner: ThreadId) {
@@ -40,21 +45,22 @@ fn end_all_at_exit() {
 }
 
 fn end_where(is_ending: impl Fn(ThreadId) -> bool) {
-    let ending = Vec::from_iter(locked(&OPEN).extract_if(.., |(thread, _)| is_ending(*thread)));
-    end_patiently(ending.into_iter().map(|(_, holding)| holding));
+    let ending = Vec::from_iter(
+        locked(&OPEN)
+            .values()
+            .filter(|it| is_ending(it.0))
+            .map(|it| it.1.clone()),
+    );
+    packages::end_all(ending, end);
 }
 
-/// Ends them side by side. Those that take too long go on in the background.
-pub fn end_patiently(holdings: impl IntoIterator<Item = Arc<Holding>>) {
-    let (busy, all_done) = mpsc::channel::<()>();
-    for holding in holdings {
-        let busy = busy.clone();
-        let _ = spawn(move || {
-            let _ = holding.end(None, false);
-            forget(&holding);
-            drop(busy);
+fn end(holding: Arc<Holding>, ended: Ended) {
+    forget(&holding);
+    if let Some(ended) = holding.cancel(ended) {
+        let _ = Workers::of(&holding.store_name(), Lane::Releases).run(move || {
+            if holding.end(None, false).is_ok() {
+                ended.well();
+            }
         });
     }
-    drop(busy);
-    let _ = all_done.recv_timeout(PATIENCE);
 }

@@ -1,18 +1,25 @@
 //! The functions and the class that JavaScript sees.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use napi::Env;
 use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;
 use serde_json::{Value, json};
-use tenure_stores::packages::{Query, Settings, describe, parse};
+use tenure::internals::{Lane, locked};
+use tenure::{Error, Role, testing};
+use tenure_stores::packages::{Following, Query, Settings, describe, parse, termination};
 
 use crate::exit;
 use crate::holding::Holding;
-use crate::reply::{self, Callback, Listener, PollAgain, in_background};
-use crate::request::open_store;
+use crate::reply::{self, Callback, Farewell, Listener, PollAgain, in_background};
+use crate::request::StoreRequest;
+
+/// JavaScript has checked the request already.
+fn checked<T>(parsed: Result<T, Error>) -> napi::Result<T> {
+    parsed.map_err(|why| napi::Error::from_reason(why.to_string()))
+}
 
 /// Has this thread's claims ended with it, also when it is terminated.
 #[napi(catch_unwind)]
@@ -24,9 +31,71 @@ pub fn end_with_thread(env: Env) -> napi::Result<()> {
 /// Answers a [`Query`].
 #[napi(catch_unwind)]
 pub fn query(request: String, done: Callback) -> napi::Result<()> {
-    in_background(done, move || {
-        parse::<Query>(&request)?.answer(|role| open_store(&request, role))
+    let (query, store) = (
+        checked(parse::<Query>(&request))?,
+        checked(StoreRequest::of(&request))?,
+    );
+    in_background((&store.name(), query.lane()), done, move || {
+        query.answer(|role| store.open(role))
     })
+}
+
+/// Asks all leases of this process to stop, and ends all its claims, also the later ones.
+#[napi(catch_unwind)]
+pub fn stop_all() {
+    termination().request();
+}
+
+/// Whether any thread has a lease that is neither released nor lost.
+#[napi(catch_unwind)]
+pub fn holds_any() -> bool {
+    exit::holds_any()
+}
+
+/// The statuses of one role.
+#[napi]
+#[derive(Default)]
+pub struct Watch {
+    following: Arc<Mutex<Option<Following>>>,
+}
+
+#[napi]
+impl Watch {
+    /// One on which to call `open`.
+    #[napi(constructor, catch_unwind)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Opens the store.
+    #[napi(catch_unwind)]
+    pub fn open(&self, request: String, role: String, done: Callback) -> napi::Result<()> {
+        let (store, following) = (checked(StoreRequest::of(&request))?, self.following.clone());
+        in_background((&store.name(), Lane::Opening), done, move || {
+            let role = Role::named(&role)?;
+            let opened = Following::new(&store.open(Some(&role))?, &role);
+            *locked(&following) = Some(opened);
+            Ok(Value::Null)
+        })
+    }
+
+    /// The next status. If there is none yet, `again` is called when there is.
+    #[napi(catch_unwind)]
+    pub fn poll(&self, again: Listener) -> Option<String> {
+        match locked(&self.following)
+            .as_ref()?
+            .poll(&Waker::from(Arc::new(PollAgain(again))))
+        {
+            Poll::Ready(status) => Some(reply::encode(reply::reply_of(|| status))),
+            Poll::Pending => None,
+        }
+    }
+
+    /// Ends the watch.
+    #[napi(catch_unwind)]
+    pub fn close(&self) {
+        *locked(&self.following) = None;
+    }
 }
 
 /// A claim and its tenure, or a tenure that was joined. An act answers whether it was not too late.
@@ -44,16 +113,18 @@ impl Handle {
         Self::default()
     }
 
-    /// Opens the store and starts the claim. `on_wait` hears what is in its way.
+    /// Opens the store and starts the claim. `on_wait` hears what is in its way, and null when the store works again.
     #[napi(catch_unwind)]
     pub fn start(&self, request: String, on_wait: Listener, done: Listener) -> napi::Result<()> {
         exit::remember(&self.holding);
-        let holding = self.holding.clone();
-        in_background(done, move || {
+        let (holding, store) = (self.holding.clone(), checked(StoreRequest::of(&request))?);
+        in_background((&store.name(), Lane::Opening), done, move || {
             let settings = parse::<Settings>(&request)?;
-            let store = open_store(&request, Some(&settings.check()?))?;
-            let claim = settings.claim(&store)?;
+            let store = store.open(Some(&settings.check()?))?;
+            let (on_wait, claim) = (Arc::new(on_wait), settings.claim(&store)?);
+            let on_recovery = on_wait.clone();
             let claim = claim.on_wait(move |why| reply::send(&on_wait, describe(why)));
+            let claim = claim.on_recovery(move || reply::send(&on_recovery, Value::Null));
             holding.start(store, claim);
             Ok(Value::Null)
         })
@@ -62,34 +133,40 @@ impl Handle {
     /// The claim's answer. If there is none yet, `again` is called when there is.
     #[napi(catch_unwind)]
     pub fn poll(&self, on_event: Listener, again: Listener) -> Option<String> {
-        let Poll::Ready(answer) = self.holding.poll(&Waker::from(Arc::new(PollAgain(again))))
-        else {
-            return None;
-        };
-        let facts = answer.and_then(|(facts, events)| {
-            reply::spawn(move || {
-                events.for_each(|event| reply::send(&on_event, reply::of_event(&event)))
-            })?;
-            Ok(facts)
-        });
-        Some(reply::encode(reply::reply_of(|| facts)))
+        let tell =
+            move |role: &Role, event: &_| reply::send(&on_event, reply::of_event(role, event));
+        match self
+            .holding
+            .poll(&Waker::from(Arc::new(PollAgain(again))), tell)
+        {
+            Poll::Ready(facts) => Some(reply::encode(reply::reply_of(|| facts))),
+            Poll::Pending => None,
+        }
     }
 
     /// Ends a claim that gave no lease.
     #[napi(catch_unwind)]
-    pub fn cancel(&self, done: Callback) -> napi::Result<()> {
-        let holding = self.holding.clone();
-        in_background(done, move || {
-            exit::end_patiently([holding]);
-            Ok(Value::Null)
-        })
+    pub fn cancel(&self, done: Listener) {
+        exit::forget(&self.holding);
+        self.holding.cancel(Farewell(done));
+    }
+
+    /// For tests: makes the lease lost, or else asks it to stop.
+    #[napi(catch_unwind)]
+    pub fn disturb(&self, is_lost: bool) {
+        let disturb = if is_lost {
+            testing::lose
+        } else {
+            testing::ask_to_stop
+        };
+        self.holding.fence().iter().for_each(disturb);
     }
 
     /// Joins the tenure of the `tenure run` around this process.
     #[napi(catch_unwind)]
     pub fn join(&self, done: Callback) -> napi::Result<()> {
         let holding = self.holding.clone();
-        in_background(done, move || {
+        in_background(("".as_ref(), Lane::Opening), done, move || {
             Ok(holding.join(tenure_stores::inherited_fence()?))
         })
     }
@@ -130,7 +207,7 @@ impl Handle {
         done: Callback,
     ) -> napi::Result<()> {
         let holding = self.holding.clone();
-        in_background(done, move || {
+        in_background((&holding.store_name(), Lane::Releases), done, move || {
             let ended = holding.end(parse(&ending)?, was_told_to_stop);
             exit::forget(&holding);
             ended.map(|()| Value::Null)
@@ -143,7 +220,7 @@ impl Handle {
         act: impl FnOnce(&Holding) -> Option<Result<(), tenure::Error>> + Send + 'static,
     ) -> napi::Result<()> {
         let holding = self.holding.clone();
-        in_background(done, move || {
+        in_background((&holding.store_name(), Lane::Calls), done, move || {
             Ok(json!(act(&holding).transpose()?.is_some()))
         })
     }

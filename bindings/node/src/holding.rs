@@ -1,14 +1,15 @@
 //! One claim, from its start to the end of its tenure. It knows nothing of JavaScript.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tenure::internals::{Work, conclude, give_up_when_overdue, locked};
-use tenure::{Claim, Ending, Error, Events, Fence, PendingClaim, PulsedLease, Store};
+use tenure::internals::{Work, cancel_keeping, conclude, give_up_when_overdue, locked, observe};
+use tenure::{Claim, Ending, Error, Event, Fence, PendingClaim, PulsedLease, Role, Store};
 
 #[derive(Default)]
 pub struct Holding {
@@ -16,6 +17,7 @@ pub struct Holding {
     stage: Mutex<Stage>,
     /// Held while the lease is in use outside of `stage`, so that an exit waits for a release under way.
     in_use: Mutex<()>,
+    store_name: OnceLock<OsString>,
 }
 
 #[derive(Default)]
@@ -32,10 +34,16 @@ enum Stage {
 impl Holding {
     /// Starts the claim, unless it was ended while its store was being opened.
     pub fn start(&self, store: Store, claim: Claim) {
+        self.store_name.get_or_init(|| store.location().into());
         let mut stage = locked(&self.stage);
         if matches!(*stage, Stage::Opening) {
             *stage = Stage::Claiming(claim.start(), store);
         }
+    }
+
+    /// What the workers of its store are called.
+    pub fn store_name(&self) -> OsString {
+        self.store_name.get().cloned().unwrap_or_default()
     }
 
     pub fn join(&self, fence: Fence) -> Value {
@@ -46,7 +54,11 @@ impl Holding {
 
     /// The answer stays with the claim until this takes it. So a claim that is ended just as it wins
     /// gives the role back, as one that nobody has worked under.
-    pub fn poll(&self, waker: &Waker) -> Poll<Result<(Value, Events), Error>> {
+    pub fn poll(
+        &self,
+        waker: &Waker,
+        tell: impl Fn(&Role, &Event) + Send + 'static,
+    ) -> Poll<Result<Value, Error>> {
         let mut stage = locked(&self.stage);
         let Stage::Claiming(pending, store) = &mut *stage else {
             return Poll::Ready(Err(Error::Stopped));
@@ -54,12 +66,15 @@ impl Holding {
         let lease = std::task::ready!(Pin::new(pending).poll(&mut Context::from_waker(waker)))?;
         // An `AbortSignal` cannot be taken back.
         give_up_when_overdue(&lease, Work::CannotPause);
-        let (mut facts, events) = (facts_of(&lease.fence()), lease.events());
+        let (mut facts, role) = (facts_of(&lease.fence()), lease.fence().role().clone());
+        observe(&lease, move |event| {
+            event.iter().for_each(|it| tell(&role, it))
+        });
         let variables = lease.fence().variables(store).into_iter();
         let variables = variables.map(|(name, value)| (name, value.to_string_lossy().into_owned()));
         facts["variables"] = json!(BTreeMap::from_iter(variables));
         *stage = Stage::Held(Arc::new(lease));
-        Poll::Ready(Ok((facts, events)))
+        Poll::Ready(Ok(facts))
     }
 
     /// `None` after the end.
@@ -89,19 +104,39 @@ impl Holding {
         Some(lease.succeeded())
     }
 
-    /// Leaves the queue or releases the role, and blocks until that is done.
+    /// Whether it is a lease that is neither lost nor fully released.
+    pub fn holds(&self) -> bool {
+        let is_lost = |lease: &PulsedLease| {
+            matches!(
+                lease.events().next_within(Duration::ZERO),
+                Some(Event::Lost(_))
+            )
+        };
+        matches!(&*locked(&self.stage), Stage::Held(lease) if !is_lost(lease))
+            || self.in_use.try_lock().is_err()
+    }
+
+    /// Ends a claim that has given no lease, and drops `guard` when it has left the queue. Otherwise it gives that back.
+    pub fn cancel<T: Send + 'static>(&self, guard: T) -> Option<T> {
+        let mut stage = locked(&self.stage);
+        if !matches!(*stage, Stage::Opening | Stage::Claiming(..)) {
+            return Some(guard);
+        }
+        if let Stage::Claiming(pending, _) = std::mem::replace(&mut *stage, Stage::Over) {
+            cancel_keeping(pending, guard);
+        }
+        None
+    }
+
+    /// Releases the role, and blocks until that is done.
     pub fn end(&self, says: Option<Ending>, was_told_to_stop: bool) -> Result<(), Error> {
         let _in_use = locked(&self.in_use);
         let stage = std::mem::replace(&mut *locked(&self.stage), Stage::Over);
-        match stage {
-            Stage::Claiming(pending, _) => pending.cancel(),
-            Stage::Held(lease) => {
-                let lease = Arc::into_inner(lease).expect("it is shared only under `in_use`");
-                return conclude(lease, says, was_told_to_stop);
-            }
-            Stage::Opening | Stage::Joined(_) | Stage::Over => {}
-        }
-        Ok(())
+        let Stage::Held(lease) = stage else {
+            return Ok(());
+        };
+        let lease = Arc::into_inner(lease).expect("it is shared only under `in_use`");
+        conclude(lease, says, was_told_to_stop)
     }
 }
 

@@ -1,16 +1,17 @@
 //! Carries an outcome, or a panic, back to JavaScript.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::task::Wake;
-use std::thread;
 
 use napi::Status;
 use napi::threadsafe_function::{
     ThreadsafeFunction, ThreadsafeFunctionCallMode, UnknownReturnValue,
 };
 use serde_json::{Value, json};
-use tenure::{Error, Event};
-use tenure_stores::packages::{caught, describe};
+use tenure::internals::{Lane, Workers};
+use tenure::{Error, Event, Role};
+use tenure_stores::packages::{caught, describe, news_of};
 
 type Function<const IS_WEAK: bool> =
     ThreadsafeFunction<String, UnknownReturnValue, String, Status, false, IS_WEAK>;
@@ -25,21 +26,23 @@ pub fn send<const IS_WEAK: bool>(function: &Function<IS_WEAK>, message: Value) {
     function.call(encode(message), ThreadsafeFunctionCallMode::NonBlocking);
 }
 
-/// Does `work` on a new thread, and calls `done` with its outcome.
+/// Has one of those workers do `work`, and calls `done` with its outcome.
 pub fn in_background<const IS_WEAK: bool>(
+    (store, lane): (&OsStr, Lane),
     done: Function<IS_WEAK>,
     work: impl FnOnce() -> Result<Value, Error> + Send + 'static,
 ) -> napi::Result<()> {
-    spawn(move || send(&done, reply_of(work)))
-        .map_err(|error| napi::Error::from_reason(error.to_string()))
+    let started = Workers::of(store, lane).run(move || send(&done, reply_of(work)));
+    started.map_err(|why| napi::Error::from_reason(format!("no thread could be started: {why}")))
 }
 
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-    let spawned = thread::Builder::new().name("tenure-node".into());
-    spawned
-        .spawn(work)
-        .map(drop)
-        .map_err(|why| Error::unverified(format!("no thread could be started: {why}")))
+/// Calls `done` when it is dropped.
+pub struct Farewell(pub Listener);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        send(&self.0, json!({"value": null}));
+    }
 }
 
 pub fn reply_of(work: impl FnOnce() -> Result<Value, Error>) -> Value {
@@ -49,14 +52,14 @@ pub fn reply_of(work: impl FnOnce() -> Result<Value, Error>) -> Value {
     }
 }
 
-pub fn of_event(event: &Event) -> Value {
-    let (name, why) = match event {
-        Event::Unverified(why) => ("unverified", Some(why)),
-        Event::Lost(why) => ("lost", Some(why)),
-        Event::Verified => ("verified", None),
-        _ => ("stop", None),
+pub fn of_event(role: &Role, event: &Event) -> Value {
+    let (name, message) = news_of(role, event);
+    let error = if let Event::Lost(why) = event {
+        Some(describe(why))
+    } else {
+        None
     };
-    json!({"event": name, "error": why.map(describe)})
+    json!({"event": name, "message": message, "error": error})
 }
 
 /// Epochs travel as text, because `JSON.parse` rounds a number above 2^53.

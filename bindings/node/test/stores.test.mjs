@@ -9,6 +9,7 @@ import { block, commandHolding, eventually, node, scratch, standbys, tenure } fr
 
 const store = process.env.TENURE_TEST_STORE ?? scratch();
 const freezer = process.env.TENURE_TEST_FREEZER;
+const CROWD = /^(s3|k8s):/.test(store) ? 80 : 500;
 const newRole = () => `role-${randomUUID().slice(0, 8)}`;
 
 test("it and the command exclude each other, and take over from each other", async (t) => {
@@ -31,6 +32,22 @@ test("it and the command exclude each other, and take over from each other", asy
   await assert.rejects(lease.check(), LostError);
   assert.equal(lease.signal.aborted, false);
   assert.equal(tenure(store, "run", "job", "--", "true").status, 0);
+});
+
+test("a burst of claims all succeed, and their leases take few threads", async () => {
+  const threads = () => fs.readdirSync("/proc/self/task").length;
+  const [role, before] = [newRole(), threads()];
+  const leases = await Promise.all(Array.from({ length: CROWD }, (_, it) => claim(`${role}-${it}`, { store })));
+  await eventually(() => threads() <= before + 16);
+  await Promise.all(leases.map((it) => it.release("succeeded")));
+});
+
+test("more waiters than have tickets are all served, in order", async () => {
+  const [role, served] = [newRole(), []];
+  // Where a handover waits for a poll, a long line would take minutes.
+  const numbers = [...Array(store.startsWith("s3:") ? 4 : CROWD / 2).keys()];
+  await Promise.all(numbers.map((it) => withLease(role, { store, wait: true }, () => served.push(it))));
+  assert.deepEqual(served, numbers);
 });
 
 test("a request to stop aborts the signal, and leaves the role with its holder", async () => {

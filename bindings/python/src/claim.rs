@@ -1,48 +1,36 @@
 //! A claim, from its options to its answer.
 
-use std::collections::BTreeMap;
-use std::os::fd::RawFd;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
-use std::task::Poll;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::{Context, Poll};
 
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
 use serde_json::Value;
-use tenure::internals::{locked, without_waiting};
+use tenure::internals::{cancel_keeping, locked, start_here, without_waiting};
 use tenure::{Error, PendingClaim, Role};
-use tenure_stores::packages::{Settings, parse};
+use tenure_stores::packages::{Ended, Settings, describe};
 
 use crate::errors::{blocking, quick};
 use crate::exit::{Ongoing, ended_at_exit};
 use crate::lease::Lease;
-use crate::notifier::Notifier;
 use crate::process_bound::ProcessBound;
+use crate::signal::{Flag, Signal};
 use crate::store::Store;
 
-/// A store that hangs must not hold Ctrl-C up. The cancelling goes on behind.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
-
 /// The value of an option. Python's own `json` takes longer to import than the whole package.
-#[derive(FromPyObject)]
-enum Setting {
-    Flag(bool),
-    Whole(i64),
-    Number(f64),
-    Text(String),
-    Texts(Vec<String>),
-}
-
-impl From<Setting> for Value {
-    fn from(setting: Setting) -> Self {
-        match setting {
-            Setting::Flag(it) => it.into(),
-            Setting::Whole(it) => it.into(),
-            Setting::Number(it) => it.into(),
-            Setting::Text(it) => it.into(),
-            Setting::Texts(it) => it.into(),
-        }
-    }
+fn setting(value: &Bound<'_, PyAny>) -> PyResult<Value> {
+    Ok(if let Ok(text) = value.cast::<PyString>() {
+        text.to_cow()?.into()
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        flag.is_true().into()
+    } else if value.is_instance_of::<PyInt>() {
+        value.extract::<i64>()?.into()
+    } else if value.is_instance_of::<PyFloat>() {
+        value.extract::<f64>()?.into()
+    } else {
+        value.extract::<Vec<String>>()?.into()
+    })
 }
 
 /// Options that can be claimed with, again and again.
@@ -64,16 +52,17 @@ impl Request {
     #[new]
     fn new(
         py: Python<'_>,
-        options: BTreeMap<String, Option<Setting>>,
+        options: &Bound<'_, PyDict>,
         slots: u16,
         priority: i32,
     ) -> PyResult<Self> {
-        let options = Value::from_iter(
-            options
-                .into_iter()
-                .map(|(name, it)| (name, Value::from(it))),
-        );
-        let settings: Settings = quick(py, || parse(&options.to_string()))?;
+        let options = options
+            .iter()
+            .map(|(name, it)| Ok((name.extract()?, setting(&it)?)));
+        let options = Value::Object(options.collect::<PyResult<_>>()?);
+        let settings: Settings = quick(py, || {
+            serde_json::from_value(options).map_err(|why| Error::invalid(why.to_string()))
+        })?;
         let role = quick(py, || settings.check())?.to_string();
         Ok(Self {
             settings,
@@ -83,28 +72,61 @@ impl Request {
         })
     }
 
-    /// `inside` has the role and the token of each block around the caller.
+    /// `inside` has the role and the token of each block around the caller. If that `may_block`, a
+    /// local disk is asked on this thread first.
     fn start(
         &self,
         py: Python<'_>,
         store: Py<Store>,
         may_wait: bool,
+        may_block: bool,
         inside: Vec<(String, String)>,
     ) -> PyResult<Pending> {
-        let notifier = Notifier::new()?;
-        let mut claim = quick(py, || self.settings.claim(store.get().own()?))?;
-        for (role, token) in inside {
-            claim = claim.inside(&quick(py, || Role::named(&role))?, &token);
-        }
-        if !may_wait {
-            claim = without_waiting(claim);
-        }
-        let waiting = Waiting(ProcessBound::new(Mutex::new(Some(claim.start()))));
+        let news = Arc::<News>::default();
+        let start = || {
+            let mut claim = self.settings.claim(store.get().own()?)?;
+            for (role, token) in inside {
+                claim = claim.inside(&Role::named(&role)?, &token);
+            }
+            let (waiting, recovering) = (news.clone(), news.clone());
+            let claim = claim.on_wait(move |why| waiting.add(Some(describe(why).to_string())));
+            let claim = claim.on_recovery(move || recovering.add(None));
+            let claim = if may_wait {
+                claim
+            } else {
+                without_waiting(claim)
+            };
+            Ok(if may_block {
+                start_here(claim)
+            } else {
+                claim.start()
+            })
+        };
+        let claim = if may_block {
+            blocking(py, start)
+        } else {
+            quick(py, start)
+        }?;
+        let waiting = ended_at_exit(Waiting(ProcessBound::new(Mutex::new(Some(claim)))));
         Ok(Pending {
-            waiting: ended_at_exit(py, waiting),
+            waiting,
             store,
-            notifier,
+            news,
         })
+    }
+}
+
+/// What has been in a claim's way. `None` says that the store works again.
+#[derive(Default)]
+struct News {
+    obstacles: Mutex<Vec<Option<String>>>,
+    flag: Arc<Flag>,
+}
+
+impl News {
+    fn add(&self, obstacle: Option<String>) {
+        locked(&self.obstacles).push(obstacle);
+        self.flag.raise();
     }
 }
 
@@ -114,17 +136,26 @@ impl Waiting {
     fn claim(&self) -> Option<MutexGuard<'_, Option<PendingClaim>>> {
         Some(locked(self.0.get()?))
     }
+
+    /// It drops `guard` once it has left the queue, and has given back what it has won.
+    fn cancel(&self, guard: impl Send + 'static) {
+        if let Some(claim) = self.claim().and_then(|mut it| it.take()) {
+            cancel_keeping(claim, guard);
+        }
+    }
 }
 
 impl Ongoing for Waiting {
-    fn end(&self) {
-        let Some(claim) = self.claim().and_then(|mut it| it.take()) else {
-            return;
-        };
-        let (working, done) = mpsc::channel::<()>();
-        // Without a thread, dropping the claim cancels it too.
-        let _ = std::thread::Builder::new().spawn(move || (claim.cancel(), drop(working)));
-        let _ = done.recv_timeout(CANCEL_PATIENCE);
+    fn end(self: Arc<Self>, ended: Ended) {
+        self.cancel(ended);
+    }
+}
+
+struct RaisedOnDrop(Arc<Flag>);
+
+impl Drop for RaisedOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
     }
 }
 
@@ -133,24 +164,25 @@ impl Ongoing for Waiting {
 pub struct Pending {
     waiting: Arc<Waiting>,
     store: Py<Store>,
-    notifier: Arc<Notifier>,
+    news: Arc<News>,
 }
 
 #[pymethods]
 impl Pending {
-    /// It becomes readable when `poll` has the answer.
-    fn fileno(&self) -> RawFd {
-        self.notifier.descriptor()
+    /// It is raised when `poll` or `obstacles` has news.
+    fn signal(&self) -> Signal {
+        Signal::of(&self.news.flag)
     }
 
     fn poll(&self, py: Python<'_>) -> PyResult<Option<Lease>> {
         let won = quick(py, || {
             let store = self.store.get().own()?;
             let mut claim = self.waiting.claim();
-            let Some(claim) = claim.as_deref_mut().and_then(Option::as_mut) else {
-                return Err(Error::Stopped);
-            };
-            match self.notifier.poll(Pin::new(claim)) {
+            let claim = claim
+                .as_deref_mut()
+                .and_then(Option::as_mut)
+                .ok_or(Error::Stopped)?;
+            match Pin::new(claim).poll(&mut Context::from_waker(&self.news.flag.reset())) {
                 Poll::Ready(answer) => Ok(Some((answer?, store))),
                 Poll::Pending => Ok(None),
             }
@@ -159,11 +191,20 @@ impl Pending {
             .transpose()
     }
 
-    /// Leaves the queue, and gives back a role that `poll` has not handed over.
-    fn cancel(&self, py: Python<'_>) -> PyResult<()> {
-        blocking(py, || {
-            self.waiting.end();
-            Ok(())
-        })
+    /// Those that are new.
+    fn obstacles(&self) -> Vec<Option<String>> {
+        let own = self
+            .waiting
+            .0
+            .get()
+            .map(|_| std::mem::take(&mut *locked(&self.news.obstacles)));
+        own.unwrap_or_default()
+    }
+
+    /// Leaves the queue, and gives back a role that `poll` has not handed over. Then it raises the signal.
+    fn cancel(&self) -> Signal {
+        let flag = Arc::<Flag>::default();
+        self.waiting.cancel(RaisedOnDrop(flag.clone()));
+        Signal::of(&flag)
     }
 }

@@ -21,7 +21,7 @@ pub fn blocking<T: Send>(
         .map_err(|failure| exception(py, &failure))
 }
 
-fn exception(py: Python<'_>, failure: &Value) -> PyErr {
+pub fn exception(py: Python<'_>, failure: &Value) -> PyErr {
     let errors = py.import("tenure._errors");
     let made = errors.and_then(|it| it.call_method1("from_json", (failure.to_string(),)));
     made.map_or_else(|error| error, PyErr::from_value)

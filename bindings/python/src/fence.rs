@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use tenure::{Error, Role, Store};
+use tenure::internals::Lane;
+use tenure::{Error, Role, Store, testing};
 
-use crate::errors::blocking;
+use crate::call::Call;
+use crate::errors::{blocking, quick};
 use crate::process_bound::ProcessBound;
 
 #[pyclass(frozen, module = "tenure._native")]
 pub struct Fence {
-    fence: ProcessBound<tenure::Fence>,
+    fence: ProcessBound<(tenure::Fence, Store)>,
     role: Role,
     #[pyo3(get)]
     token: String,
@@ -24,8 +26,6 @@ pub struct Fence {
     /// The role, the token and the epoch of each further role.
     #[pyo3(get)]
     others: Vec<(String, String, u64)>,
-    #[pyo3(get)]
-    variables: Vec<(&'static str, OsString)>,
 }
 
 /// The fence that the environment names.
@@ -33,7 +33,7 @@ pub struct Fence {
 pub fn inherited(py: Python<'_>) -> PyResult<Fence> {
     blocking(py, || {
         let inherited = tenure_stores::Inherited::from_env()?;
-        let store = tenure_stores::open(&inherited.location)?;
+        let store = tenure_stores::packages::open(Some(&inherited.location), None)?;
         let fence = store.fence(&inherited.role, &inherited.token)?;
         Ok(Fence::new(fence, &store))
     })
@@ -53,14 +53,28 @@ impl Fence {
                     .iter()
                     .map(|it| (it.role().to_string(), it.token().into(), it.epoch())),
             ),
-            variables: fence.variables(store),
-            fence: ProcessBound::new(fence),
+            fence: ProcessBound::new((fence, store.clone())),
         }
     }
 
     pub fn own(&self) -> Result<&tenure::Fence, Error> {
         let why = "this process is a forked child, and the role stays with its parent";
-        self.fence.get().ok_or_else(|| Error::lost(&self.role, why))
+        let (fence, _) = self
+            .fence
+            .get()
+            .ok_or_else(|| Error::lost(&self.role, why))?;
+        Ok(fence)
+    }
+
+    /// The workers of its store for that kind of work.
+    pub fn workers(&self, lane: Lane) -> (OsString, Lane) {
+        (
+            self.fence
+                .to_look_at()
+                .map(|it| it.1.location().into())
+                .unwrap_or_default(),
+            lane,
+        )
     }
 }
 
@@ -71,11 +85,31 @@ impl Fence {
         self.role.as_str()
     }
 
-    fn check(&self, py: Python<'_>) -> PyResult<()> {
-        blocking(py, || self.own()?.check())
+    #[getter]
+    fn variables(&self) -> Vec<(&'static str, OsString)> {
+        self.fence
+            .to_look_at()
+            .map(|(fence, store)| fence.variables(store))
+            .unwrap_or_default()
     }
 
-    fn write(&self, py: Python<'_>, path: PathBuf, data: &[u8]) -> PyResult<()> {
-        blocking(py, || self.own()?.write(path, data))
+    fn check(&self) -> Call {
+        let fence = self.own().cloned();
+        Call::new(self.workers(Lane::Calls), || fence?.check())
+    }
+
+    fn write(&self, path: PathBuf, data: &[u8]) -> Call {
+        let (fence, data) = (self.own().cloned(), data.to_vec());
+        Call::new(self.workers(Lane::Calls), move || {
+            fence?.write(path, &data[..])
+        })
+    }
+
+    fn lose(&self, py: Python<'_>) -> PyResult<()> {
+        quick(py, || self.own().map(testing::lose))
+    }
+
+    fn ask_to_stop(&self, py: Python<'_>) -> PyResult<()> {
+        quick(py, || self.own().map(testing::ask_to_stop))
     }
 }

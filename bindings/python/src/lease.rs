@@ -1,23 +1,24 @@
 //! A held role.
 
-use std::os::fd::RawFd;
-use std::pin::Pin;
+use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tenure::internals::{Work, conclude, give_up_when_overdue};
+use tenure::internals::{Lane, Work, Workers, conclude, give_up_when_overdue, locked, observe};
 use tenure::{Ending, Error, Event, PulsedLease, Store};
+use tenure_stores::packages::{Ended, news_of};
 
-use crate::errors::blocking;
+use crate::call::Call;
 use crate::exit::{Ongoing, ended_at_exit};
 use crate::fence::Fence;
-use crate::notifier::Notifier;
+use crate::journal;
 use crate::process_bound::ProcessBound;
+use crate::signal::{Flag, Signal};
 
-/// Only the release locks it for writing.
-struct Holding(ProcessBound<RwLock<Option<PulsedLease>>>);
+/// Only the release locks it for writing. With the name of its store.
+struct Holding(ProcessBound<RwLock<Option<PulsedLease>>>, OsString);
 
 impl Holding {
     /// Never waits for the lock. It gives `None` in a forked child, and once the release has begun.
@@ -39,31 +40,74 @@ impl Holding {
     }
 }
 
-impl Ongoing for Holding {
-    fn end(&self) {
-        // After a failure the role comes free as after a crash.
-        let _ = self.finish(None, false);
+impl Holding {
+    fn loss(&self) -> Option<String> {
+        match self
+            .with(PulsedLease::events)?
+            .next_within(Duration::ZERO)?
+        {
+            Event::Lost(why) => Some(why.to_string()),
+            _ => None,
+        }
+    }
+
+    /// After a failure the role comes free as after a crash.
+    fn release_behind(self: Arc<Self>, ended: Option<Ended>) {
+        let _ = Workers::of(&self.1, Lane::Releases).run(move || {
+            let released = self.finish(None, false);
+            ended
+                .into_iter()
+                .filter(|_| released.is_ok())
+                .for_each(Ended::well);
+        });
     }
 }
 
-/// A role that a thread keeps pulsed.
+impl Ongoing for Holding {
+    fn end(self: Arc<Self>, ended: Ended) {
+        self.release_behind(Some(ended));
+    }
+
+    fn holds(&self) -> bool {
+        self.with(|_| ()).is_some() && self.loss().is_none()
+    }
+}
+
+/// A role that is kept pulsed.
 #[pyclass(frozen, module = "tenure._native")]
 pub struct Lease {
     holding: Arc<Holding>,
     is_kept: AtomicBool,
+    /// They are raised at each change of the tenure.
+    listeners: ProcessBound<Arc<Mutex<Vec<Weak<Flag>>>>>,
     #[pyo3(get)]
     fence: Py<Fence>,
 }
 
 impl Lease {
     pub fn new(py: Python<'_>, lease: PulsedLease, store: &Store) -> PyResult<Self> {
-        let fence = Py::new(py, Fence::new(lease.fence(), store))?;
-        let holding = Holding(ProcessBound::new(RwLock::new(Some(lease))));
-        let holding = ended_at_exit(py, holding);
+        let (listeners, role) = (
+            Arc::<Mutex<Vec<Weak<Flag>>>>::default(),
+            lease.fence().role().clone(),
+        );
+        let own = listeners.clone();
+        observe(&lease, move |event| {
+            if let Some((name, words)) = event.map(|it| news_of(&role, &it)) {
+                journal::add((name, words, role.to_string()));
+            }
+            locked(&own)
+                .iter()
+                .filter_map(Weak::upgrade)
+                .for_each(|it| it.raise());
+        });
         Ok(Self {
-            holding,
+            fence: Py::new(py, Fence::new(lease.fence(), store))?,
+            holding: ended_at_exit(Holding(
+                ProcessBound::new(RwLock::new(Some(lease))),
+                store.location().into(),
+            )),
             is_kept: AtomicBool::new(false),
-            fence,
+            listeners: ProcessBound::new(listeners),
         })
     }
 }
@@ -79,7 +123,7 @@ impl Drop for Lease {
             std::mem::forget(holding);
         } else {
             // The garbage collector must not wait for a store.
-            let _ = std::thread::Builder::new().spawn(move || holding.end());
+            holding.release_behind(None);
         }
     }
 }
@@ -99,11 +143,7 @@ impl Lease {
 
     /// The words of the loss, if one is known.
     fn loss(&self) -> Option<String> {
-        let mut events = self.holding.with(PulsedLease::events)?;
-        match events.next_within(Duration::ZERO)? {
-            Event::Lost(why) => Some(why.to_string()),
-            _ => None,
-        }
+        self.holding.loss()
     }
 
     fn is_unreleased(&self) -> bool {
@@ -119,56 +159,34 @@ impl Lease {
         self.holding.with(PulsedLease::asked_to_stop) == Some(true)
     }
 
-    fn changes(&self) -> PyResult<Changes> {
-        let events = self.holding.with(PulsedLease::events);
-        let all = async {
-            if let Some(mut events) = events {
-                while events.next_async().await.is_some() {}
-            }
-            // It may be polled again after the last event.
-            std::future::pending().await
-        };
-        Ok(Changes {
-            all: ProcessBound::new(Mutex::new(Box::pin(all))),
-            notifier: Notifier::new()?,
-        })
+    /// It is raised at each change of the tenure.
+    fn changes(&self) -> Signal {
+        let flag = Arc::default();
+        if let Some(mut listeners) = self.listeners.get().map(|it| locked(it)) {
+            listeners.retain(|it| it.strong_count() > 0);
+            listeners.push(Arc::downgrade(&flag));
+        }
+        Signal::of(&flag)
     }
 
-    fn succeeded(&self, py: Python<'_>) -> PyResult<()> {
-        blocking(py, || {
-            let role = self.fence.get().own()?.role();
-            let recorded = self.holding.with(PulsedLease::succeeded);
-            recorded.unwrap_or_else(|| Err(Error::lost(role, "it was released")))
+    fn succeeded(&self) -> Call {
+        let (fence, holding) = (self.fence.get(), self.holding.clone());
+        let role = fence.own().map(|it| it.role().clone());
+        Call::new(fence.workers(Lane::Releases), move || {
+            let role = role?;
+            let recorded = holding.with(PulsedLease::succeeded);
+            recorded.unwrap_or_else(|| Err(Error::lost(&role, "it was released")))
         })
     }
 
     /// With an ending, it raises `Lost` if the tenure turns out to have been over.
-    fn finish(&self, py: Python<'_>, ending: Option<&str>, was_told_to_stop: bool) -> PyResult<()> {
-        blocking(py, || match serde_json::from_value(ending.into()) {
-            Ok(ending) => self.holding.finish(ending, was_told_to_stop),
-            Err(why) => Err(Error::invalid(why.to_string())),
+    fn finish(&self, ending: Option<&str>, was_told_to_stop: bool) -> Call {
+        let (ending, holding) = (serde_json::from_value(ending.into()), self.holding.clone());
+        Call::new(self.fence.get().workers(Lane::Releases), move || {
+            holding.finish(
+                ending.map_err(|why| Error::invalid(why.to_string()))?,
+                was_told_to_stop,
+            )
         })
-    }
-}
-
-type Listening = Pin<Box<dyn Future<Output = ()> + Send>>;
-
-/// A descriptor that becomes readable at the tenure's first change after each `reset`.
-#[pyclass(frozen, module = "tenure._native")]
-pub struct Changes {
-    all: ProcessBound<Mutex<Listening>>,
-    notifier: Arc<Notifier>,
-}
-
-#[pymethods]
-impl Changes {
-    fn fileno(&self) -> RawFd {
-        self.notifier.descriptor()
-    }
-
-    fn reset(&self) {
-        if let Some(Ok(mut all)) = self.all.get().map(Mutex::lock) {
-            let _ = self.notifier.poll(all.as_mut());
-        }
     }
 }

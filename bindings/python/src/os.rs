@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use pyo3::Python;
 
@@ -18,13 +19,20 @@ const DESCRIPTORS: &str = "/proc/self/fd";
 #[cfg(not(target_os = "linux"))]
 const DESCRIPTORS: &str = "/dev/fd";
 
-/// Has `hook` called once no Python code can run any more, not even on a daemon thread.
-pub fn after_interpreter(_attached: Python<'_>, hook: extern "C" fn()) -> io::Result<()> {
-    // SAFETY: this thread is attached, and the hook's code stays, since modules are never unloaded.
-    match unsafe { pyo3::ffi::Py_AtExit(Some(hook)) } {
-        0 => Ok(()),
-        _ => Err(io::Error::other("Python has no room for another exit hook")),
+/// Ends all leases and waits once no Python code can run any more, not even on a daemon thread.
+pub fn end_all_after_interpreter(_attached: Python<'_>) -> io::Result<()> {
+    /// The module may be imported again and again, and Python has room for 32 hooks.
+    static IS_SET: AtomicBool = AtomicBool::new(false);
+    extern "C" fn hook() {
+        crate::exit::end_all();
+        IS_SET.store(false, SeqCst);
     }
+    // SAFETY: this thread is attached, and the hook's code stays, since modules are never unloaded.
+    if !IS_SET.load(SeqCst) && unsafe { pyo3::ffi::Py_AtExit(Some(hook)) } != 0 {
+        return Err(io::Error::other("Python has no room for another exit hook"));
+    }
+    IS_SET.store(true, SeqCst);
+    Ok(())
 }
 
 /// Rivals see by a file's lock that a holder or a standby lives, and a forked child shares its
@@ -32,6 +40,10 @@ pub fn after_interpreter(_attached: Python<'_>, hook: extern "C" fn()) -> io::Re
 ///
 /// It finds them by name, because the threads that own them are gone, perhaps in the middle of a step.
 pub fn close_store_files_in_forked_children() -> io::Result<()> {
+    static IS_SET: AtomicBool = AtomicBool::new(false);
+    if IS_SET.swap(true, SeqCst) {
+        return Ok(());
+    }
     // SAFETY: the handler takes no lock but the allocator's, which the C library resets before it runs.
     match unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) } {
         0 => Ok(()),

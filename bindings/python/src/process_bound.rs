@@ -17,6 +17,11 @@ impl<T> ProcessBound<T> {
         }
     }
 
+    /// Also in a forked child, for what takes no lock and does no I/O.
+    pub fn to_look_at(&self) -> Option<&T> {
+        self.value.as_ref()
+    }
+
     /// `None` in a forked child.
     pub fn get(&self) -> Option<&T> {
         let is_ours = self.pid == std::process::id();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,7 +12,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import psycopg
 
 import tenure
 
@@ -101,3 +104,59 @@ class Processes:
         # Python warns of every fork in a process that has threads.
         quiet = "-Wignore::DeprecationWarning"
         return self.start(sys.executable, "-u", quiet, "-c", script)
+
+    def passes(self, script: str) -> None:
+        """Runs a program that has only the usual 1,024 descriptors, to a good end."""
+        prelude = """
+            import resource
+            resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+            def count(what): return len(os.listdir(f"/proc/self/{what}"))
+            def together(work, many):
+                async def everyone(): await asyncio.gather(*map(work, range(many)))
+                asyncio.run(everyone())
+        """
+        program = self.python(textwrap.dedent(prelude) + textwrap.dedent(script))
+        assert program.popen.wait(4 * PATIENCE) == 0
+
+
+class Postgres:
+    """A server on loopback. It does not run as root, so the tests have to."""
+
+    def __init__(self, directory: str) -> None:
+        programs, port = max(Path("/usr/lib/postgresql").glob("*/bin")), free_port()
+        shutil.chown(directory, "postgres")
+        as_postgres: dict[str, Any] = {"user": "postgres", "cwd": directory}
+        initdb = [str(programs / "initdb"), "--no-sync", "-Atrust", "-EUTF8", "data"]
+        subprocess.run(initdb, check=True, capture_output=True, **as_postgres)
+        words = [
+            str(programs / "postgres"),
+            "-Ddata",
+            "-h127.0.0.1",
+            f"-p{port}",
+            "-k.",
+        ]
+        self._server = subprocess.Popen(words, **as_postgres)
+        self.url = f"postgres://postgres@127.0.0.1:{port}/postgres"
+        ready = [str(programs / "pg_isready"), "-q", "-h127.0.0.1", f"-p{port}"]
+        eventually(lambda: subprocess.run(ready, check=False).returncode == 0)
+
+    def ask(self, sql: str) -> Any:
+        with psycopg.connect(self.url) as connection:
+            cursor = connection.execute(sql)
+            return next(cursor)[0] if cursor.description else None
+
+    def sessions(self) -> int:
+        ours = "application_name = 'tenure'"
+        return int(self.ask(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}"))
+
+    def send(self, number: signal.Signals) -> None:
+        pid = self._server.pid
+        self._server.send_signal(number)
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with suppress(ProcessLookupError):
+                os.kill(int(child), number)
+
+    def end(self) -> None:
+        self.send(signal.SIGCONT)
+        self._server.send_signal(signal.SIGQUIT)
+        self._server.wait()

@@ -1,7 +1,6 @@
 import asyncio
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,27 +13,10 @@ from support import (
     Processes,
     await_standbys,
     eventually,
-    free_port,
     outcomes,
 )
 
-
-@pytest.fixture(autouse=True)
-def etcd(store: Path, processes: Processes, monkeypatch: pytest.MonkeyPatch) -> Process:
-    clients, peers = f"127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
-    server = processes.start(
-        "etcd",
-        f"--data-dir={store}/etcd",
-        f"--listen-client-urls=http://{clients}",
-        f"--advertise-client-urls=http://{clients}",
-        f"--listen-peer-urls={peers}",
-        f"--initial-advertise-peer-urls={peers}",
-        f"--initial-cluster=default={peers}",
-    )
-    health = ["etcdctl", f"--endpoints={clients}", "endpoint", "health"]
-    eventually(lambda: subprocess.run(health, check=False).returncode == 0)
-    monkeypatch.setenv("TENURE_STORE", f"etcd://{clients}")
-    return server
+pytestmark = pytest.mark.usefixtures("etcd")
 
 
 def test_the_command_and_a_forked_child_queue_behind_the_package(

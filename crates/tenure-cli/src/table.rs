@@ -78,7 +78,7 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
             it.to_string(),
             it.started_at,
             ago(it.last_pulse),
-            slot(it) + &reason(it.reason.as_deref()),
+            slot(it) + &remarks(it),
         ));
     }
     for left in status.holders.iter().filter_map(|it| it.leftovers.as_ref()) {
@@ -141,7 +141,7 @@ pub fn why(status: &Status) -> String {
         "{}{}{}",
         among_others.map(|it| slot(it) + ": ").unwrap_or_default(),
         Printable(&status.why),
-        reason(holder.and_then(|it| it.reason.as_deref()))
+        holder.map(remarks).unwrap_or_default()
     )
 }
 
@@ -151,6 +151,14 @@ fn slot(holder: &Holder) -> String {
         holder.slot,
         if holder.shared { ", shared" } else { "" }
     )
+}
+
+fn remarks(holder: &Holder) -> String {
+    let address = holder
+        .address
+        .as_ref()
+        .map(|it| format!("; its address: {}", Printable(it)));
+    address.unwrap_or_default() + &reason(holder.reason.as_deref())
 }
 
 fn reason(reason: Option<&str>) -> String {

@@ -67,6 +67,9 @@ impl Connections {
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
+            // Enough for all of a store's workers.
+            .max_idle_connections(16)
+            .max_idle_connections_per_host(16)
             .input_buffer_size(16 << 10)
             .output_buffer_size(16 << 10)
             .http_status_as_error(false)

@@ -5,11 +5,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tenure::internals::{Span, locked};
+use tenure::internals::{Span, locked, spawn};
 
 use crate::client::Client;
 use crate::failure::Failure;
@@ -73,19 +73,22 @@ impl Cluster {
         self.favourite.load(Relaxed)
     }
 
+    /// It calls `meanwhile` once the first request is on its way.
     pub(crate) fn call(
         &self,
         method: &'static str,
         request: &Value,
         patience: Patience,
+        meanwhile: impl FnOnce(),
     ) -> Result<Value, Failure> {
+        let mut meanwhile = Some(meanwhile);
         let endpoints = &self.client.address.endpoints;
         let (began, first, count) = (Instant::now(), self.favourite(), endpoints.len());
         let spacing = patience.spacing(count, *locked(&self.last_took));
         let (sender, answers) = mpsc::channel();
         let mut failures = Vec::from_iter(endpoints.iter().map(|_| None));
         let (mut sent, mut awaited, mut next_at) = (0, 0, Duration::ZERO);
-        while let Some(left) = patience.limit.checked_sub(began.elapsed()) {
+        while began.elapsed() < patience.limit {
             if began.elapsed() >= next_at {
                 if sent == count {
                     self.client.connections.discard();
@@ -99,7 +102,9 @@ impl Cluster {
                 });
                 (sent, awaited, next_at) = (sent + 1, awaited + 1, began.elapsed() + spacing);
             }
-            match answers.recv_timeout(next_at.saturating_sub(began.elapsed()).min(left)) {
+            meanwhile.take().into_iter().for_each(|it| it());
+            match answers.recv_timeout(next_at.min(patience.limit).saturating_sub(began.elapsed()))
+            {
                 Err(_) => continue,
                 // One member that is set up wrongly must not hide the others.
                 Ok((index, Err(failure @ (Failure::Away(_) | Failure::Final(_))), _)) => {
@@ -133,8 +138,7 @@ impl Cluster {
 
 /// A holder that has run out of threads must still pulse, so the work is then done at once.
 pub(crate) fn in_background(work: impl FnOnce() + Clone + Send + 'static) {
-    let thread = thread::Builder::new().name("tenure-request".into());
-    if thread.spawn(work.clone()).is_err() {
+    if spawn("tenure-request", work.clone()).is_err() {
         work();
     }
 }

@@ -179,7 +179,20 @@ impl Gateway {
     }
 
     fn call(&self, method: &'static str, request: &Value) -> Result<Reply, Failure> {
-        let reply = Reply::deserialize(self.cluster.call(method, request, self.patience)?);
+        self.call_beside(method, request, || {})
+    }
+
+    fn call_beside(
+        &self,
+        method: &'static str,
+        request: &Value,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Reply, Failure> {
+        let reply =
+            Reply::deserialize(
+                self.cluster
+                    .call(method, request, self.patience, meanwhile)?,
+            );
         let reply = reply.map_err(|_| not_etcd(&self.address().endpoints[self.endpoint()]))?;
         self.term.store(reply.header.raft_term, Relaxed);
         Ok(reply)
@@ -286,7 +299,20 @@ impl Gateway {
 
     /// Asks that the lease get its whole TTL again. `None` if it ran out.
     pub(crate) fn keep_alive(&self, lease: LeaseId) -> Result<Option<Kept>, Failure> {
-        let reply = self.call("lease/keepalive", &json!({"ID": lease.to_string()}))?;
+        self.keep_alive_beside(lease, || {})
+    }
+
+    /// The same, and calls `meanwhile` while the request is on its way.
+    pub(crate) fn keep_alive_beside(
+        &self,
+        lease: LeaseId,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Option<Kept>, Failure> {
+        let reply = self.call_beside(
+            "lease/keepalive",
+            &json!({"ID": lease.to_string()}),
+            meanwhile,
+        )?;
         let raft_term = reply.header.raft_term;
         Ok((reply.ttl > 0).then_some(Kept { lease, raft_term }))
     }

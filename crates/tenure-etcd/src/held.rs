@@ -5,7 +5,7 @@
 //! a cluster that was restored from a snapshot uses revisions again.
 
 use std::sync::Arc;
-use std::thread;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -72,12 +72,12 @@ impl HeldKeys {
     /// Keeps the lease alive and reads the keys. Both at once, or a slow server would cost twice its delay.
     fn keep_alive_and_find(&self) -> Result<(Option<Kept>, (Found, Header)), Error> {
         let find = || self.handle.find(&self.gateway);
-        thread::scope(|scope| {
-            let finding = thread::Builder::new().spawn_scoped(scope, find);
-            let kept = self.gateway.keep_alive(self.lease)?;
-            let found = finding.ok().and_then(|thread| thread.join().ok());
-            Ok((kept, found.unwrap_or_else(find)?))
-        })
+        let mut found = None;
+        let kept = self
+            .gateway
+            .keep_alive_beside(self.lease, || found = Some(find()));
+        let found = found.unwrap_or_else(find)?;
+        Ok((kept?, found))
     }
 
     /// Checks the keys and, if our time ran out and nobody claimed, takes the tenure up again.

@@ -1,7 +1,7 @@
 //! The queue as a key for each ticket, so that a standby watches only the one before its own.
 
 use tenure::Error;
-use tenure::internals::{Environment, NewTicket, StoredTicket, Tickets, Wakeup, WatchThread};
+use tenure::internals::{Environment, NewTicket, StoredTicket, Tickets, Wake, Wakeup, WatchThread};
 
 use crate::gateway::{Gateway, Revision, delete, put};
 use crate::layout;
@@ -55,7 +55,7 @@ impl Tickets for TicketKeys {
         Ok(())
     }
 
-    fn wake_when_gone(&mut self, name: &str, wakeup: &Wakeup) {
+    fn wake_when_gone(&mut self, name: &str, _: usize, wakeup: &Wakeup) -> Wake {
         if self.awaited.0 != name {
             self.awaited = (name.into(), WatchThread::default());
         }
@@ -66,5 +66,6 @@ impl Tickets for TicketKeys {
                 .is_some()
         };
         self.awaited.1.post(&Environment::default(), wakeup, watch);
+        Wake::Woken
     }
 }

@@ -265,8 +265,12 @@ impl Client {
                 sender.send(change).ok()?;
             }
         });
-        while let Some(left) = limit.checked_sub(began.elapsed())
-            && changes.recv_timeout(left).is_ok_and(&mut tell)
+        while let Some(left) = limit
+            .checked_sub(began.elapsed())
+            .and_then(tenure::internals::WatchThread::may_block)
+            && changes
+                .recv_timeout(left)
+                .map_or_else(|it| it == mpsc::RecvTimeoutError::Timeout, &mut tell)
         {}
         task.abort();
     }

@@ -3,10 +3,11 @@
 //! tokio panics when it cannot start a thread. So it starts none, and nothing here may use `spawn_blocking`.
 
 use std::sync::mpsc;
-use std::thread;
+
 use std::time::Duration;
 
 use tenure::Error;
+use tenure::internals::spawn;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
@@ -27,10 +28,8 @@ impl Worker {
             }
             Err(why) => drop(sender.send(Err(why))),
         };
-        let thread = thread::Builder::new().name("tenure-request".into());
-        let handle = thread
-            .spawn(run)
-            .and_then(|_| started.recv().map_err(std::io::Error::other)?)
+        let handle = spawn("tenure-request", run)
+            .and_then(|()| started.recv().map_err(std::io::Error::other)?)
             .map_err(|why| Error::unverified(format!("no thread for requests: {why}")))?;
         Ok(Self { handle, _alive })
     }
@@ -58,8 +57,8 @@ pub(crate) fn attend(patience: Duration, work: impl FnOnce() + Clone + Send + 's
         apart();
         drop(running);
     };
-    match thread::Builder::new().spawn(run) {
-        Ok(_) => drop(ended.recv_timeout(patience)),
+    match spawn("tenure-request", run) {
+        Ok(()) => drop(ended.recv_timeout(patience)),
         Err(_) => work(),
     }
 }

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use tenure::internals::WatchThread;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{self, DefaultResolver, ResolvedSocketAddrs};
@@ -22,7 +23,10 @@ const MAX_ADDRESSES: usize = 16;
 
 /// An agent that speaks TLS where a URL says so, if it has the settings for that.
 pub fn agent(config: Config, names: &Resolver, tls: Option<Arc<ClientConfig>>) -> Agent {
-    let plain = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+    let plain =
+        ().chain(ConnectProxyConnector::default())
+            .chain(TcpConnector::default())
+            .chain(Abandoning(()));
     match tls {
         Some(tls) => Agent::with_parts(config, plain.chain(TlsConnector(tls)), names.clone()),
         None => Agent::with_parts(config, plain, names.clone()),
@@ -47,6 +51,56 @@ impl resolver::Resolver for Resolver {
             resolved.push(address);
         }
         Ok(resolved)
+    }
+}
+
+/// Ends the wait for an answer once the watch that waits for it has no owner.
+#[derive(Debug)]
+struct Abandoning<T>(T);
+
+impl<Plain: Transport> Connector<Plain> for Abandoning<()> {
+    type Out = Abandoning<Plain>;
+
+    fn connect(
+        &self,
+        _: &ConnectionDetails<'_>,
+        plain: Option<Plain>,
+    ) -> Result<Option<Self::Out>, Error> {
+        Ok(plain.map(Abandoning))
+    }
+}
+
+impl<Plain: Transport> Transport for Abandoning<Plain> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.0.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        self.0.transmit_output(amount, timeout)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        let mut left = *timeout.after;
+        loop {
+            let part = WatchThread::may_block(left).ok_or(Error::Timeout(timeout.reason))?;
+            let after = if part < left {
+                part.into()
+            } else {
+                timeout.after
+            };
+            match self.0.await_input(NextTimeout { after, ..timeout }) {
+                Err(Error::Timeout(_)) if part < left => left -= part,
+                answer => return answer,
+            }
+        }
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.0.is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        self.0.is_tls()
     }
 }
 

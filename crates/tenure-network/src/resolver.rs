@@ -2,12 +2,12 @@
 //! an address that is known.
 
 use std::collections::HashMap;
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use tenure::internals::locked;
+use tenure::internals::{locked, spawn};
 
 /// A request starts a new lookup once the last one is this old.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -74,8 +74,7 @@ impl Resolver {
             return;
         }
         let (resolver, owned) = (self.clone(), endpoint.to_owned());
-        let thread = thread::Builder::new().name("tenure-resolve".into());
-        name.is_pending = thread.spawn(move || resolver.look_up(owned)).is_ok();
+        name.is_pending = spawn("tenure-resolve", move || resolver.look_up(owned)).is_ok();
         // A process that has run out of threads goes on with what it knows, if it knows anything.
         if !name.is_pending && name.addresses.is_empty() {
             drop(names);
@@ -109,7 +108,7 @@ mod tests {
 
     #[test]
     fn a_name_is_found_when_no_thread_can_be_started() {
-        if thread::Builder::new().spawn(|| ()).is_ok() {
+        if std::thread::Builder::new().spawn(|| ()).is_ok() {
             assert!(env::var_os("IS_CHILD").is_none());
             let mut again = Command::new(env::current_exe().unwrap());
             again.args(["when_no_thread_can_be_started", "--test-threads=1"]);

@@ -66,6 +66,20 @@ impl Failure {
         }
     }
 
+    /// The same failure, for another request of the same message.
+    pub(crate) fn again(&self) -> Self {
+        match self {
+            Self::Broken(cause) => Self::Broken(io::Error::new(cause.kind(), cause.to_string())),
+            Self::Server { code, message } => Self::Server {
+                code: code.clone(),
+                message: message.clone(),
+            },
+            Self::Outage(why) => Self::Outage(why.clone()),
+            Self::Refused(why) => Self::Refused(why.clone()),
+            Self::Unsupported(why) => Self::Unsupported(why.clone()),
+        }
+    }
+
     pub(crate) fn not_understood() -> Self {
         Self::Broken(io::Error::other(
             "its answer is not PostgreSQL's: check the port",

@@ -10,10 +10,11 @@
 //!
 //! A transaction that calls `tenure_fence` commits only if that tenure is current at the commit.
 
+mod batch;
 mod config;
 mod failure;
 mod files;
-mod listener;
+
 mod schema;
 mod shared_connection;
 mod statements;
@@ -33,7 +34,7 @@ use crate::store::Postgres;
 /// `postgresql+psycopg://`. This connects to nothing yet.
 ///
 /// What the URL leaves out comes from where `psql` finds it: the `PG` variables, a service file and
-/// `~/.pgpass`. Stores with the same settings share their connections, of which there are two at most.
+/// `~/.pgpass`. Stores with the same settings share one connection.
 ///
 /// ```
 /// let store = tenure_postgres::open("postgresql://app:secret@db1:5432,db2:5432/shop")?;

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use postgres_protocol::escape::{escape_identifier, escape_literal};
 use serde_json::Value;
+use tenure::conditional::Put;
 use tenure::internals::{Part, Stem};
 
+use crate::batch::Request;
 use crate::schema::{LOCKS, VERSION};
 
 pub(crate) const CHANNEL: &str = "tenure";
@@ -16,23 +18,65 @@ pub(crate) const PAGE: usize = 2000;
 /// A listing leaves out longer values, which keeps a page within the limit of an answer.
 const MAX_LISTED_BYTES: usize = 4096;
 
-/// The key that a notification is about, if it is one of this schema's.
-pub(crate) fn changed_key<'a>(schema: &str, payload: &'a str) -> Option<&'a str> {
-    payload.strip_prefix(schema)?.strip_prefix(' ')
-}
+/// A notification holds up to 8000 bytes.
+const MAX_REMOVED_BYTES: usize = 7000;
+/// A longer value is compared by its hash.
+const MAX_COMPARED_BYTES: usize = 2048;
 
-/// A stricter level, which a database may have as its default, would turn a lost race into an error.
-pub(crate) fn transaction(lock_timeout: Duration, statements: &str) -> String {
-    format!(
-        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {}; {statements}",
-        lock_timeout.as_millis().max(1)
+/// It gives one row, which says whether three quarters of the connections are taken that the server,
+/// the user or the database may have.
+pub(crate) const IS_CROWDED: &str = "SELECT 0.75 <= GREATEST(\
+    pg_catalog.count(*) / pg_catalog.current_setting('max_connections')::numeric, \
+    pg_catalog.count(*) FILTER (WHERE usename = session_user) \
+        / (SELECT NULLIF(rolconnlimit, 0)::numeric FROM pg_catalog.pg_roles WHERE rolname = session_user), \
+    pg_catalog.count(*) FILTER (WHERE datname = pg_catalog.current_database()) \
+        / (SELECT NULLIF(datconnlimit, 0)::numeric FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())) \
+    FROM pg_catalog.pg_stat_activity WHERE datid IS NOT NULL";
+
+/// The key that a notification is about, if it is one of this schema's, and the tickets that have left it.
+pub(crate) fn change_in<'a>(schema: &str, payload: &'a str) -> Option<(&'a str, Option<&'a str>)> {
+    let change = payload.strip_prefix(schema)?.strip_prefix(' ')?;
+    Some(
+        change
+            .split_once(' ')
+            .map_or((change, None), |(key, removed)| (key, Some(removed))),
     )
 }
 
+/// The statements that begin one. A stricter level, which a database may have as its default, would
+/// turn a lost race into an error.
+pub(crate) fn transaction(lock_timeout: Duration) -> [String; 2] {
+    [
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED".into(),
+        format!(
+            "SET LOCAL lock_timeout = {}",
+            lock_timeout.as_millis().max(1)
+        ),
+    ]
+}
+
+pub(crate) fn in_transaction(lock_timeout: Duration, statements: &str) -> String {
+    format!("{}; {statements}", transaction(lock_timeout).join("; "))
+}
+
 /// It overrides a setting that would lose the write in a crash, and keeps a stricter one.
-const DURABLY: &str = "SELECT WHERE pg_catalog.current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') \
-    AND pg_catalog.set_config('synchronous_commit', 'on', true) IS NULL;";
-const HURRIEDLY: &str = "SET LOCAL synchronous_commit = off;";
+pub(crate) const DURABLY: &str = "SELECT WHERE pg_catalog.current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') \
+    AND pg_catalog.set_config('synchronous_commit', 'on', true) IS NULL";
+pub(crate) const HURRIEDLY: &str = "SET LOCAL synchronous_commit = off";
+
+/// The condition that a row has this value.
+fn holds(value: &str) -> String {
+    if value.len() <= MAX_COMPARED_BYTES {
+        return format!("value = {}", escape_literal(value));
+    }
+    let hash = hex::encode(ring::digest::digest(
+        &ring::digest::SHA256,
+        value.as_bytes(),
+    ));
+    format!(
+        "pg_catalog.sha256(pg_catalog.convert_to(value, 'UTF8')) = pg_catalog.decode('{hash}', 'hex')"
+    )
+}
 
 /// The same JSON for a database of any encoding. Beyond ASCII, JSON has characters only in its strings.
 pub(crate) fn in_ascii(json: &str) -> String {
@@ -124,10 +168,11 @@ impl Statements {
     /// It gives a row with the key if it wrote. `spell` gives the role's name as the database can hold it.
     pub(crate) fn put(
         &self,
-        (key, value, old): (&str, &str, Option<&str>),
-        is_pulse: bool,
+        put: &Put<'_>,
+        (value, old): (&str, Option<&str>),
         spell: fn(&str) -> String,
-    ) -> String {
+    ) -> Request {
+        let key = put.key;
         let (schema, tenure) = (&self.quoted, tenure_in(key, value));
         let [role, token] = match &tenure {
             Some(tenure) => [&spell(&tenure.role), &tenure.token].map(|it| escape_literal(it)),
@@ -136,26 +181,35 @@ impl Statements {
         let earlier = old.and_then(|old| tenure_in(key, old));
         let goes_on = tenure.is_some() && earlier == tenure;
         let (name, value) = (escape_literal(key), escape_literal(value));
-        let write = match old.map(escape_literal) {
+        let write = match old.map(holds) {
             None => format!(
                 "INSERT INTO {schema}.tenure_entries (key, value, role, token) \
                  VALUES ({name}, {value}, {role}, {token}) ON CONFLICT (key) DO NOTHING"
             ),
             Some(old) => format!(
                 "UPDATE {schema}.tenure_entries SET value = {value}, role = {}, token = {token} \
-                 WHERE key = {name} AND value = {old}",
+                 WHERE key = {name} AND {old}",
                 if goes_on { "role" } else { &role }
             ),
         };
-        self.write(key, &write, earlier.filter(|_| !goes_on), !is_pulse)
+        let removed = put.removed.filter(|it| it.len() <= MAX_REMOVED_BYTES);
+        let change = removed.map_or_else(|| key.into(), |it| format!("{key} {it}"));
+        self.write(
+            key,
+            &write,
+            earlier.filter(|_| !goes_on),
+            Some(&*change).filter(|_| !put.is_pulse),
+        )
     }
 
     /// It gives a row with the key if it removed it.
-    pub(crate) fn remove(&self, key: &str, old: &str) -> String {
-        let (schema, name, value) = (&self.quoted, escape_literal(key), escape_literal(old));
-        let write =
-            format!("DELETE FROM {schema}.tenure_entries WHERE key = {name} AND value = {value}");
-        self.write(key, &write, tenure_in(key, old), true)
+    pub(crate) fn remove(&self, key: &str, old: &str) -> Request {
+        let (schema, name) = (&self.quoted, escape_literal(key));
+        let write = format!(
+            "DELETE FROM {schema}.tenure_entries WHERE key = {name} AND {}",
+            holds(old)
+        );
+        self.write(key, &write, tenure_in(key, old), Some(key))
     }
 
     fn write(
@@ -163,25 +217,29 @@ impl Statements {
         key: &str,
         write: &str,
         ended: Option<CurrentHolder>,
-        notifies: bool,
-    ) -> String {
-        // A standby whose ticket is lost writes another. A lost pulse would bring a takeover forward.
-        let commit = match Stem::split(key) {
-            Some((_, Part::Queue)) => HURRIEDLY,
-            _ => DURABLY,
-        };
-        let behind_fences = ended.map_or_else(String::new, |it| {
+        change: Option<&str>,
+    ) -> Request {
+        let behind_fences = ended.map(|it| {
             let token = escape_literal(&it.token);
             format!(
-                "SELECT pg_catalog.pg_advisory_xact_lock({LOCKS}, pg_catalog.hashtext({token}));"
+                "SELECT pg_catalog.pg_advisory_xact_lock({LOCKS}, pg_catalog.hashtext({token}))"
             )
         });
-        let payload = escape_literal(&format!("{} {key}", self.schema));
-        let notify = match notifies {
-            true => format!(", pg_catalog.pg_notify('{CHANNEL}', {payload})"),
-            false => String::new(),
-        };
-        format!("{commit} {behind_fences} {write} RETURNING key{notify}")
+        let notify = change.map_or_else(String::new, |it| {
+            let payload = escape_literal(&format!("{} {it}", self.schema));
+            format!(", pg_catalog.pg_notify('{CHANNEL}', {payload})")
+        });
+        Request {
+            key: key.into(),
+            writes: Vec::from_iter(
+                behind_fences
+                    .into_iter()
+                    .chain([format!("{write} RETURNING key{notify}")]),
+            ),
+            read: None,
+            // A standby whose ticket is lost writes another. A lost pulse would bring a takeover forward.
+            is_hurried: matches!(Stem::split(key), Some((_, Part::Queue))),
+        }
     }
 }
 

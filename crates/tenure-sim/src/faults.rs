@@ -66,13 +66,36 @@ impl World {
     pub fn pause(&mut self, is_rename: bool) -> Option<Duration> {
         let chance = self.plan.pause * if is_rename { 5.0 } else { 1.0 };
         self.strikes("fault: pause", chance).then(|| {
-            self.checker.queue.frozen(self.running);
-            self.checker.spare.frozen(self.running);
+            // Its process's other claims may be waiting in line behind it.
+            let process = self.tasks[self.running]
+                .process
+                .filter(|_| self.plan.has_threads);
+            for task in 0..self.tasks.len() {
+                if task == self.running
+                    || (process.is_some() && self.tasks[task].process == process)
+                {
+                    self.checker.queue.frozen(task);
+                    self.checker.spare.frozen(task);
+                }
+            }
             match self.random.bool() {
                 true => self.any_length(TTL),
                 false => TTL.mul_f32(3.0 * self.random.f32()),
             }
         })
+    }
+
+    /// The same goes for a claim that begins while another thread of its process is frozen.
+    pub fn note_frozen_neighbour(&mut self) {
+        let own = self.tasks[self.running].process;
+        if self
+            .tasks
+            .iter()
+            .any(|it| it.process == own && it.is_paused)
+        {
+            self.checker.queue.frozen(self.running);
+            self.checker.spare.frozen(self.running);
+        }
     }
 
     pub fn error(&mut self, needs_space: bool) -> Option<Errno> {

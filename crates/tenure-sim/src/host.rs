@@ -125,6 +125,10 @@ impl Clock for Host {
         }
     }
 
+    fn wake(&self, wakeup: &Wakeup) {
+        world::with(|world| world.trigger(wakeup));
+    }
+
     fn sleep(&self, duration: Duration) {
         self.pass_if_dead(duration);
         self.spend(|_| Some((duration, false)));

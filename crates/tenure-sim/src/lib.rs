@@ -1,7 +1,7 @@
 //! The production code of the library, on a simulated disk or server and simulated clocks, scheduled from a seed.
 //!
 //! `actors` use the library as programs do. Each of their calls goes through `calls`, `server` or `host` to the
-//! `world`, where `faults` may strike it and the `checker` sees it. `docs/simulation.md` has the model.
+//! `world`, where `faults` may strike it and the `checker` sees it. `docs/testing.md` has the model.
 
 mod actors;
 mod calls;

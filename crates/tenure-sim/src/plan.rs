@@ -46,6 +46,8 @@ pub struct Plan {
     pub slots: u16,
     /// Each claim has its own count of slots, up to that.
     pub mixes_slots: bool,
+    /// A process claims from up to three threads, through one store.
+    pub has_threads: bool,
     /// Half of the claims are shared.
     pub has_readers: bool,
     /// Half of the standbys supersede others, and an operator may cancel them.
@@ -112,6 +114,8 @@ impl Plan {
         let store_skew_ms = random.i64(-3_600_000..=3_600_000);
         let mut one_in = |count: u8| random.u8(..count) == 0;
         let (is_orderly, has_slots, is_drained) = (one_in(3), one_in(3), one_in(5));
+        // An operator and a child name a claim by its process.
+        let (has_threads, is_named) = (one_in(6), one_in(6));
         Self {
             mount,
             is_shared: mount != Local,
@@ -125,9 +129,10 @@ impl Plan {
             slots: if has_slots { slots as u16 } else { 1 },
             mixes_slots: one_in(2),
             has_readers: one_in(5),
-            has_dismissals: one_in(6),
+            has_threads: has_threads && contenders <= 4,
+            has_dismissals: is_named && !has_threads,
             polls_slots: one_in(4),
-            is_supervised: one_in(16),
+            is_supervised: one_in(16) && !has_threads,
             damage: (one_in(12) && !is_orderly).then(|| {
                 if has_slots && one_in(2) {
                     NEWER_FORMAT

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
-use tenure::internals::{Clock, PulseThread, SystemClock};
+use tenure::internals::{Clock, Pulser, SystemClock};
 use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
@@ -111,7 +111,7 @@ pub fn keep<E: 'static>(
 
     let (tell, deadline) = (Arc::new(tell), internals::deadline(&lease));
     let observer = observer(deadline, watchdog.clone(), has_successor, tell.clone());
-    let started = PulseThread::start(ManuallyDrop::into_inner(lease), observer);
+    let started = Pulser::start(ManuallyDrop::into_inner(lease), observer);
     let pulses = ManuallyDrop::new(started.unwrap_or_else(|(unpulsed, why)| {
         tell(LeaseEvent::Contention(Some(why)));
         unpulsed

@@ -61,6 +61,15 @@ impl Clock for ManualClock {
         self.time.lock().unwrap().awake
     }
 
+    fn timer_for(&self, limit: Duration) -> Duration {
+        limit.min(Duration::from_millis(100))
+    }
+
+    fn begin_wait(&self, limit: Duration) -> Duration {
+        self.sleep(limit);
+        Duration::from_micros(100)
+    }
+
     fn wait(&self, wakeup: &Wakeup, limit: Duration) {
         if !wakeup.wait(Duration::ZERO) {
             self.advance(limit);

@@ -19,8 +19,8 @@ use crate::lease::fence::Fence;
 use crate::lease::held::Lease;
 pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
 pub use crate::lease::policy::{Work, ending_of};
-pub use crate::lease::pulse_thread::PulseThread;
 use crate::lease::pulsed::PulsedLease;
+pub use crate::lease::pulser::Pulser;
 pub use crate::operate::turn;
 pub use crate::record::duration;
 pub use crate::record::ending::{Mark, Report};
@@ -46,14 +46,17 @@ pub use crate::sys::fs::{
     Attributes, Descriptor, File, FileKind, FileSystem, Lock, Metadata, Open, RealFileSystem, Times,
 };
 pub use crate::sys::panics::catching;
+pub use crate::sys::per_process::PerProcess;
 #[cfg(any(target_os = "macos", tenure_portable))]
 pub use crate::sys::process_table;
 #[cfg(all(target_os = "linux", not(tenure_portable)))]
 pub use crate::sys::procfs;
 pub use crate::sys::text::{Printable, Span};
+pub use crate::sys::threads::spawn;
 pub use crate::sys::tree_marks::TreeMark;
 pub use crate::sys::wakeup::{Wakeup, locked};
 pub use crate::sys::watch_thread::WatchThread;
+pub use crate::sys::workers::{Lane, Task, Workers};
 
 /// A directory that the user has named. If it is or was a default store, it is the whole of that.
 pub fn named_directory(path: &Path) -> Result<Store, Error> {
@@ -152,7 +155,7 @@ pub fn deadline(lease: &Lease) -> Duration {
     lease.deadline()
 }
 
-/// As [`Lease::finish`], for a lease that a [`PulseThread`] has. It records no success for a key.
+/// As [`Lease::finish`], for a lease that a [`Pulser`] has. It records no success for a key.
 /// `tell` hears the result before the history is written.
 pub fn finish(
     lease: &mut Lease,
@@ -183,6 +186,34 @@ pub fn conclude(
     was_told_to_stop: bool,
 ) -> Result<(), Error> {
     lease
-        .thread
+        .pulser
         .end_with(|lease| lease.conclude(says, was_told_to_stop, None), Ok(()))
+}
+
+/// Calls `observer` with each event of the tenure, and with `None` at its end. It must not block.
+pub fn observe(lease: &PulsedLease, observer: impl FnMut(Option<crate::Event>) + Send + 'static) {
+    lease.state.observe(observer);
+}
+
+/// As [`Claim::start`], but a local disk is asked on this thread first.
+pub fn start_here(claim: Claim) -> crate::PendingClaim {
+    claim.start_after(true)
+}
+
+/// Cancels the claim, and drops `guard` once it has left the queue and holds nothing.
+pub fn cancel_keeping(claim: crate::PendingClaim, guard: impl Send + 'static) {
+    claim.cancel_keeping(guard);
+}
+
+/// Has a worker wait for the watcher's next changes, and give it back with them.
+pub fn next_changes(
+    watcher: crate::Watcher,
+    tell: impl FnOnce(crate::Watcher, Result<Vec<crate::Status>, Error>) + Send + 'static,
+) -> Result<Task, Error> {
+    watcher.next_changes(tell)
+}
+
+/// Whether a clone of the store, or a claim or a lease of it, exists besides this one.
+pub fn is_in_use(store: &Store) -> bool {
+    Arc::strong_count(&store.about) > 1
 }

@@ -38,6 +38,7 @@ mod record;
 mod store;
 mod store_methods;
 mod sys;
+pub mod testing;
 
 pub use claim::builder::Claim;
 pub use claim::judge::OnCorrupt;

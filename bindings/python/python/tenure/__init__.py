@@ -19,15 +19,43 @@ from ._errors import (
 )
 from ._lease import Fence, Lease, inherited
 from ._native import VERSION
-from ._queries import forget, history, status, statuses
+from ._process import stop_on_term
+from ._queries import (
+    forget,
+    forget_async,
+    history,
+    history_async,
+    pause,
+    pause_async,
+    prune,
+    prune_async,
+    resume,
+    resume_async,
+    status,
+    status_async,
+    statuses,
+    statuses_async,
+    stop,
+    stop_async,
+)
 from ._scopes import current
+from ._watch import Watch, watch
 
 __version__: str = VERSION
 
 # Type checkers take this for true. It spares every program the import of `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._records import Holder, Leftovers, Pause, Requester, Standby, Status, Tenure
+    from ._records import (
+        Holder,
+        Leftovers,
+        Pause,
+        Requester,
+        Standby,
+        Status,
+        Stopped,
+        Tenure,
+    )
 else:
 
     def __getattr__(name: str) -> object:
@@ -56,16 +84,32 @@ __all__ = [
     "Requester",
     "Standby",
     "Status",
+    "Stopped",
     "Tenure",
     "Unjudgeable",
     "Unsupported",
     "Unverified",
+    "Watch",
     "__version__",
     "claim",
     "current",
     "forget",
+    "forget_async",
     "history",
+    "history_async",
     "inherited",
+    "pause",
+    "pause_async",
+    "prune",
+    "prune_async",
+    "resume",
+    "resume_async",
     "status",
+    "status_async",
     "statuses",
+    "statuses_async",
+    "stop",
+    "stop_async",
+    "stop_on_term",
+    "watch",
 ]

@@ -6,7 +6,7 @@ import sys
 import time
 
 from ._errors import Lost
-from ._waiting import LONGEST
+from ._waiting import call_when, running_loop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Canceller:
         self._is_over = False
         self._earlier_cancellations = _cancellations(task)
         lease._lease.cannot_pause()
+        self._changes = lease._lease.changes()
         self._look_again()
 
     def end(self, raised: BaseException | None) -> Lost | None:
@@ -31,7 +32,9 @@ class Canceller:
         from asyncio import CancelledError
 
         self._is_over = True
-        self._timer.cancel()
+        # On another thread, the loop's next look does that.
+        if running_loop() is self._task.get_loop():
+            self._stop_looking()
         if not self._loss:
             return None
         _CANCELLING.discard(self)
@@ -44,11 +47,18 @@ class Canceller:
         return self._loss if raised is None else None
 
     def _look_again(self) -> None:
-        rest = min(self._lease.remaining, LONGEST)
-        self._timer = self._task.get_loop().call_later(rest, self._look)
+        loop = self._task.get_loop()
+        self._timer = loop.call_later(self._lease.remaining, self._look)
+        self._forget = call_when(loop, self._changes, self._look)
+
+    def _stop_looking(self) -> None:
+        self._timer.cancel()
+        self._forget()
 
     def _look(self) -> None:
         lease = self._lease._lease
+        self._stop_looking()
+        self._changes.reset()
         while not (words := lease.loss()):
             if self._is_over or not lease.is_unreleased():
                 return
@@ -56,9 +66,8 @@ class Canceller:
                 return self._look_again()
             # The loop is blocked, so that the task does no work while its role is in doubt.
             time.sleep(0.002)
-        if not self._is_over:
-            self._loss = Lost(words)
-            self._loss.role = self._lease.role
+        if not self._is_over and not self._loss:
+            self._loss = Lost(words, role=self._lease.role)
             _CANCELLING.add(self)
             self._task.cancel(words)
 

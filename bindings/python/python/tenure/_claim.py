@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from . import _arguments, _deadlock, _native, _waiting
-from ._errors import Invalid
-from ._lease import Lease
+from . import _arguments, _deadlock, _logging, _native, _process, _waiting
+from ._errors import Error, Invalid, from_json
+from ._lease import Lease, Release
 from ._scopes import Scopes
 
 TYPE_CHECKING = False
@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MAX_SLOTS = 1000
+# A store that hangs must not hold Ctrl-C up. The cancelling goes on behind.
+_CANCEL_PATIENCE = 2
 
 
 def claim(
-    role: str,
+    role: str | Callable[..., str],
     *,
     store: str | PathLike[str] | None = None,
     ttl: float | timedelta | None = None,
@@ -42,11 +44,14 @@ def claim(
     entrypoint: str | None = None,
     reason: str | None = None,
     hint: str | None = None,
+    address: str | None = None,
+    on_wait: Callable[[Error], object] | None = None,
 ) -> Claim:
     """Describes a claim on a role. Use it with `with`, `async with` or as a decorator.
 
     Args:
-        role: Any printable name of up to 200 bytes. Letter case does not matter.
+        role: Any printable name of up to 200 bytes. Letter case does not matter. For
+            a decorator, also a function that makes the name of the call's arguments.
         store: A directory that exists, or a server's URL. The default is
             `TENURE_STORE`, or else this user's own store.
         ttl: How long after its last pulse the holder may be replaced (60 seconds).
@@ -67,6 +72,9 @@ def claim(
         entrypoint: The holder's program (the name of the script).
         reason: Why the role is held.
         hint: Advice to whoever is refused.
+        address: Where the holder can be reached, for those who `watch` the role.
+        on_wait: Hears what is in the way, when a wait begins and when its cause
+            changes. If it raises, the claim ends.
     """
     text, seconds, whole = _arguments.text, _arguments.seconds, _arguments.whole
     has_key = once is not None or once_per is not None
@@ -78,36 +86,61 @@ def claim(
         whole("attempts", attempts, 1, 2**32 - 1)
     if entrypoint is None:
         entrypoint = _arguments.script_name()
-    texts = {"once": once, "zone": zone, "owner": owner, "reason": reason, "hint": hint}
-    options = {
-        "role": text("role", role),
-        "ttlMs": None if ttl is None else 1000 * seconds("ttl", ttl),
-        "pulseMs": None if pulse is None else 1000 * seconds("pulse", pulse),
+    if on_wait is not None and not callable(on_wait):
+        raise TypeError(f"on_wait must be a function, not {type(on_wait).__name__}")
+    options: dict[str, Any] = {
         "waitMs": 1000 * _arguments.wait(wait),
         "slots": whole("slots", slots, 1, _MAX_SLOTS),
         "shared": _arguments.flag("shared", shared),
-        "with": _arguments.texts("with_roles", with_roles),
         "supersede": _arguments.flag("supersede", supersede),
         "priority": whole("priority", priority, -(2**31), 2**31 - 1),
-        "oncePer": None if once_per is None else _arguments.period(once_per),
-        "attempts": attempts,
         "entrypoint": text("entrypoint", entrypoint),
-        **{name: text(name, it) for name, it in texts.items() if it is not None},
     }
-    request = _native.Request(options, _MAX_SLOTS if shared else slots, priority)
-    return Claim(request, _arguments.store(store))
+    if ttl is not None:
+        options["ttlMs"] = 1000 * seconds("ttl", ttl)
+    if pulse is not None:
+        options["pulseMs"] = 1000 * seconds("pulse", pulse)
+    if with_roles != ():
+        options["with"] = _arguments.texts("with_roles", with_roles)
+    if once_per is not None:
+        options["oncePer"] = _arguments.period(once_per)
+    if attempts is not None:
+        options["attempts"] = attempts
+    for name, it in zip(
+        _TEXTS, (once, zone, owner, reason, hint, address), strict=True
+    ):
+        if it is not None:
+            options[name] = text(name, it)
+    return Claim(role, options, _arguments.store(store), on_wait)
+
+
+_TEXTS = ("once", "zone", "owner", "reason", "hint", "address")
 
 
 class Claim:
     """What `claim` returns. It holds nothing until it is used, and can be used again.
 
     Each thread and each task contends by itself. One that enters the same claim again
-    shares the lease of its outer block.
+    shares the lease of its outer block. A copy, or one that was pickled, is a new claim.
     """
 
-    def __init__(self, request: _native.Request, store: str | None) -> None:
-        self._request, self._store = request, store
+    def __init__(
+        self,
+        role: str | Callable[..., str],
+        options: dict[str, Any],
+        store: str | None,
+        on_wait: Callable[[Error], object] | None,
+    ) -> None:
+        self._role, self._options = role, options
+        self._store, self._on_wait = store, on_wait
+        name = "-" if callable(role) else _arguments.text("role", role)
+        slots = _MAX_SLOTS if options["shared"] else options["slots"]
+        named = {**options, "role": name}
+        self._request = _native.Request(named, slots, options["priority"])
         self._scopes = Scopes()
+
+    def __reduce__(self) -> tuple[type[Claim], tuple[object, ...]]:
+        return Claim, (self._role, self._options, self._store, self._on_wait)
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -115,19 +148,42 @@ class Claim:
             "use `with tenure.claim(...)` or its acquire(), and catch tenure.Held"
         )
 
-    def _open(self) -> _native.Store:
+    def _open(self) -> _native.Call:
+        if callable(self._role):
+            raise TypeError("only a decorator takes a function in place of the role")
+        _process.before_claim()
         return _native.open(self._store, self._request.role)
+
+    def _poll(self, pending: _native.Pending) -> _native.Lease | None:
+        # Before the role is handed over, so that `on_wait` can still end the claim.
+        self._hear(pending)
+        lease = pending.poll()
+        self._hear(pending, is_late=lease is not None)
+        return lease
+
+    def _hear(self, pending: _native.Pending, *, is_late: bool = False) -> None:
+        for news in pending.obstacles():
+            if not (self._on_wait or _logging.is_wanted()):
+                return
+            obstacle = from_json(news) if news else None
+            if isinstance(obstacle, SystemExit):
+                raise obstacle
+            if _logging.is_wanted():
+                _logging.of_wait(self._request.role, obstacle)
+            if obstacle and self._on_wait and not is_late:
+                self._on_wait(obstacle)
 
     def acquire(self) -> Lease:
         """Takes the role without a block, until it is released or the process ends."""
-        store = self._open()
+        store = _waiting.now(self._open())
         with _deadlock.Wait(self._request, store, blocks_thread=True) as wait:
-            pending = self._request.start(store, not wait.is_hopeless(), wait.inside)
+            may_wait, may_block = not wait.is_hopeless(), not _waiting.is_green()
+            pending = self._request.start(store, may_wait, may_block, wait.inside)
             try:
-                while (lease := pending.poll()) is None:
-                    _waiting.readable(pending.fileno())
+                while (lease := self._poll(pending)) is None:
+                    _waiting.wait(pending.signal())
             except BaseException:
-                pending.cancel()
+                _waiting.wait_for(pending.cancel(), _CANCEL_PATIENCE)
                 raise
         return Lease(lease, self._request.slots)
 
@@ -137,21 +193,22 @@ class Claim:
         return coroutine  # type: ignore[no-any-return]
 
     async def _acquire_async(self) -> Lease:
-        store = await _waiting.on_thread(self._open)
+        store = await _waiting.later(self._open())
         with _deadlock.Wait(self._request, store, blocks_thread=False) as wait:
             is_hopeless = wait.has_suspects and await _waiting.on_thread(
                 wait.is_hopeless
             )
-            pending = self._request.start(store, not is_hopeless, wait.inside)
+            pending = self._request.start(store, not is_hopeless, False, wait.inside)
             try:
-                while (lease := pending.poll()) is None:
-                    await _waiting.readable_async(pending.fileno())
+                while (lease := self._poll(pending)) is None:
+                    await _waiting.wait_async(pending.signal())
             except (GeneratorExit, KeyboardInterrupt, SystemExit):
                 # The loop may never run this coroutine again.
-                pending.cancel()
+                pending.cancel().wait(_CANCEL_PATIENCE)
                 raise
             except BaseException:
-                await _waiting.to_its_end(pending.cancel)
+                if not (cancelled := pending.cancel()).wait(0):
+                    await _waiting.despite_cancellation(cancelled, _CANCEL_PATIENCE)
                 raise
         return Lease(lease, self._request.slots)
 
@@ -166,8 +223,7 @@ class Claim:
         raised: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if finish := self._scopes.leave(raised, sys._getframe().f_back):
-            finish()
+        _all_now(self._scopes.leave(raised, sys._getframe().f_back))
 
     async def __aenter__(self) -> Lease:
         if lease := self._scopes.held():
@@ -181,12 +237,13 @@ class Claim:
         raised: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if finish := self._scopes.leave(raised, sys._getframe().f_back):
-            if isinstance(raised, GeneratorExit):
-                # A coroutine that is being closed may not await.
-                finish()
-            else:
-                await _waiting.to_its_end(finish)
+        due = self._scopes.leave(raised, sys._getframe().f_back)
+        # A coroutine that is being closed may not await.
+        if isinstance(raised, GeneratorExit) or not due:
+            return _all_now(due)
+        for ended in [it.start() for it in due[:-1]]:
+            await _waiting.despite_cancellation(ended)
+        return await due[-1].later()
 
     def __call__(self, function: _Function) -> _Function:
         """Makes each call of a function hold the role. `current` gives it the lease."""
@@ -194,6 +251,7 @@ class Claim:
         import inspect
         from collections.abc import Coroutine
         from typing import cast
+        from weakref import WeakValueDictionary
 
         too_late = (
             f"{function!r} would do its work after the role is released: "
@@ -211,8 +269,20 @@ class Claim:
         wraps_generator = yields(inspect.unwrap(function))
         resumers = ("__next__", "__anext__", "__enter__", "__aenter__")
 
+        # While a call lasts, a recursive one with the same name finds its claim here.
+        by_name: WeakValueDictionary[str, Claim] = WeakValueDictionary()
+
+        def claim_for(args: tuple[object, ...], kwargs: dict[str, object]) -> Claim:
+            if not callable(self._role):
+                return self
+            name = self._role(*args, **kwargs)
+            new = Claim(
+                _arguments.text("role", name), self._options, self._store, self._on_wait
+            )
+            return by_name.setdefault(new._request.role, new)
+
         def holding(*args: object, **kwargs: object) -> object:
-            with self:
+            with claim_for(args, kwargs):
                 result = function(*args, **kwargs)
                 if isinstance(result, Coroutine):
                     result.close()
@@ -222,8 +292,16 @@ class Claim:
                 return result
 
         async def holding_async(*args: object, **kwargs: object) -> object:
-            async with self:
+            async with claim_for(args, kwargs):
                 return await function(*args, **kwargs)
 
         wrapper = holding_async if inspect.iscoroutinefunction(function) else holding
         return cast("_Function", functools.wraps(function)(wrapper))
+
+
+def _all_now(due: list[Release]) -> None:
+    """The last is the caller's own, if it is known. The others' errors are not its concern."""
+    for ended in [it.start() for it in due[:-1]]:
+        _waiting.wait_for(ended, _arguments.FOR_EVER)
+    if due:
+        due[-1].now()

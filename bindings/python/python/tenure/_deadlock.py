@@ -76,6 +76,8 @@ class Wait:
 
     def is_hopeless(self) -> bool:
         """Whether those whom the wait holds up keep it out. It may ask the store."""
+        if not self.has_suspects:
+            return False
         own = self._slots(self._own)
         if not self._has_room(own, 0):
             self._advice = _OWN_BLOCK

@@ -8,6 +8,13 @@ if TYPE_CHECKING:
 
     from ._records import Holder, Requester
 
+    _Cause = Literal[
+        "held", "queued", "paused", "attempts", "superseded", "cancelled", "deadlock"
+    ]
+
+# The exit code after TERM, as a shell reports that signal.
+TERMINATED = 143
+
 
 class Error(Exception):
     """The base of tenure's exceptions."""
@@ -19,31 +26,49 @@ class Held(Error):
     """The claim was refused, or its wait ran out."""
 
     __module__ = "tenure"
-    role: str
-    store: str
-    cause: Literal[
-        "held", "queued", "paused", "attempts", "superseded", "cancelled", "deadlock"
-    ]
-    holder: Holder
-    """Who holds the role or, as the cause may be, is next or has ended the wait."""
-    requester: Requester
-    frees_in: float | None
-    """The seconds until the role is free, if its holder never pulses again."""
+
+    def __init__(
+        self,
+        message: str = "the role is held",
+        *,
+        role: str = "",
+        store: str = "",
+        cause: _Cause = "held",
+        holder: Holder | None = None,
+        requester: Requester | None = None,
+        frees_in: float | None = None,
+    ) -> None:
+        from ._records import Holder, Requester
+
+        super().__init__(message)
+        self.role, self.store, self.cause = role, store, cause
+        self.holder = holder or Holder()
+        """Who holds the role or, as the cause may be, is next or has ended the wait."""
+        self.requester = requester or Requester()
+        self.frees_in = frees_in
+        """The seconds until the role is free, if its holder never pulses again."""
 
 
 class Lost(Error):
     """The tenure is over, for good."""
 
     __module__ = "tenure"
-    role: str
+
+    def __init__(self, message: str = "the tenure is over", *, role: str = "") -> None:
+        super().__init__(message)
+        self.role = role
 
 
 class AlreadyDone(Error):
     """The work that was to run once has succeeded before."""
 
     __module__ = "tenure"
-    role: str
-    key: str
+
+    def __init__(
+        self, message: str = "the key is done", *, role: str = "", key: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.role, self.key = role, key
 
 
 class Unverified(Error):
@@ -103,13 +128,15 @@ def _in_our_terms(phrase: dict[str, str]) -> str:
     return _JOIN_THE_RUN if kind == "join" else text
 
 
-def from_json(text: str) -> Error:
+def from_json(text: str) -> Error | SystemExit:
     """Makes the exception that the native module describes."""
     import json
 
     from . import _records
 
     failure = json.loads(text)
+    if failure["code"] == "stopped":
+        return SystemExit(TERMINATED)
     kind, advice = _KINDS.get(failure["code"], Error), failure.get("advice", ())
     message = failure["message"] + "".join(map(_in_our_terms, advice))
     fields = _records.fields(failure.get("details") or {})
@@ -117,6 +144,4 @@ def from_json(text: str) -> Error:
         return FileError(errno, message)
     if kind is Held:
         del fields["message"], fields["error"]
-    error: Error = kind(message)
-    vars(error).update(fields)
-    return error
+    return kind(message, **fields)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from time import monotonic
 
-from . import _arguments, _native, _waiting
+from . import _arguments, _logging, _native, _process, _waiting
 from ._errors import Error, Lost
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from datetime import timedelta
     from os import PathLike
     from typing import Literal
+
+    _Ending = Literal["succeeded", "failed", "stopped"]
 
 
 class Fence:
@@ -54,7 +56,7 @@ class Fence:
 
         Raises `Lost` if it is over, and `Unverified` if that cannot be told for now.
         """
-        self._fence.check()
+        _waiting.now(self._fence.check())
 
     def write(
         self, path: str | PathLike[str], data: bytes | bytearray | memoryview | str
@@ -63,17 +65,23 @@ class Fence:
 
         The store must be a directory on the same mount. A str is written as UTF-8.
         """
-        self._fence.write(_arguments.path("path", path), _arguments.content(data))
+        _waiting.now(self._write(path, data))
 
     async def check_async(self) -> None:
         """As `check`, without blocking the event loop."""
-        await _waiting.on_thread(self.check)
+        await _waiting.later(self._fence.check())
 
     async def write_async(
         self, path: str | PathLike[str], data: bytes | bytearray | memoryview | str
     ) -> None:
         """As `write`. A cancellation takes effect when the write has ended."""
-        await _waiting.to_its_end(lambda: self.write(path, data))
+        call = self._write(path, data)
+        await _waiting.to_its_end(call, call.result)
+
+    def _write(self, path: object, data: object) -> _native.Call:
+        return self._fence.write(
+            _arguments.path("path", path), _arguments.content(data)
+        )
 
 
 def inherited() -> Fence:
@@ -92,6 +100,7 @@ class Lease(Fence):
         self._was_told_to_stop = False
         super().__init__(lease.fence)
         lease.keep()
+        _logging.follow_leases()
 
     @property
     def previous(self) -> str | None:
@@ -120,37 +129,40 @@ class Lease(Fence):
 
     def wait(self, timeout: float | timedelta | None = None) -> bool:
         """Sleeps until `should_stop` is true or the timeout passes, and returns it."""
-        for descriptor, limit in self._waits(timeout):
-            _waiting.readable(descriptor, limit)
+        for changes, limit in self._waits(timeout):
+            _waiting.wait(changes, limit)
         return self.should_stop
 
     async def wait_async(self, timeout: float | timedelta | None = None) -> bool:
         """As `wait`, without blocking the event loop."""
-        for descriptor, limit in self._waits(timeout):
-            await _waiting.readable_async(descriptor, limit)
+        for changes, limit in self._waits(timeout):
+            await _waiting.wait_async(changes, limit)
         return self.should_stop
 
     def succeeded(self) -> None:
         """Records that the work is done, so that its `once` key does not run again."""
-        self._lease.succeeded()
+        _waiting.now(self._lease.succeeded())
 
     async def succeeded_async(self) -> None:
         """As `succeeded`, without blocking the event loop."""
-        await _waiting.to_its_end(self.succeeded)
+        call = self._lease.succeeded()
+        await _waiting.to_its_end(call, call.result)
 
     def release(self) -> None:
         """Gives the role up. Call it after a loss too. A second call does nothing."""
-        self._lease.finish(None, False)
+        Release(self, None).now()
 
     async def release_async(self) -> None:
         """As `release`, without blocking the event loop."""
-        await _waiting.to_its_end(self.release)
+        await Release(self, None).later()
 
     def _tell(self, to_stop: bool) -> bool:
         self._was_told_to_stop |= to_stop
         return to_stop
 
-    def _waits(self, timeout: float | timedelta | None) -> Iterator[tuple[int, float]]:
+    def _waits(
+        self, timeout: float | timedelta | None
+    ) -> Iterator[tuple[_native.Signal, float]]:
         limit = _arguments.FOR_EVER if timeout is None else timeout
         deadline = monotonic() + _arguments.seconds("timeout", limit)
         changes = self._lease.changes()
@@ -159,30 +171,59 @@ class Lease(Fence):
             left = min(deadline - monotonic(), self.remaining)
             if self.should_stop or deadline <= monotonic():
                 return
-            yield changes.fileno(), max(left, 0)
+            yield changes, max(left, 0)
 
-    def _finish(self, raised: BaseException | None, loss: Lost | None) -> None:
-        """Releases the role at the end of a block, and records how that ended.
 
-        `loss` is what the block is to raise, because its task was cancelled for it.
-        """
-        self._tell(loss is not None)
+class Release:
+    """The end of a lease, which a thread or a task carries out.
+
+    After a block, it records how that has ended. `loss` is what the block is to raise,
+    because its task was cancelled for it.
+    """
+
+    def __init__(
+        self,
+        lease: Lease,
+        ending: _Ending | None,
+        raised: BaseException | None = None,
+        loss: Lost | None = None,
+    ) -> None:
+        lease._tell(loss is not None)
+        self._call = lease._lease.finish(ending, lease._was_told_to_stop)
+        self._raised, self._loss = raised, loss
+
+    def now(self) -> None:
+        self._conclude(lambda: _waiting.now(self._call))
+
+    def start(self) -> _native.Signal:
+        """Leaves it to a worker, for a block whose own code has long gone on."""
+        return self._call.start()
+
+    async def later(self) -> None:
+        call = self._call
+        await _waiting.to_its_end(call, lambda: self._conclude(call.result))
+
+    def _conclude(self, release: Callable[[], object]) -> None:
+        raised = self._raised
         try:
-            self._lease.finish(_ending(raised), self._was_told_to_stop)
+            release()
         except Error as error:
-            if loss:
-                raise loss from raised
+            if self._loss:
+                raise self._loss from raised
             # The block's own error, or its cancellation, must not be replaced.
             if raised is None or _is_clean_exit(raised):
                 raise
             if not isinstance(raised, type(error)):
                 notes = vars(raised).setdefault("__notes__", [])
                 notes.append(f"When the role was to be released: {error}")
-        if loss:
-            raise loss from raised
+        finally:
+            _logging.flush()
+            _process.after_release()
+        if self._loss:
+            raise self._loss from raised
 
 
-def _ending(raised: BaseException | None) -> Literal["succeeded", "failed", "stopped"]:
+def ending_of(raised: BaseException | None) -> _Ending:
     """What a block says of its own work, by how it ends."""
     if raised is None:
         return "succeeded"

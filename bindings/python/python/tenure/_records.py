@@ -11,6 +11,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal, TypeVar
 
 _Record = TypeVar("_Record")
+_LONG_AGO = datetime.min.replace(tzinfo=timezone.utc)
 
 
 @dataclass(frozen=True)
@@ -25,42 +26,59 @@ class Leftovers:
 class Holder:
     """A process that holds a role, or held it. Its pid is only for showing."""
 
-    owner: str
-    pid: int | None
-    host: str | None
-    entrypoint: str | None
-    epoch: int | None
-    slot: int
-    slots: int | None
-    shared: bool
-    started_at: datetime
-    last_pulse: datetime
-    ttl: float | None
-    reason: str | None
-    hint: str | None
-    leftovers: Leftovers | None
+    owner: str = ""
+    pid: int | None = None
+    host: str | None = None
+    entrypoint: str | None = None
+    epoch: int | None = None
+    slot: int = 0
+    slots: int | None = None
+    shared: bool = False
+    started_at: datetime = _LONG_AGO
+    last_pulse: datetime = _LONG_AGO
+    ttl: float | None = None
+    reason: str | None = None
+    hint: str | None = None
+    address: str | None = None
+    leftovers: Leftovers | None = None
 
 
 @dataclass(frozen=True)
 class Tenure(Holder):
     """An entry in a role's history. It has no outcome while it lasts."""
 
-    ended_at: datetime | None
+    ended_at: datetime | None = None
     outcome: (
         Literal["succeeded", "failed", "stopped", "lost", "vanished", "released"] | None
-    )
-    exit_code: int | None
-    killed: bool
-    key: str | None
+    ) = None
+    exit_code: int | None = None
+    killed: bool = False
+    key: str | None = None
 
 
 @dataclass(frozen=True)
 class Requester:
     """The process that was refused."""
 
-    owner: str
-    pid: int
-    entrypoint: str
+    owner: str = ""
+    pid: int = 0
+    entrypoint: str = ""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """What came of `stop` for one holder or standby."""
+
+    holder: Holder
+    outcome: Literal[
+        "stepped-down",
+        "killed",
+        "vanished",
+        "cannot-be-asked",
+        "still-holds",
+        "forced",
+        "cancelled",
+    ]
 
 
 @dataclass(frozen=True)
@@ -120,6 +138,10 @@ def record(kind: type[_Record], shape: dict[str, Any]) -> _Record:
     return kind(**{name: known[name] for name in names})
 
 
+def records(kind: type[_Record], shapes: list[dict[str, Any]]) -> list[_Record]:
+    return [record(kind, it) for it in shapes]
+
+
 def fields(shape: dict[str, Any]) -> dict[str, Any]:
     """Gives a JSON object's fields the names and the types that they have in Python."""
     return {_name(key): _value(key, value) for key, value in shape.items()}
@@ -144,5 +166,5 @@ def _value(key: str, value: Any) -> object:
 def _time(text: str) -> datetime:
     # A record may be dated before the year 1, where `datetime` begins.
     if text.startswith(("-", "0000")):
-        return datetime.min.replace(tzinfo=timezone.utc)
+        return _LONG_AGO
     return datetime.fromisoformat(text.replace("Z", "+00:00"))

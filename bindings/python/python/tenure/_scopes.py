@@ -9,13 +9,13 @@ from contextvars import ContextVar
 
 from ._cancelling import Canceller
 from ._errors import Invalid
-from ._lease import Lease
-from ._waiting import running_loop
+from ._lease import Lease, Release, ending_of
+from ._waiting import is_main_thread, running_loop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Task
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from types import FrameType
 
 
@@ -31,7 +31,7 @@ class Scope:
         self._canceller = Canceller(lease, self._task) if self._task else None
         # A pool's thread may leave a block open and go on to other work, which is then
         # outside the function that entered the block.
-        may_be_pooled = not self._task and not _is_main_thread()
+        may_be_pooled = not self._task and not is_main_thread()
         self._function = _user_of(frame) if may_be_pooled else None
 
     def is_callers(self) -> bool:
@@ -43,11 +43,13 @@ class Scope:
         """Whether the caller's event loop, if any, was started inside this block."""
         return self.loop is None and self._is_on_this_stack()
 
-    def close(self, raised: BaseException | None) -> Callable[[], None]:
-        """Gives the blocking call that releases the role."""
-        self._function = None
+    def close(self, raised: BaseException | None, *, has_failed: bool) -> Release:
+        """`has_failed` says that a block which may have been this one has raised."""
+        self._function, self.depth = None, 0
+        del LOOPS[self.lease]
         loss = self._canceller.end(raised) if self._canceller else None
-        return lambda: self.lease._finish(raised, loss)
+        ending = "failed" if has_failed and not raised else ending_of(raised)
+        return Release(self.lease, ending, raised, loss)
 
     def _is_on_this_stack(self) -> bool:
         return self._thread == _this_thread() and (
@@ -79,11 +81,6 @@ def _this_task() -> Task[object] | None:
     return sys.modules["asyncio"].current_task() if running_loop() else None
 
 
-def _is_main_thread() -> bool:
-    threading = sys.modules.get("threading")
-    return not threading or threading.main_thread().ident == _thread.get_ident()
-
-
 def _site(frame: FrameType | None) -> tuple[int, object] | None:
     # The frame itself would keep its variables alive.
     return (id(frame), frame.f_code) if frame else None
@@ -104,6 +101,10 @@ class Scopes:
 
     def __init__(self) -> None:
         self._open: list[Scope] = []
+        # For each block that has ended without showing which it was: those that were
+        # open then, and whether it has raised.
+        self._unknown: list[tuple[list[Scope], bool]] = []
+        self._lock = _thread.allocate_lock()
 
     def _inherited(self) -> list[Scope]:
         return [it for it in inherited() if it in self._open]
@@ -128,28 +129,39 @@ class Scopes:
 
     def leave(
         self, raised: BaseException | None, frame: FrameType | None
-    ) -> Callable[[], None] | None:
-        """Closes a block. If that was the outermost, it gives the call that releases."""
+    ) -> list[Release]:
+        """Closes a block, and gives the releases that are due with that."""
         # Frameworks may enter on one thread and leave on another, and so does a fork.
         site, own = _site(frame), self._own()
-        candidates = (
-            [it for it in self._open[:] if it.site == site][-1:]
-            or ([own] if own else self._inherited())
-            or self._open[:]
-        )
-        if len(candidates) != 1:
-            raise RuntimeError(
-                "cannot tell which block of this claim is ending: call tenure.claim() "
-                "anew for a block that ends on another thread or task than it began"
-            )
-        scope = candidates[0]
-        scope.depth -= 1
-        if scope.depth:
-            return None
-        self._open.remove(scope)
-        del LOOPS[scope.lease]
+        scope = next((it for it in self._open[::-1] if it.site == site), own)
+        if scope and scope.depth > 1:
+            scope.depth -= 1
+            due = []
+        elif scope:
+            self._open.remove(scope)
+            due = [scope.close(raised, has_failed=False)]
+        elif self._open:
+            self._unknown.append((self._open[:], raised is not None))
+            due = []
+        else:
+            raise RuntimeError("no block of this claim is open")
+        if self._unknown:
+            with self._lock:
+                due[:0] = self._surely_ended(None if scope else raised)
         _INHERITED.set(tuple(inherited()))
-        return scope.close(raised)
+        return due
+
+    def _surely_ended(self, raised: BaseException | None) -> list[Release]:
+        """If as many blocks have ended as were open, each of those has."""
+        for count in range(len(self._unknown), 0, -1):
+            ended = [it for it in self._unknown[count - 1][0] if it.depth]
+            if sum(it.depth for it in ended) <= count:
+                has_failed = any(it[1] for it in self._unknown[:count])
+                del self._unknown[:count]
+                for scope in ended:
+                    self._open.remove(scope)
+                return [it.close(raised, has_failed=has_failed) for it in ended]
+        return []
 
 
 def current() -> Lease:

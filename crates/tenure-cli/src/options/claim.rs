@@ -112,6 +112,10 @@ pub struct ClaimOptions {
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 
+    /// Where the holder can be reached, such as its URL, for refusals and `status`
+    #[arg(long, value_name = "TEXT")]
+    address: Option<String>,
+
     /// What launched this, for refusals and `status` [default: the program's name]
     #[arg(long, value_name = "NAME")]
     entrypoint: Option<String>,
@@ -166,6 +170,7 @@ impl ClaimOptions {
             .owner(self.owner.as_deref().unwrap_or_default())
             .hint(self.hint.as_deref().unwrap_or_default())
             .reason(self.reason.as_deref().unwrap_or_default())
+            .address(self.address.as_deref().unwrap_or_default())
             .on_wait(move |obstacle| announce_wait(&waiting, obstacle))
             .on_recovery(move || {
                 if !tenure_supervisor::stderr_is_full() {

@@ -66,8 +66,8 @@ impl Plugin {
         let is_due = state.renew_at.is_some_and(|it| it <= Timestamp::now());
         if !state.is_running && (is_due || state.credential.is_none()) {
             let (plugin, last_ended) = (self.clone(), state.last_ended);
-            let thread = thread::Builder::new().name("tenure-plugin".into());
-            let started = thread.spawn(move || plugin.renew(last_ended));
+            let started =
+                tenure::internals::spawn("tenure-plugin", move || plugin.renew(last_ended));
             state.is_running = started.is_ok();
             if let (Err(why), None) = (started, &state.credential) {
                 return Err(Error::unverified(format!("{self:?} has no thread: {why}")));

@@ -6,18 +6,19 @@ use std::ffi::OsString;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
-use std::{fmt, process, thread};
+use std::{fmt, thread};
 
-use tenure::conditional::{ConditionalStore, Entry, Put};
-use tenure::internals::Stem;
+use tenure::conditional::{ConditionalStore, Entry, Notices, Put, Subscription, Tell};
+use tenure::internals::{PerProcess, Stem, locked};
 use tenure::{Error, Role};
 
+use crate::batch::{Request, Rows};
 use crate::config::{HANDED_ON, Settings};
 use crate::failure::{Failure, code};
-use crate::listener::Listener;
+
 use crate::schema::{self, advice};
 use crate::shared_connection::{Kind, SharedConnection};
-use crate::statements::{PAGE, Statements, in_ascii, transaction};
+use crate::statements::{IS_CROWDED, PAGE, Statements, in_ascii, in_transaction};
 use crate::wire::{Row, Servers};
 
 /// For the calls that are given no limit.
@@ -29,6 +30,7 @@ const POLL: Duration = Duration::from_millis(500);
 const FIRST_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(400);
 const BETWEEN_LOCK_WAITS: Duration = Duration::from_millis(20);
+const CROWDING_HOLDS_FOR: Duration = Duration::from_secs(10);
 const MAX_LISTED_KEYS: usize = 1_000_000;
 /// The rest of a listing comes without values, which are then read one by one.
 const MAX_LISTED_BYTES: usize = 64 << 20;
@@ -39,22 +41,18 @@ struct Client {
     servers: Arc<Servers>,
     statements: Statements,
     connection: SharedConnection,
-    listener: Arc<Listener>,
+    /// Whether the server was nearly out of connections, and when that was asked.
+    crowding: PerProcess<Mutex<Option<(bool, Instant)>>>,
     /// Whether the schema has been found up to date, or beyond this user's rights to mend.
     is_surveyed: AtomicBool,
-    pid: u32,
 }
 
 impl Postgres {
     pub(crate) fn new(settings: Settings) -> Self {
-        static OPEN: Mutex<Vec<Weak<Client>>> = Mutex::new(Vec::new());
-        // A fork may have left the list locked for good. The client is then not shared.
-        let pause = || thread::sleep(Duration::from_millis(1));
-        let mut listed = (0..250).find_map(|_| OPEN.try_lock().inspect_err(|_| pause()).ok());
-        let mut unlisted = Vec::new();
-        let open = listed.as_deref_mut().unwrap_or(&mut unlisted);
+        static OPEN: PerProcess<Mutex<Vec<Weak<Client>>>> = PerProcess::new();
+        let mut open = locked(OPEN.get());
         open.retain(|it| it.strong_count() > 0);
-        let is_same = |it: &Arc<Client>| it.pid == process::id() && it.servers.settings == settings;
+        let is_same = |it: &Arc<Client>| it.servers.settings == settings;
         if let Some(client) = open.iter().filter_map(Weak::upgrade).find(is_same) {
             return Self(client);
         }
@@ -62,9 +60,9 @@ impl Postgres {
         let client = Arc::new(Client {
             statements: Statements::new(&servers.settings.schema),
             connection: SharedConnection::new(servers.clone()),
-            listener: Listener::new(servers.clone()),
+            crowding: PerProcess::new(),
             is_surveyed: AtomicBool::new(false),
-            pid: process::id(),
+
             servers,
         });
         open.push(Arc::downgrade(&client));
@@ -75,44 +73,61 @@ impl Postgres {
         &self.0.servers.settings
     }
 
-    /// A write is repeated only after the server has said that it rolled it back.
+    /// Sends any statements by themselves.
     fn run(&self, statements: &str, kind: Kind, deadline: Instant) -> Result<Vec<Row>, Failure> {
-        let left = || deadline.saturating_duration_since(Instant::now());
-        let mut lock_wait = FIRST_LOCK_WAIT;
-        loop {
-            let sql = transaction(lock_wait.min(left() / 2), statements);
-            match self.0.connection.query(&sql, kind, deadline) {
-                Err(it) if it.has_code(code::LOCK_TIMEOUT) || it.has_code(code::DEADLOCK) => {}
-                Err(Failure::Broken(_)) if lock_wait > FIRST_LOCK_WAIT && left().is_zero() => {}
-                answer => return answer,
-            }
-            if left() < FIRST_LOCK_WAIT {
-                return Err(Failure::Outage(
-                    "another transaction has the record locked, such as a fenced one that is still \
-                     committing: see pg_stat_activity and pg_prepared_xacts"
-                        .into(),
-                ));
-            }
-            thread::sleep(BETWEEN_LOCK_WAITS);
-            lock_wait = LONGEST_LOCK_WAIT.min(lock_wait * 2);
-        }
+        despite_locks(deadline, |_, lock_timeout, deadline| {
+            self.0
+                .connection
+                .query(&in_transaction(lock_timeout, statements), kind, *deadline)
+        })
+    }
+
+    fn request(
+        &self,
+        request: Request,
+        kind: Kind,
+        may_share: bool,
+        deadline: Instant,
+    ) -> Result<Rows, Failure> {
+        let request = Arc::new(request);
+        despite_locks(deadline, |is_first, lock_timeout, deadline| {
+            self.0.connection.request(
+                (&request, kind),
+                (may_share && is_first, lock_timeout),
+                deadline,
+            )
+        })
     }
 
     /// A store whose table has not been made yet is empty.
-    fn read(&self, sql: &str, limit: Duration) -> Result<Vec<(String, Option<Entry>)>, Error> {
-        let deadline = Instant::now() + limit;
-        let rows = match self.run(sql, Kind::Read, deadline) {
-            Err(failure) if failure.has_code(code::NO_TABLE) => Ok(Vec::new()),
-            // The first write mends that, or says how to.
-            Err(failure) if failure.has_code(code::NO_FUNCTION) => self.run(
-                &self.0.statements.without_functions(sql),
+    fn read(
+        &self,
+        sql: &str,
+        may_share: bool,
+        limit: Duration,
+    ) -> Result<Vec<(String, Option<Entry>)>, Error> {
+        let read = |sql| {
+            self.request(
+                Request::reading(sql),
                 Kind::Read,
-                deadline,
-            ),
+                may_share,
+                Instant::now() + limit,
+            )
+        };
+        let rows = match read(sql.into()) {
+            Err(failure) if failure.has_code(code::NO_TABLE) => Ok(Rows::default()),
+            // The first write mends that, or says how to.
+            Err(failure) if failure.has_code(code::NO_FUNCTION) => {
+                read(self.0.statements.without_functions(sql))
+            }
             answer => answer,
         };
+        self.entries_in(rows.map_err(|it| self.error(it))?.read.unwrap_or_default())
+    }
+
+    fn entries_in(&self, rows: Vec<Row>) -> Result<Vec<(String, Option<Entry>)>, Error> {
         let mut entries = Vec::new();
-        for row in rows.map_err(|it| self.error(it))? {
+        for row in rows {
             let Ok([Some(is_replica), Some(version), key, value]) = <[_; 4]>::try_from(row) else {
                 return Err(self.error(Failure::not_understood()));
             };
@@ -140,8 +155,38 @@ impl Postgres {
     }
 }
 
-fn has_written(rows: &[Row], key: &str) -> bool {
-    let first_column = rows.last().and_then(|row| row.first()?.as_deref());
+/// Calls `send` with whether it is the first try, its time for a lock, and the deadline. A write is
+/// repeated only after the server has said that it rolled it back.
+fn despite_locks<T>(
+    deadline: Instant,
+    mut send: impl FnMut(bool, Duration, &mut Instant) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let left = || deadline.saturating_duration_since(Instant::now());
+    let mut lock_wait = FIRST_LOCK_WAIT;
+    loop {
+        match send(
+            lock_wait == FIRST_LOCK_WAIT,
+            lock_wait.min(left() / 2),
+            &mut { deadline },
+        ) {
+            Err(it) if it.has_code(code::LOCK_TIMEOUT) || it.has_code(code::DEADLOCK) => {}
+            Err(Failure::Broken(_)) if lock_wait > FIRST_LOCK_WAIT && left().is_zero() => {}
+            answer => return answer,
+        }
+        if left() < FIRST_LOCK_WAIT {
+            return Err(Failure::Outage(
+                "another transaction has the record locked, such as a fenced one that is still \
+                 committing: see pg_stat_activity and pg_prepared_xacts"
+                    .into(),
+            ));
+        }
+        thread::sleep(BETWEEN_LOCK_WAITS);
+        lock_wait = LONGEST_LOCK_WAIT.min(lock_wait * 2);
+    }
+}
+
+fn has_written(rows: &Rows, key: &str) -> bool {
+    let first_column = rows.written.last().and_then(|row| row.first()?.as_deref());
     first_column == Some(key)
 }
 
@@ -161,7 +206,7 @@ impl ConditionalStore for Postgres {
     }
 
     fn get(&self, key: &str, limit: Duration) -> Result<Option<Entry>, Error> {
-        let mut entries = self.read(&self.0.statements.get(key), limit)?;
+        let mut entries = self.read(&self.0.statements.get(key), true, limit)?;
         Ok(entries.pop().and_then(|(_, entry)| entry))
     }
 
@@ -180,8 +225,8 @@ impl ConditionalStore for Postgres {
         };
         let old = put.replaces.map(|it| text(&it.value)).transpose()?;
         let write_with = |spell: fn(&str) -> String| {
-            let sql = (self.0.statements).put((put.key, &value, old), put.is_pulse, spell);
-            self.run(&sql, kind, deadline)
+            let request = self.0.statements.put(put, (&value, old), spell);
+            self.request(request, kind, true, Instant::now() + put.limit)
         };
         let write = || match write_with(str::to_owned) {
             Err(it) if it.has_code(code::UNTRANSLATABLE) => write_with(in_ascii),
@@ -190,7 +235,7 @@ impl ConditionalStore for Postgres {
         let answer = match write() {
             Err(it) if it.has_code(code::NO_TABLE) && old.is_some() => return Ok(None),
             Err(it) if it.has_code(code::NO_TABLE) => {
-                self.make_tables(deadline)?;
+                self.make_tables(Instant::now() + put.limit)?;
                 write()
             }
             answer => answer,
@@ -203,7 +248,11 @@ impl ConditionalStore for Postgres {
         let (mut listed, mut bytes) = (Vec::<(String, _)>::new(), 0);
         loop {
             let after = listed.last().map_or("", |it| &it.0);
-            let page = self.read(&self.0.statements.list(prefix, after), PATIENCE)?;
+            let page = self.read(
+                &self.0.statements.list(prefix, after),
+                !prefix.is_empty(),
+                PATIENCE,
+            )?;
             let is_last = page.len() < PAGE;
             if page.last().is_some_and(|it| it.0 == after) {
                 return Err(self.error(Failure::not_understood()));
@@ -243,8 +292,8 @@ impl ConditionalStore for Postgres {
     }
 
     fn remove(&self, key: &str, seen: &Entry) -> Result<bool, Error> {
-        let sql = self.0.statements.remove(key, text(&seen.value)?);
-        let answer = self.run(&sql, Kind::Write, Instant::now() + PATIENCE);
+        let request = self.0.statements.remove(key, text(&seen.value)?);
+        let answer = self.request(request, Kind::Write, true, Instant::now() + PATIENCE);
         Ok(has_written(&answer.map_err(|it| self.error(it))?, key))
     }
 
@@ -252,23 +301,35 @@ impl ConditionalStore for Postgres {
         self.examine(&role.to_string(), token).map(|()| true)
     }
 
-    fn watch(
-        &self,
-        key: Option<&str>,
-        limit: Duration,
-        tell: &mut dyn FnMut(Option<&Entry>) -> bool,
-    ) {
-        if self.can_watch() {
-            self.0.listener.watch(key, limit, || tell(None));
-        }
-    }
-
-    fn can_watch(&self) -> bool {
-        !self.0.connection.is_pooled()
+    fn notices(&self) -> Option<&dyn Notices> {
+        (!self.0.connection.is_pooled()).then_some(self)
     }
 
     fn poll_interval(&self) -> Duration {
         POLL
+    }
+}
+
+impl Notices for Postgres {
+    fn subscribe(&self, key: Option<&str>, tell: Tell) -> Option<Subscription> {
+        self.0.connection.subscribe(key, tell)
+    }
+
+    fn is_crowded(&self) -> bool {
+        let known = *locked(self.0.crowding.get());
+        if let Some((is_crowded, _)) = known.filter(|it| it.1.elapsed() < CROWDING_HOLDS_FOR) {
+            return is_crowded;
+        }
+        let Ok(rows) = self.run(IS_CROWDED, Kind::Read, Instant::now() + PATIENCE) else {
+            return true;
+        };
+        let is_crowded = rows.concat() == [Some("t".into())];
+        *locked(self.0.crowding.get()) = Some((is_crowded, Instant::now()));
+        is_crowded
+    }
+
+    fn hang_up(&self) {
+        self.0.connection.close_if_spare();
     }
 }
 

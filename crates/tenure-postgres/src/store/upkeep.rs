@@ -9,14 +9,14 @@ use super::{FIRST_LOCK_WAIT, PATIENCE, Postgres};
 use crate::failure::code;
 use crate::schema::{self, Survey, advice};
 use crate::shared_connection::Kind;
-use crate::statements::transaction;
+use crate::statements::in_transaction;
 
 impl Postgres {
     pub(super) fn make_tables(&self, deadline: Instant) -> Result<(), Error> {
         let settings = self.settings();
         // Those who lose the race wait for the winner's commit, and have nothing else to do.
         let patience = deadline.saturating_duration_since(Instant::now());
-        let sql = transaction(patience, &schema::creation(&settings.schema));
+        let sql = in_transaction(patience, &schema::creation(&settings.schema));
         let Err(failure) = self.0.connection.query(&sql, Kind::Write, deadline) else {
             return Ok(());
         };
@@ -43,7 +43,7 @@ impl Postgres {
             return Ok(());
         }
         if let Some(survey) = self.survey(deadline)?.filter(|it| !it.is_up_to_date()) {
-            let sql = transaction(FIRST_LOCK_WAIT, &schema::mending(&self.settings().schema));
+            let sql = in_transaction(FIRST_LOCK_WAIT, &schema::mending(&self.settings().schema));
             let mend = || self.0.connection.query(&sql, Kind::Write, deadline);
             match survey.may_mend.then(mend) {
                 Some(Ok(_)) => {}
@@ -64,16 +64,12 @@ impl Postgres {
     pub(super) fn examine(&self, role: &str, token: &str) -> Result<(), Error> {
         let (settings, deadline) = (self.settings(), Instant::now() + PATIENCE);
         let call = |token| self.0.statements.fence(role, token);
-        let in_transaction = |token| format!("BEGIN; {}; COMMIT", call(token));
+        let committed = |token| format!("BEGIN; {}; COMMIT", call(token));
         let fault = |fault: &str| Err(advice::needs_mending(settings, fault));
         // Each with the error that it must end in.
         for (sql, refusal, what) in [
-            (in_transaction(token), None, "a current tenure"),
-            (
-                in_transaction("wrong"),
-                Some(code::NOT_CURRENT),
-                "a wrong token",
-            ),
+            (committed(token), None, "a current tenure"),
+            (committed("wrong"), Some(code::NOT_CURRENT), "a wrong token"),
             (
                 call(token),
                 Some(code::NO_TRANSACTION),

@@ -3,7 +3,6 @@
 //! A simple query is one message and one transaction. So it needs no session state, and a client
 //! that is frozen halfway through a request holds no lock.
 
-use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::process;
 use std::time::{Duration, Instant};
@@ -21,10 +20,26 @@ use crate::failure::Failure;
 const MAX_ANSWER_MIB: usize = 16;
 /// What a message or a column is counted for beyond its bytes, since it takes memory and time too.
 const OVERHEAD: usize = 64;
+/// For the rest of a message that has begun to arrive unasked.
+const TO_CATCH_UP: Duration = Duration::from_millis(250);
 const TO_SAY_GOODBYE: Duration = Duration::from_millis(1);
 
 /// Each column as text. Null is `None`.
 pub(crate) type Row = Vec<Option<String>>;
+
+/// What came of a message.
+pub(crate) struct Answer {
+    /// The rows of each statement that has ended well.
+    pub(crate) results: Vec<Vec<Row>>,
+    pub(crate) failure: Option<Failure>,
+}
+
+impl Answer {
+    pub(crate) fn rows(self) -> Result<Vec<Row>, Failure> {
+        self.failure
+            .map_or_else(|| Ok(self.results.into_iter().flatten().collect()), Err)
+    }
+}
 
 pub(crate) struct Connection {
     socket: Socket,
@@ -32,8 +47,9 @@ pub(crate) struct Connection {
     input: BytesMut,
     /// How much more the present answer may have.
     allowance: usize,
-    /// The payloads that came while an answer was awaited, once it listens.
-    notifications: Option<VecDeque<String>>,
+    /// The payloads that have come and were not taken yet.
+    notifications: Vec<String>,
+    pub(crate) is_listening: bool,
     /// A forked child must leave its parent's session alone.
     pid: u32,
     /// Whether a pooler stands between it and the server.
@@ -48,7 +64,8 @@ impl Connection {
             tls: tls.map(Box::new),
             input: BytesMut::new(),
             allowance: MAX_ANSWER_MIB << 20,
-            notifications: None,
+            notifications: Vec::new(),
+            is_listening: false,
             pid: process::id(),
             is_pooled: false,
             last_answer: Instant::now(),
@@ -70,7 +87,20 @@ impl Connection {
 
     /// The rows of all the statements in `sql`.
     pub(crate) fn query(&mut self, sql: &str, deadline: Instant) -> Result<Vec<Row>, Failure> {
+        self.ask(sql, deadline).rows()
+    }
+
+    /// The same, for each statement by itself.
+    pub(crate) fn ask(&mut self, sql: &str, deadline: Instant) -> Answer {
+        let mut results = Vec::new();
         self.await_answer(deadline);
+        Answer {
+            failure: self.exchange(sql, &mut results).err(),
+            results,
+        }
+    }
+
+    fn exchange(&mut self, sql: &str, results: &mut Vec<Vec<Row>>) -> Result<(), Failure> {
         self.send(|buffer| frontend::query(sql, buffer))?;
         let (mut rows, mut failure) = (Vec::new(), None);
         loop {
@@ -80,6 +110,7 @@ impl Connection {
                     self.spend(row.len() * OVERHEAD)?;
                     rows.push(row);
                 }
+                Ok(Message::CommandComplete(_)) => results.push(std::mem::take(&mut rows)),
                 Ok(Message::ErrorResponse(body)) => failure = Some(Failure::of_response(&body)),
                 Ok(Message::ReadyForQuery(_)) => break,
                 Ok(_) => {}
@@ -92,32 +123,38 @@ impl Connection {
             }
         }
         self.last_answer = Instant::now();
-        failure.map_or(Ok(rows), Err)
+        failure.map_or(Ok(()), Err)
     }
 
-    /// Whether it is this process's, and the server has not hung up since its last answer.
-    pub(crate) fn seems_open(&self) -> bool {
-        // Between requests a server says next to nothing but goodbye.
-        self.pid == process::id() && self.input.is_empty() && !self.socket.has_input()
-    }
-
-    pub(crate) fn listen(&mut self, channel: &str, deadline: Instant) -> Result<(), Failure> {
-        self.notifications = Some(VecDeque::new());
-        self.query(&format!("LISTEN {channel}"), deadline).map(drop)
-    }
-
-    /// The next payload, or `None` at the deadline.
-    pub(crate) fn notification(&mut self, deadline: Instant) -> Result<Option<String>, Failure> {
-        self.await_answer(deadline);
-        loop {
-            if let Some(payload) = self.notifications.as_mut().and_then(VecDeque::pop_front) {
-                return Ok(Some(payload));
-            }
-            match self.receive() {
-                Err(Failure::Broken(it)) if it.kind() == ErrorKind::TimedOut => return Ok(None),
-                received => drop(received?),
+    /// Reads what the server has sent unasked, and says whether the connection is still open.
+    pub(crate) fn catch_up(&mut self) -> bool {
+        self.await_answer(Instant::now() + TO_CATCH_UP);
+        let has_decrypted = |tls: &mut ClientConnection| {
+            tls.process_new_packets()
+                .map_or(true, |it| it.plaintext_bytes_to_read() > 0)
+        };
+        while !self.input.is_empty()
+            || self.tls.as_deref_mut().is_some_and(has_decrypted)
+            || self.socket.awaits_input(Duration::ZERO)
+        {
+            if matches!(self.receive(), Err(_) | Ok(Message::ErrorResponse(_))) {
+                return false;
             }
         }
+        true
+    }
+
+    pub(crate) fn take_notifications(&mut self) -> Vec<String> {
+        // One that came in the same read as an answer would wake no listener.
+        if self.is_listening {
+            self.catch_up();
+        }
+        std::mem::take(&mut self.notifications)
+    }
+
+    /// For waiting, while another thread may use the connection.
+    pub(crate) fn socket(&self) -> Socket {
+        self.socket.clone()
     }
 
     pub(super) fn send(
@@ -151,17 +188,15 @@ impl Connection {
                 continue;
             };
             self.spend(length + OVERHEAD)?;
-            if let (Message::NotificationResponse(body), Some(all)) =
-                (&message, &mut self.notifications)
-            {
-                all.extend(body.message().map(str::to_owned));
+            if let Message::NotificationResponse(body) = &message {
+                self.notifications.extend(body.message().map(str::to_owned));
             }
             return Ok(message);
         }
     }
 
     fn read_more(&mut self) -> io::Result<()> {
-        let mut buffer = [0; 4096];
+        let mut buffer = [0; 16 << 10];
         let read = match &mut self.tls {
             Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).read(&mut buffer),
             None => self.socket.read(&mut buffer),

@@ -7,5 +7,5 @@ mod servers;
 mod socket;
 mod tls;
 
-pub(crate) use connection::{Connection, Row};
+pub(crate) use connection::{Answer, Connection, Row};
 pub(crate) use servers::Servers;

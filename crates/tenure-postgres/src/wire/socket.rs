@@ -1,14 +1,18 @@
 //! A TCP or Unix socket with a deadline.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::libc::MSG_NOSIGNAL;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::Uid;
 use socket2::{SockAddr, Type};
 
-pub(super) struct Socket {
-    inner: socket2::Socket,
+#[derive(Clone)]
+pub(crate) struct Socket {
+    inner: Arc<socket2::Socket>,
     pub(super) deadline: Instant,
 }
 
@@ -35,27 +39,30 @@ impl Socket {
             inner.connect_timeout(address, time_left(deadline)?)?;
             inner.set_tcp_nodelay(true)?;
         }
-        Ok(Self { inner, deadline })
+        Ok(Self {
+            inner: inner.into(),
+            deadline,
+        })
     }
 
     /// The user as whom the other end of a Unix socket runs.
     pub(super) fn peer(&self) -> io::Result<Uid> {
         #[cfg(target_os = "linux")]
         let peer =
-            nix::sys::socket::getsockopt(&self.inner, nix::sys::socket::sockopt::PeerCredentials)
+            nix::sys::socket::getsockopt(&*self.inner, nix::sys::socket::sockopt::PeerCredentials)
                 .map(|it| it.uid().into());
         #[cfg(not(target_os = "linux"))]
-        let peer = nix::unistd::getpeereid(&self.inner).map(|it| it.0);
+        let peer = nix::unistd::getpeereid(&*self.inner).map(|it| it.0);
         Ok(peer?)
     }
 
-    /// Whether the server has sent something or has hung up. This does not wait.
-    pub(super) fn has_input(&self) -> bool {
-        let flags = nix::libc::MSG_PEEK | nix::libc::MSG_DONTWAIT;
-        let peeked = self
-            .inner
-            .recv_with_flags(&mut [std::mem::MaybeUninit::uninit()], flags);
-        !peeked.is_err_and(|it| it.kind() == ErrorKind::WouldBlock)
+    /// Waits until the server has sent something or has hung up, and says whether it has.
+    pub(crate) fn awaits_input(&self, limit: Duration) -> bool {
+        let mut polled = [PollFd::new(self.inner.as_fd(), PollFlags::POLLIN)];
+        poll(
+            &mut polled,
+            PollTimeout::try_from(limit).unwrap_or(PollTimeout::MAX),
+        ) == Ok(1)
     }
 
     fn in_time(&self, mut call: impl FnMut(Duration) -> io::Result<usize>) -> io::Result<usize> {
@@ -72,7 +79,7 @@ impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.in_time(|left| {
             self.inner.set_read_timeout(Some(left))?;
-            (&self.inner).read(buffer)
+            (&*self.inner).read(buffer)
         })
     }
 }

@@ -1,5 +1,6 @@
 //! A program that claims the role, holds it for a few pulses and releases it.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use tenure::internals::{self, Clock, Record};
@@ -29,30 +30,47 @@ pub struct Wish {
 }
 
 pub fn keep_restarting(seat: usize) {
-    let plan = plan();
     while !is_calm() {
-        // Keys come into use one after the other, as periods do.
-        let keys = ["a", "b", "c", "d"];
-        let newest = world::with(|world| world.now.as_secs() as usize).min(keys.len() - 1);
-        let key = keys[newest.saturating_sub(below(2) as usize)];
-        let wait = [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize];
-        let is_reader = plan.has_readers && below(2) == 0;
-        let mixed = plan
-            .mixes_slots
-            .then(|| below(plan.slots.into()) as u16 + 1);
-        let wish = Wish {
-            wait,
-            priority: (below(3) as i32 - 1) * i32::from(plan.has_priorities),
-            slots: if is_reader { Some(SHARED) } else { mixed },
-            supersedes: plan.has_dismissals
-                && !wait.is_zero()
-                && !(plan.has_keys && plan.attempts.is_some())
-                && below(2) == 0,
-            key: (plan.has_keys && !is_reader && below(5) > 0).then_some(key),
-            parent: None,
-        };
-        contend(seat, wish);
+        let further = if plan().has_threads { below(3) } else { 0 };
+        as_process(seat, |host, store| {
+            let working = Rc::new(());
+            for _ in 0..further {
+                let (store, working) = (store.clone(), working.clone());
+                spawn(Some(host.0), move || {
+                    host.sleep(a_while(PULSE));
+                    claim_and_hold(host, &store, any_wish());
+                    drop(working);
+                });
+            }
+            claim_and_hold(host, &store, any_wish());
+            while Rc::strong_count(&working) > 1 {
+                idle(PULSE / 4);
+            }
+        });
         idle(PULSE / 4 + a_while(TTL));
+    }
+}
+
+fn any_wish() -> Wish {
+    // Keys come into use one after the other, as periods do.
+    let (plan, keys) = (plan(), ["a", "b", "c", "d"]);
+    let newest = world::with(|world| world.now.as_secs() as usize).min(keys.len() - 1);
+    let key = keys[newest.saturating_sub(below(2) as usize)];
+    let wait = [Duration::ZERO, a_while(TTL * 2), Duration::MAX][below(3) as usize];
+    let is_reader = plan.has_readers && below(2) == 0;
+    let mixed = plan
+        .mixes_slots
+        .then(|| below(plan.slots.into()) as u16 + 1);
+    Wish {
+        wait,
+        priority: (below(3) as i32 - 1) * i32::from(plan.has_priorities),
+        slots: if is_reader { Some(SHARED) } else { mixed },
+        supersedes: plan.has_dismissals
+            && !wait.is_zero()
+            && !(plan.has_keys && plan.attempts.is_some())
+            && below(2) == 0,
+        key: (plan.has_keys && !is_reader && below(5) > 0).then_some(key),
+        parent: None,
     }
 }
 
@@ -111,41 +129,45 @@ fn report_wait(host: Host, obstacle: &Error) {
 }
 
 pub fn contend(machine: usize, wish: Wish) {
-    as_process(machine, |host, store| {
-        world::with(|world| world.processes[host.0].parent = wish.parent);
-        let (claim, began) = (claim_for(host, &store, wish), host.elapsed());
-        let slots = wish.slots.unwrap_or(plan().slots);
-        host.if_alive(|world| {
-            let (task, checker) = (world.running, &mut world.checker);
-            checker.slots[0].claiming(task, began);
-            let terms = (wish.priority, wish.wait, slots);
-            checker.queue.arrived((task, host.0), terms, began);
-            if wish.supersedes {
-                checker.dismissals.superseding(host.0, wish.priority, began);
-            }
-            world.tasks[task].is_reader = slots == SHARED;
-        });
-        let number = world::with(|world| world.checker.spare.arrived(world.running, slots, began));
+    as_process(machine, |host, store| claim_and_hold(host, &store, wish));
+}
+
+fn claim_and_hold(host: Host, store: &Store, wish: Wish) {
+    world::with(|world| world.processes[host.0].parent = wish.parent);
+    let (claim, began) = (claim_for(host, store, wish), host.elapsed());
+    let slots = wish.slots.unwrap_or(plan().slots);
+    host.if_alive(|world| {
+        let (task, checker) = (world.running, &mut world.checker);
+        checker.slots[0].claiming(task, began);
+        let terms = (wish.priority, wish.wait, slots);
+        checker.queue.arrived((task, host.0), terms, began);
         if wish.supersedes {
-            world::with(|world| world.checker.spare.superseding(number));
+            checker.dismissals.superseding(host.0, wish.priority, began);
         }
-        let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
-        let answer = during(Activity::Claiming, || claim.acquire());
-        world::with(|world| world.checker.queue.left(world.running));
-        match answer {
-            Ok(lease) => {
-                if plan().is_supervised && !is_calm() && below(3) == 0 {
-                    let parent = Some(host.0);
-                    spawn(None, move || contend(machine, Wish { parent, ..wish }));
-                }
-                hold(host, lease, (began, wish.key), has_left);
-            }
-            Err(error) => {
-                host.if_alive(|world| report_failed_claim(world, host, wish, &error));
-                has_left();
-            }
-        }
+        world.tasks[task].is_reader = slots == SHARED;
     });
+    let number = world::with(|world| world.checker.spare.arrived(world.running, slots, began));
+    if wish.supersedes {
+        world::with(|world| world.checker.spare.superseding(number));
+    }
+    world::with(World::note_frozen_neighbour);
+    let has_left = || _ = host.if_alive(|world| world.checker.spare.left(number, world.now));
+    let answer = during(Activity::Claiming, || claim.acquire());
+    world::with(|world| world.checker.queue.left(world.running));
+    match answer {
+        Ok(lease) => {
+            if plan().is_supervised && !is_calm() && below(3) == 0 {
+                let (parent, machine) =
+                    (Some(host.0), world::with(|it| it.processes[host.0].machine));
+                spawn(None, move || contend(machine, Wish { parent, ..wish }));
+            }
+            hold(host, lease, (began, wish.key), has_left);
+        }
+        Err(error) => {
+            host.if_alive(|world| report_failed_claim(world, host, wish, &error));
+            has_left();
+        }
+    }
 }
 
 fn report_failed_claim(world: &mut World, host: Host, wish: Wish, error: &Error) {

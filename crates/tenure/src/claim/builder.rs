@@ -74,6 +74,7 @@ pub struct Claim {
     entrypoint: Option<String>,
     hint: Option<String>,
     reason: Option<String>,
+    address: Option<String>,
 }
 
 pub(crate) struct Observer<T>(pub(crate) Arc<dyn Fn(&T) + Send + Sync>);
@@ -118,6 +119,7 @@ pub(crate) fn claim(store: &Store, role: &Role) -> Claim {
         entrypoint: None,
         hint: None,
         reason: None,
+        address: None,
     };
     claim.timing(timing)
 }
@@ -275,6 +277,13 @@ impl Claim {
         self
     }
 
+    /// Says where the holder can be reached, such as its URL, in at most 256 bytes. Followers find it in
+    /// the role's [status](Store::watch).
+    pub fn address(mut self, address: impl Into<String>) -> Self {
+        self.address = Some(address.into());
+        self
+    }
+
     /// Stands by until the role is free, instead of being refused.
     pub fn wait(mut self) -> Self {
         self.wait_limit = None;
@@ -294,7 +303,7 @@ impl Claim {
     }
 
     /// Calls `observer` when a wait begins and when its cause changes, with the error that the claim
-    /// would otherwise end in.
+    /// would otherwise end in. After [`Claim::start`] it runs on a thread that other claims need, so keep it short.
     pub fn on_wait(mut self, observer: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         self.on_wait = Some(Observer(Arc::new(observer)));
         self
@@ -386,6 +395,7 @@ impl Claim {
             host: Some(me.host),
             hint: bounded("hint", self.hint.as_deref(), MAX_TEXT_BYTES)?,
             reason: bounded("reason", self.reason.as_deref(), MAX_TEXT_BYTES)?,
+            address: bounded("address", self.address.as_deref(), MAX_NAME_BYTES)?,
             within: self.outer.as_ref().map(|outer| outer.token().into()),
             liveness: self.policy.liveness,
             bound: Some(self.bound.slots).filter(|_| !self.is_lock),

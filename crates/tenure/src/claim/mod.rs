@@ -8,9 +8,10 @@ mod further_key;
 pub(crate) mod judge;
 mod nested;
 pub(crate) mod pending;
+mod pursuit;
 pub(crate) mod queue;
 mod refusals;
-mod several;
+
 pub(crate) mod slots;
 pub(crate) mod takeover;
 pub(crate) mod vacate;

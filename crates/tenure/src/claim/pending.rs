@@ -1,16 +1,18 @@
-//! A claim for callers that must not block: the same loop, on a thread of its own.
+//! A claim for callers that must not block: the same steps, on the threads that its store has for calls.
 
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Poll, Waker};
-use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::builder::Claim;
+use super::claimant::Step;
+use super::pursuit::Pursuit;
 use crate::error::Error;
-use crate::lease::held::Lease;
 use crate::lease::pulsed::PulsedLease;
 use crate::sys::panics::catching;
 use crate::sys::wakeup::{Wakeup, locked};
+use crate::sys::workers::{Lane, Task, Workers};
 
 /// A claim that is under way, begun by [`Claim::start`]. Await it with any async runtime, or ask it
 /// now and then.
@@ -32,97 +34,151 @@ use crate::sys::wakeup::{Wakeup, locked};
 #[derive(Debug)]
 #[must_use = "dropping it cancels the claim"]
 pub struct PendingClaim {
-    shared: Arc<Shared>,
+    progress: Arc<Mutex<Progress>>,
     wakeup: Wakeup,
-    thread: Option<JoinHandle<()>>,
+    /// It stays until the answer is taken, so that a release after a cancellation blocks no caller.
+    task: Option<Task>,
     pid: u32,
 }
 
-#[derive(Debug, Default)]
-struct Shared {
-    progress: Mutex<Progress>,
-    changed: Condvar,
-}
-
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Progress {
     answer: Option<Result<PulsedLease, Error>>,
     /// The answer was taken, or is no longer wanted.
     is_over: bool,
     waker: Option<Waker>,
+    /// It is dropped once a claim that was cancelled holds nothing.
+    until_ended: Option<Box<dyn Send>>,
+}
+
+impl std::fmt::Debug for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.answer.fmt(f)
+    }
 }
 
 impl Claim {
     /// Begins the claim and returns at once. The role is pulsed from the moment that it is won.
     pub fn start(self) -> PendingClaim {
-        let (shared, wakeup) = (Arc::<Shared>::default(), self.stop.wakeup());
-        let (own, own_wakeup) = (shared.clone(), wakeup.clone());
-        let claim = move || {
-            let acquire = || {
-                self.pursue(own_wakeup, &|| locked(&own.progress).is_over)
-                    .and_then(Lease::keep_pulsing)
-            };
-            // A store of the caller's own may panic, which must not leave the caller waiting.
-            own.answer(catching(acquire).unwrap_or_else(|panic| Err(Error::unverified(panic))));
-        };
-        let spawned = thread::Builder::new()
-            .name("tenure-claim".into())
-            .spawn(claim);
-        let thread = spawned
-            .map_err(|why| locked(&shared.progress).answer = Some(Err(Error::no_thread(why))));
-        PendingClaim {
-            shared,
-            wakeup,
-            thread: thread.ok(),
+        self.start_after(false)
+    }
+
+    /// With `tries_first`, this thread makes the first steps where the store answers those at once.
+    pub(crate) fn start_after(self, tries_first: bool) -> PendingClaim {
+        let mut pending = PendingClaim {
+            progress: Arc::default(),
+            wakeup: self.stop.wakeup(),
+            task: None,
             pid: std::process::id(),
+        };
+        let about = self.store.about.clone();
+        let is_quick =
+            tries_first && about.pace.is_local && self.once.is_none() && !self.supersedes;
+        let mut pursuit = match Pursuit::new(self, &pending.wakeup) {
+            Ok(pursuit) => Some(pursuit),
+            Err(error) => return pending.answered(Err(error)),
+        };
+        let mut rest = Duration::ZERO;
+        if is_quick {
+            match step(&mut pursuit) {
+                Ok(answer) => return pending.answered(answer),
+                Err(limit) => rest = limit,
+            }
         }
+        let progress = pending.progress.clone();
+        let job = move || {
+            if !locked(&progress).is_over {
+                return Some(step(&mut pursuit).map_or_else(
+                    |limit| limit,
+                    |answer| {
+                        let mut progress = locked(&progress);
+                        progress.answer = Some(answer);
+                        let waker = progress.waker.take();
+                        drop(progress);
+                        waker.into_iter().for_each(Waker::wake);
+                        Duration::MAX
+                    },
+                ));
+            }
+            pursuit = None;
+            end(&progress);
+            None
+        };
+        match Workers::of(&about.location, Lane::Calls).repeat(rest, Some(&pending.wakeup), job) {
+            Ok(task) => pending.task = Some(task),
+            Err(why) => return pending.answered(Err(Error::no_thread(why))),
+        }
+        pending
     }
 }
 
-impl Shared {
-    /// Stays until the answer is taken, so that a release after a cancellation blocks nobody else.
-    fn answer(&self, answer: Result<PulsedLease, Error>) {
-        let mut progress = locked(&self.progress);
-        progress.answer = Some(answer);
-        let waker = progress.waker.take();
-        drop(progress);
-        waker.into_iter().for_each(Waker::wake);
-        let waited = self
-            .changed
-            .wait_while(locked(&self.progress), |it| !it.is_over);
-        let unwanted = waited.unwrap_or_else(PoisonError::into_inner).answer.take();
-        if let Some(Ok(lease)) = unwanted {
-            lease.give_back();
-        }
-    }
+/// The answer, which ends the pursuit, or else how long to wait.
+fn step(pursuit: &mut Option<Pursuit>) -> Result<Result<PulsedLease, Error>, Duration> {
+    let going_on = pursuit.as_mut().ok_or(Duration::MAX)?;
+    // A store of the caller's own may panic, which must not leave the caller waiting.
+    let answer =
+        match catching(|| going_on.step()).unwrap_or_else(|panic| Err(Error::unverified(panic))) {
+            Ok(Step::Wait(limit)) => return Err(limit),
+            Ok(Step::Won(lease)) => lease.keep_pulsing(),
+            Err(error) => Err(error),
+        };
+    let _ = catching(|| *pursuit = None);
+    Ok(answer)
+}
 
-    fn take(&self, progress: &mut Progress) -> Result<Option<PulsedLease>, Error> {
-        if progress.is_over {
-            return Err(Error::invalid("this claim has already given its answer"));
-        }
-        progress.is_over = progress.answer.is_some();
-        self.changed.notify_all();
-        progress.answer.take().transpose()
+fn end(progress: &Mutex<Progress>) {
+    let unwanted = locked(progress).answer.take();
+    if let Some(Ok(lease)) = unwanted {
+        lease.give_back();
     }
+    let until_ended = locked(progress).until_ended.take();
+    drop(until_ended);
 }
 
 impl PendingClaim {
+    fn answered(self, answer: Result<PulsedLease, Error>) -> Self {
+        locked(&self.progress).answer = Some(answer);
+        self
+    }
+
+    fn take(&self, waker: Option<&Waker>) -> Result<Option<PulsedLease>, Error> {
+        let mut progress = locked(&self.progress);
+        if progress.is_over {
+            return Err(Error::invalid("this claim has already given its answer"));
+        }
+        let answer = progress.answer.take();
+        (progress.is_over, progress.waker) = (answer.is_some(), waker.cloned());
+        drop(progress);
+        self.task
+            .iter()
+            .filter(|_| answer.is_some())
+            .for_each(Task::cancel);
+        answer.transpose()
+    }
+
     /// The lease if the role has been won, and `None` while the claim goes on. It never blocks.
     ///
     /// # Errors
     /// Those of [`Claim::acquire`].
     pub fn try_acquire(&mut self) -> Result<Option<PulsedLease>, Error> {
-        self.shared.take(&mut locked(&self.shared.progress))
+        self.take(None)
     }
 
     /// Cancels the claim, and blocks until it has left the queue and holds nothing.
-    pub fn cancel(mut self) {
-        let thread = self
-            .thread
-            .take()
-            .filter(|_| std::process::id() == self.pid);
-        drop(self);
-        thread.into_iter().for_each(|thread| drop(thread.join()));
+    pub fn cancel(self) {
+        let (working, ended) = mpsc::channel::<()>();
+        self.cancel_keeping(working);
+        let _ = ended.recv();
+    }
+
+    /// Cancels the claim, and drops `guard` once it has left the queue and holds nothing.
+    pub(crate) fn cancel_keeping(self, guard: impl Send + 'static) {
+        if std::process::id() == self.pid {
+            let mut progress = locked(&self.progress);
+            if !progress.is_over {
+                progress.until_ended = Some(Box::new(guard));
+            }
+        }
     }
 }
 
@@ -130,10 +186,7 @@ impl Future for PendingClaim {
     type Output = Result<PulsedLease, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut progress = locked(&self.shared.progress);
-        progress.waker = Some(context.waker().clone());
-        self.shared
-            .take(&mut progress)
+        self.take(Some(context.waker()))
             .transpose()
             .map_or(Poll::Pending, Poll::Ready)
     }
@@ -142,11 +195,14 @@ impl Future for PendingClaim {
 impl Drop for PendingClaim {
     fn drop(&mut self) {
         // A forked child has none of the threads, and may have their locks.
-        if std::process::id() != self.pid {
-            return std::mem::forget(self.thread.take());
+        if std::process::id() != self.pid
+            || std::mem::replace(&mut locked(&self.progress).is_over, true)
+        {
+            return;
         }
-        locked(&self.shared.progress).is_over = true;
-        self.shared.changed.notify_all();
-        self.wakeup.wake();
+        match self.task {
+            Some(_) => self.wakeup.wake(),
+            None => end(&self.progress),
+        }
     }
 }

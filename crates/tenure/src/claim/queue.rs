@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::record::ticket::{Place, Standby, Ticket};
 use crate::record::{Record, json};
 use crate::store::backend::{NewTicket, StoredTicket, Tickets};
-use crate::store::interface::Evidence;
+use crate::store::interface::{Evidence, Wake};
 use crate::store::parts::RoleParts;
 use crate::sys::clock::system_time;
 use crate::sys::environment::Environment;
@@ -235,10 +235,10 @@ impl Queue {
             })
     }
 
-    pub(crate) fn wake_when_gone(&mut self, place: &Place, wakeup: &Wakeup) {
-        if let Some(tickets) = &mut self.tickets {
-            tickets.wake_when_gone(&place.name(), wakeup);
-        }
+    pub(crate) fn wake_when_gone(&mut self, place: &Place, ahead: usize, wakeup: &Wakeup) -> Wake {
+        (self.tickets.as_mut()).map_or(Wake::Woken, |it| {
+            it.wake_when_gone(&place.name(), ahead, wakeup)
+        })
     }
 
     /// Hands the ticket to a winner, which drops it once its work has started.

@@ -66,7 +66,7 @@ impl Boot<Leased> {
     /// As for [`Boot::receipt`].
     pub fn pid_file(mut self, path: impl AsRef<Path>) -> Result<Boot<Checking>, Error> {
         self.daemon.verify()?;
-        let pid_file = PidFile::of(&self.daemon.lease.thread.lease(), path.as_ref())?;
+        let pid_file = PidFile::of(&self.daemon.lease.pulser.lease(), path.as_ref())?;
         pid_file.write()?;
         self.daemon.pid_file = Some(pid_file);
         Ok(Boot::at_stage(self.daemon))

@@ -40,7 +40,7 @@ impl Daemon {
 
     /// Pulses until one is held. A moment's contention must not fail a boot.
     pub(super) fn verify(&self) -> Result<(), Error> {
-        let mut lease = self.lease.thread.lease();
+        let mut lease = self.lease.pulser.lease();
         loop {
             match lease.pulse() {
                 Pulse::Held => return Ok(()),

@@ -27,27 +27,27 @@ impl Daemon {
     /// [`Error::Lost`], after an ERROR line. Returned from `main`, that is exit code 1. And those of
     /// [`Daemon::release`].
     pub fn sweep_every(
-        mut self,
+        self,
         cadence: Duration,
         heartbeat: Heartbeat,
         mut sweep: impl FnMut(&Fence) -> Result<(), Box<dyn std::error::Error>>,
     ) -> Result<(), Error> {
         if heartbeat == Heartbeat::Loop {
-            self.lease.thread.halt();
+            self.lease.pulser.halt();
         }
-        let lease = self.lease.thread.lease();
+        let lease = self.lease.pulser.lease();
         let (clock, stop) = (lease.environment.clock.clone(), lease.stop.clone());
         drop(lease);
         let fence = self.fence();
         let (role, wakeup) = (fence.role().clone(), stop.wakeup());
         self.lease.state.wake_on_change(&wakeup);
-        let until_pulse = || self.lease.thread.lease().until_next_pulse();
+        let until_pulse = || self.lease.pulser.lease().until_next_pulse();
 
         let mut due = clock.elapsed();
         loop {
             let is_cadence = clock.elapsed() >= due;
             let is_pulse_due = is_cadence || until_pulse().is_zero();
-            let pulse = is_pulse_due.then(|| self.lease.thread.lease().pulse());
+            let pulse = is_pulse_due.then(|| self.lease.pulser.lease().pulse());
             if let Err(lost) = self.lease.state.not_ended() {
                 tracing::error!(%role, "{lost}");
                 return Err(lost);

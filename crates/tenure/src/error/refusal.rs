@@ -252,6 +252,9 @@ impl fmt::Display for Refusal {
         if holder.ttl.is_some() {
             line(f, "last pulse", &self.ago(holder.last_pulse))?;
         }
+        if let Some(address) = &holder.address {
+            line(f, "address", address)?;
+        }
         if let Some(reason) = &holder.reason {
             line(f, "reason", reason)?;
         }

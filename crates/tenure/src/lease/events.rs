@@ -42,42 +42,46 @@ pub enum Event {
 #[derive(Debug)]
 pub struct Events {
     state: Arc<LeaseState>,
-    told_unverified: bool,
-    told_to_stop: bool,
-    told_end: bool,
+    told: Told,
+}
+
+/// What one listener knows of a tenure.
+#[derive(Debug, Default)]
+pub(super) struct Told {
+    unverified: bool,
+    to_stop: bool,
+    end: bool,
+}
+
+impl Told {
+    /// `None` while there is no news, and `Some(None)` at the end.
+    pub(super) fn news(&mut self, state: &LeaseState) -> Option<Option<Event>> {
+        if let Err(lost) = state.not_ended() {
+            let is_news = !std::mem::replace(&mut self.end, true) && !state.was_released();
+            return Some(is_news.then_some(Event::Lost(lost)));
+        }
+        let doubt = state.present_doubt();
+        if std::mem::replace(&mut self.unverified, doubt.is_some()) != doubt.is_some() {
+            return Some(Some(doubt.map_or(Event::Verified, Event::Unverified)));
+        }
+        let is_news = state.is_asked_to_stop() && !std::mem::replace(&mut self.to_stop, true);
+        is_news.then_some(Some(Event::AskedToStop))
+    }
 }
 
 impl Events {
     pub(super) fn of(state: Arc<LeaseState>) -> Self {
         Self {
             state,
-            told_unverified: false,
-            told_to_stop: false,
-            told_end: false,
+            told: Told::default(),
         }
-    }
-
-    /// `None` while there is no news, and `Some(None)` at the end.
-    fn news(&mut self) -> Option<Option<Event>> {
-        if let Err(lost) = self.state.not_ended() {
-            let is_news =
-                !std::mem::replace(&mut self.told_end, true) && !self.state.was_released();
-            return Some(is_news.then_some(Event::Lost(lost)));
-        }
-        let doubt = self.state.present_doubt();
-        if std::mem::replace(&mut self.told_unverified, doubt.is_some()) != doubt.is_some() {
-            return Some(Some(doubt.map_or(Event::Verified, Event::Unverified)));
-        }
-        let is_news =
-            self.state.is_asked_to_stop() && !std::mem::replace(&mut self.told_to_stop, true);
-        is_news.then_some(Some(Event::AskedToStop))
     }
 
     /// The next event. It works with any async runtime, and loses nothing if it is cancelled.
     pub async fn next_async(&mut self) -> Option<Event> {
         loop {
             let listener = self.state.listen();
-            match self.news() {
+            match self.told.news(&self.state) {
                 Some(event) => return event,
                 None => listener.await,
             }
@@ -89,7 +93,7 @@ impl Events {
         let deadline = std::time::Instant::now().checked_add(limit);
         loop {
             let listener = self.state.listen();
-            match (self.news(), deadline) {
+            match (self.told.news(&self.state), deadline) {
                 (Some(event), _) => return event,
                 (None, Some(deadline)) => listener.wait_deadline(deadline)?,
                 (None, None) => listener.wait(),

@@ -225,6 +225,10 @@ impl Fence {
         self.0.joined
     }
 
+    pub(crate) fn state(&self) -> &LeaseState {
+        &self.0.state
+    }
+
     pub(crate) fn parts(&self) -> &RoleParts {
         &self.0.parts
     }

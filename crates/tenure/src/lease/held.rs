@@ -375,6 +375,17 @@ impl Lease {
         }
     }
 
+    pub(super) fn release_or_warn(&mut self) {
+        if let Err(error) = self.release_once() {
+            tracing::warn!(role = %self.role(), "the role was not released: {error}");
+        }
+    }
+
+    /// That of its store.
+    pub(super) fn location(&self) -> &std::ffi::OsStr {
+        &self.fence.parts().about.location
+    }
+
     /// Releases a role that nobody has worked under.
     pub(crate) fn give_back(&mut self) -> Result<(), Error> {
         self.give_up(Report::unused(self.fence.previous()))
@@ -445,9 +456,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Err(error) = self.release_once() {
-            tracing::warn!(role = %self.role(), "the role was not released: {error}");
-        }
+        self.release_or_warn();
     }
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::deadline_timer;
+use super::deadline_timer::{self, DeadlineTimer};
 use super::events::Events;
 use super::fence::Fence;
 use super::held::Lease;
-use super::pulse_thread::PulseThread;
+use super::pulser::Pulser;
 use super::state::LeaseState;
 use super::stop::Stop;
 use crate::error::Error;
@@ -37,23 +37,25 @@ use crate::record::ending::Ending;
 #[derive(Debug)]
 #[must_use = "dropping a lease releases the role"]
 pub struct PulsedLease {
-    pub(crate) thread: PulseThread,
+    pub(crate) pulser: Pulser,
     pub(crate) state: Arc<LeaseState>,
     pub(crate) stop: Stop,
     fence: Fence,
+    _timer: DeadlineTimer,
 }
 
 impl Lease {
-    /// Hands the lease to a thread that pulses it until it is released or lost.
+    /// Has the lease pulsed until it is released or lost. All leases of a store share a few threads for that.
     ///
     /// # Errors
     /// [`Error::Unverified`] if no thread can be started. The role is then released.
     pub fn keep_pulsing(self) -> Result<PulsedLease, Error> {
-        deadline_timer::start(&self)?;
+        let _timer = deadline_timer::start(&self)?;
         let (state, stop, fence) = (self.state.clone(), self.stop.clone(), self.fence());
-        let thread = PulseThread::start(self, |_, _| {}).map_err(|(_, error)| error)?;
+        let pulser = Pulser::start(self, |_, _| {}).map_err(|(_, error)| error)?;
         Ok(PulsedLease {
-            thread,
+            pulser,
+            _timer,
             state,
             stop,
             fence,
@@ -89,7 +91,7 @@ impl PulsedLease {
     /// # Errors
     /// The same.
     pub fn succeeded(&self) -> Result<(), Error> {
-        self.thread.lease().succeeded()
+        self.pulser.lease().succeeded()
     }
 
     /// As [`Lease::release`].
@@ -97,7 +99,7 @@ impl PulsedLease {
     /// # Errors
     /// The same.
     pub fn release(self) -> Result<(), Error> {
-        self.thread.end_with(Lease::release_once, Ok(()))
+        self.pulser.end_with(Lease::release_once, Ok(()))
     }
 
     /// As [`Lease::finish`].
@@ -105,7 +107,7 @@ impl PulsedLease {
     /// # Errors
     /// The same.
     pub fn finish(self, ending: Ending, exit_code: Option<u8>) -> Result<(), Error> {
-        self.thread.end_with(
+        self.pulser.end_with(
             |lease| lease.conclude(Some(ending), false, exit_code),
             Ok(()),
         )
@@ -113,6 +115,6 @@ impl PulsedLease {
 
     /// Releases a role that nobody has worked under.
     pub(crate) fn give_back(self) {
-        self.thread.end_with(|lease| drop(lease.give_back()), ());
+        self.pulser.end_with(|lease| drop(lease.give_back()), ());
     }
 }

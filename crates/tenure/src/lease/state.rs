@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use event_listener::{Event, EventListener};
 
+use super::events::{self, Told};
 use super::policy::Work;
 use crate::error::Error;
 use crate::record::role::Role;
@@ -15,6 +16,15 @@ pub(crate) struct LeaseState {
     role: Role,
     knowledge: Mutex<Knowledge>,
     changed: Event,
+    observer: Mutex<Option<Observer>>,
+}
+
+struct Observer(Told, Box<dyn FnMut(Option<events::Event>) + Send>);
+
+impl std::fmt::Debug for Observer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -43,6 +53,7 @@ impl LeaseState {
                 ..Knowledge::default()
             }),
             changed: Event::new(),
+            observer: Mutex::default(),
         }
     }
 
@@ -72,10 +83,12 @@ impl LeaseState {
     pub(crate) fn note_time(&self, now: Duration) -> Option<Duration> {
         let mut knowledge = locked(&self.knowledge);
         knowledge.is_overdue = now >= knowledge.deadline;
-        if knowledge.is_overdue {
-            self.changed.notify(usize::MAX);
+        let left = (!knowledge.is_overdue).then(|| knowledge.deadline - now);
+        drop(knowledge);
+        if left.is_none() {
+            self.tell_listeners();
         }
-        (!knowledge.is_overdue).then(|| knowledge.deadline - now)
+        left
     }
 
     pub(crate) fn work(&self) -> Option<Work> {
@@ -83,8 +96,12 @@ impl LeaseState {
     }
 
     pub(crate) fn set_work(&self, work: Work) {
-        locked(&self.knowledge).work = Some(work);
-        self.tell_of_change();
+        let mut knowledge = locked(&self.knowledge);
+        knowledge.work = Some(work);
+        if knowledge.is_overdue {
+            drop(knowledge);
+            self.tell_of_change();
+        }
     }
 
     pub(crate) fn doubt(&self, why: &Error) {
@@ -92,7 +109,7 @@ impl LeaseState {
             Error::Unverified { why } => why.clone(),
             other => other.to_string(),
         });
-        self.changed.notify(usize::MAX);
+        self.tell_listeners();
     }
 
     /// Why the tenure is unverified, as far as the pulses and the deadline timer have found.
@@ -109,7 +126,7 @@ impl LeaseState {
             .end
             .get_or_insert_with(|| "it was released".into());
         drop(knowledge);
-        self.tell_of_change();
+        self.tell_listeners();
     }
 
     pub(crate) fn was_released(&self) -> bool {
@@ -180,15 +197,33 @@ impl LeaseState {
         ))
     }
 
-    fn tell_of_change(&self) {
+    /// Calls `observer` with each event from now on, and with `None` at the end. It must not block.
+    pub(crate) fn observe(&self, observer: impl FnMut(Option<events::Event>) + Send + 'static) {
+        *locked(&self.observer) = Some(Observer(Told::default(), Box::new(observer)));
+        self.tell_listeners();
+    }
+
+    fn tell_listeners(&self) {
         self.changed.notify(usize::MAX);
+        let mut observer = locked(&self.observer);
+        while let Some(Observer(told, tell)) = &mut *observer
+            && let Some(news) = told.news(self)
+        {
+            let is_last = news.is_none();
+            tell(news);
+            observer.take_if(|_| is_last);
+        }
+    }
+
+    fn tell_of_change(&self) {
+        self.tell_listeners();
         locked(&self.knowledge)
             .wakeups
             .iter()
             .for_each(Wakeup::wake);
     }
 
-    /// Triggers the wakeup when the tenure ends or is asked to.
+    /// Triggers the wakeup when the tenure is lost, verified again or asked to end.
     pub(crate) fn wake_on_change(&self, wakeup: &Wakeup) {
         locked(&self.knowledge).wakeups.push(wakeup.clone());
     }

@@ -62,7 +62,9 @@ impl Stop {
     pub(crate) fn wakeup(&self) -> Wakeup {
         let wakeup = Wakeup::default();
         let mut request = locked(&self.0);
-        request.waiters.retain(|wakeup| !wakeup.is_abandoned());
+        if request.waiters.len() == request.waiters.capacity() {
+            request.waiters.retain(|wakeup| !wakeup.is_abandoned());
+        }
         request.waiters.push(wakeup.clone());
         wakeup
     }

@@ -11,6 +11,7 @@ use crate::record::role::Role;
 use crate::store::Store;
 use crate::sys::wakeup::Wakeup;
 use crate::sys::watch_thread::WatchThread;
+use crate::sys::workers::{Lane, Task, Workers};
 
 /// A store's word that nothing has changed is believed for this long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -92,6 +93,30 @@ impl Watcher {
         self.wakeup.count() != self.looked.0
             || self.listening.strong_count() < 2
             || clock.awake() >= self.looked.1
+    }
+
+    /// Calls `tell` from a worker with the next changes, and gives the watcher back. After the first look it outlasts trouble.
+    pub(crate) fn next_changes(
+        self,
+        tell: impl FnOnce(Self, Result<Vec<Status>, Error>) + Send + 'static,
+    ) -> Result<Task, Error> {
+        let (about, wakeup) = (self.store.about.clone(), self.wakeup.clone());
+        let (poll, mut own) = (about.pace.poll, Some((self, tell)));
+        let look = move || {
+            let (watcher, _) = own.as_mut()?;
+            let is_first = watcher.shown.is_empty();
+            let changes = match watcher.wait(Duration::ZERO).then(|| watcher.changes()) {
+                Some(Ok(changes)) if !changes.is_empty() => Ok(changes),
+                Some(Err(error)) if is_first => Err(error),
+                _ => return Some(poll),
+            };
+            let (watcher, tell) = own.take()?;
+            tell(watcher, changes);
+            None
+        };
+        Workers::of(&about.location, Lane::Calls)
+            .repeat(Duration::ZERO, Some(&wakeup), look)
+            .map_err(Error::no_thread)
     }
 
     fn listen(&mut self) {

@@ -98,6 +98,7 @@ impl<'a> Fields<'a> {
             entrypoint: self.optional("entrypoint")?,
             hint: self.optional("hint")?,
             reason: self.optional("reason")?,
+            address: self.optional("address").unwrap_or_default(),
             key: self.optional("key").unwrap_or_default(),
             within: self.optional("within").unwrap_or_default(),
             ticket: self.optional("ticket").unwrap_or_default(),

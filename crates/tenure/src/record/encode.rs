@@ -32,6 +32,8 @@ struct Tail<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     supervised: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     within: Option<&'a str>,
@@ -69,6 +71,7 @@ impl Record {
             witness: self.witness.as_ref(),
             process: self.process.as_ref(),
             supervised: self.supervised,
+            address: self.address.as_deref(),
             key: self.key.as_deref(),
             within: self.within.as_deref(),
             epoch_floor: Some(self.epoch_floor).filter(|floor| *floor != 0),

@@ -40,6 +40,9 @@ pub struct Holder {
     pub reason: Option<String>,
     /// Its advice to whoever is refused.
     pub hint: Option<String>,
+    /// Where it can be [reached](crate::Claim::address).
+    #[serde(default)]
+    pub address: Option<String>,
     /// Its [slot](crate::Claim::slots), from 0.
     #[serde(default)]
     pub slot: u16,
@@ -74,6 +77,7 @@ impl Holder {
             },
             reason: record.reason.clone(),
             hint: record.hint.clone(),
+            address: record.address.clone(),
             slot: split_token(&record.token).0,
             slots: record.bound,
             shared: record.shared,
@@ -96,6 +100,7 @@ impl Holder {
             ttl: None,
             reason: None,
             hint: None,
+            address: None,
             slot: 0,
             slots: None,
             shared: false,

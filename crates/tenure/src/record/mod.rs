@@ -56,6 +56,8 @@ pub struct Record {
     pub hint: Option<String>,
     /// Why the role is held.
     pub reason: Option<String>,
+    /// Where the holder can be reached.
+    pub address: Option<String>,
     /// The key that it runs once.
     pub key: Option<String>,
     /// For a nested run's own record, the token of the tenure that it is inside.
@@ -137,6 +139,7 @@ impl Record {
             entrypoint: None,
             hint: None,
             reason: None,
+            address: None,
             key: None,
             within: None,
             ticket: None,

@@ -7,7 +7,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::interface::{Evidence, Reading, RecordHandle};
+use super::interface::{Evidence, Reading, RecordHandle, Wake};
 use crate::error::Error;
 use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
@@ -98,6 +98,8 @@ pub struct Pace {
     pub poll: Duration,
     /// Being woken takes a thread for each slot, so more than this many are polled.
     pub most_watched_slots: u16,
+    /// Whether it is a disk of this machine, which answers at once.
+    pub is_local: bool,
     /// Whether each request costs money.
     pub is_metered: bool,
     /// Whether the queue can be listed for little more than a record costs to read.
@@ -119,6 +121,7 @@ impl Pace {
     pub const DIRECTORY: Self = Self {
         poll: Duration::from_millis(250),
         most_watched_slots: 32,
+        is_local: false,
         is_metered: false,
         lists_cheaply: true,
         lists_records: false,
@@ -172,8 +175,9 @@ pub trait Tickets: Send {
         false
     }
 
-    /// Arranges for a wakeup when that ticket goes, where the store can tell. Called before every wait.
-    fn wake_when_gone(&mut self, _name: &str, _wakeup: &Wakeup) {}
+    /// Arranges for a wakeup when that ticket goes, where the store can tell. It is the last of about
+    /// so many that are `ahead`. Called before every wait.
+    fn wake_when_gone(&mut self, name: &str, ahead: usize, wakeup: &Wakeup) -> Wake;
 }
 
 /// A ticket to add.

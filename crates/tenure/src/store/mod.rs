@@ -11,6 +11,7 @@ mod keys;
 mod keys_tests;
 pub(crate) mod parts;
 pub(crate) mod prefix;
+pub(crate) mod waiters;
 
 use std::sync::Arc;
 
@@ -22,7 +23,8 @@ use crate::sys::environment::Environment;
 
 /// Where the records of roles are kept. Processes exclude each other only within one store.
 ///
-/// Cloning is cheap. The crates `tenure-etcd` and `tenure-kubernetes` open stores on servers.
+/// Open a store once and clone it: clones share its connections, and their claims wait in one line.
+/// The crates `tenure-etcd` and `tenure-kubernetes` open stores on servers.
 ///
 /// ```
 /// # use tenure::{Role, State, Store};
@@ -40,6 +42,7 @@ pub struct Store {
     pub(crate) environment: Environment,
     pub(crate) about: Arc<About>,
     pub(crate) backend: Arc<dyn Backend>,
+    waiters: Arc<waiters::Waiters>,
 }
 
 // The public methods are all in `store_methods.rs`.
@@ -49,6 +52,7 @@ impl Store {
             environment,
             about: Arc::new(about),
             backend,
+            waiters: Arc::default(),
         }
     }
 

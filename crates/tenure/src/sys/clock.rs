@@ -24,6 +24,21 @@ pub trait Clock: Debug + Send + Sync {
     /// Blocks until woken, or for `limit`.
     fn wait(&self, wakeup: &Wakeup, limit: Duration);
 
+    /// Ends another thread's wait.
+    fn wake(&self, wakeup: &Wakeup) {
+        wakeup.wake();
+    }
+
+    /// What a timer of the machine is set to, in order to look at this clock again within `limit`.
+    fn timer_for(&self, limit: Duration) -> Duration {
+        limit
+    }
+
+    /// Begins a wait that blocks no thread, and says what a timer of the machine is set to for its end.
+    fn begin_wait(&self, limit: Duration) -> Duration {
+        limit
+    }
+
     /// Blocks for `duration`.
     fn sleep(&self, duration: Duration) {
         self.wait(&Wakeup::default(), duration);

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::clock::{Clock, SystemClock};
 use crate::sys::fs::{FileSystem, RealFileSystem};
-use crate::sys::platform;
+use crate::sys::per_process::PerProcess;
+use crate::sys::wakeup::locked;
+use crate::sys::{platform, threads};
 
 /// The injected parts of a store. The default is the real machine.
 #[derive(Clone, Debug)]
@@ -65,8 +67,7 @@ pub trait Processes: Debug + Send + Sync {
 
     /// Starts a thread of this process that waits for a store's news.
     fn start_watch(&self, watch: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-        let thread = std::thread::Builder::new().name("tenure-watch".into());
-        thread.spawn(watch).map(drop)
+        threads::spawn("tenure-watch", watch)
     }
 }
 
@@ -117,23 +118,26 @@ impl Tokens for System {
 
 impl Processes for System {
     fn boot_id(&self) -> Option<String> {
-        // Nobody waits for it, since a fork may have left it locked for good.
-        static BOOT_ID: Mutex<Option<String>> = Mutex::new(None);
-        let Ok(mut known) = BOOT_ID.try_lock() else {
-            return platform::boot_id();
-        };
+        static BOOT_ID: PerProcess<Mutex<Option<String>>> = PerProcess::new();
+        let mut known = locked(BOOT_ID.get());
         *known = known.take().or_else(platform::boot_id);
         known.clone()
     }
 
     fn identity(&self) -> Identity {
-        let uid = geteuid().as_raw();
-        let user = uzers::get_user_by_uid(uid);
+        /// With the user's number. Finding it out takes longer than a whole claim.
+        static KNOWN: PerProcess<Mutex<Option<(u32, Identity)>>> = PerProcess::new();
+        let (uid, known) = (geteuid().as_raw(), KNOWN.get());
+        let host = rustix::system::uname().nodename().to_string_lossy().into();
+        if let Some((_, identity)) = locked(known).clone().filter(|it| it.0 == uid) {
+            return Identity { host, ..identity };
+        }
         let program = std::env::args_os().next().unwrap_or_default();
         let program = Path::new(&program).file_name().unwrap_or_default();
-        Identity {
-            user: user.map_or(uid.to_string(), |user| user.name().display().to_string()),
-            host: rustix::system::uname().nodename().to_string_lossy().into(),
+        let identity = Identity {
+            user: uzers::get_user_by_uid(uid)
+                .map_or(uid.to_string(), |user| user.name().display().to_string()),
+            host,
             pid: std::process::id(),
             entrypoint: program.display().to_string(),
             mark: self.boot_id().and_then(|boot_id| {
@@ -143,7 +147,10 @@ impl Processes for System {
                     start_time: platform::own_start_time()?,
                 })
             }),
-        }
+        };
+        // A lack of descriptors may pass.
+        *locked(known) = identity.mark.is_some().then(|| (uid, identity.clone()));
+        identity
     }
 
     fn probe(&self, pid: u32) -> Probe {

@@ -1,6 +1,6 @@
 //! Hears the system's requests that this process end.
 
-use std::{io, thread};
+use std::io;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -9,5 +9,5 @@ use signal_hook::iterator::Signals;
 pub(crate) fn listen(tell: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let listen = move || signals.forever().for_each(|_| tell());
-    thread::Builder::new().spawn(listen).map(drop)
+    super::threads::spawn("tenure-signals", listen)
 }

@@ -2,13 +2,20 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Cuts a wait short. One that is triggered before the wait is not lost.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Wakeup(Arc<(Mutex<Triggers>, Condvar)>);
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Triggers {
     is_pending: bool,
     count: u64,
+    hook: Option<Arc<dyn Fn() + Send + Sync>>,
+}
+
+impl std::fmt::Debug for Wakeup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Wakeup")
+    }
 }
 
 impl Wakeup {
@@ -17,8 +24,19 @@ impl Wakeup {
         let (triggers, changed) = &*self.0;
         let mut triggers = locked(triggers);
         (triggers.is_pending, triggers.count) = (true, triggers.count + 1);
+        let hook = triggers.hook.clone();
         drop(triggers);
-        changed.notify_all();
+        hook.map_or_else(|| changed.notify_all(), |hook| hook());
+    }
+
+    /// From now on each trigger calls `hook`, in place of ending a wait. So does one that is pending.
+    pub(crate) fn on_wake(&self, hook: impl Fn() + Send + Sync + 'static) {
+        let (hook, mut triggers) = (Arc::new(hook), locked(&self.0.0));
+        triggers.hook = Some(hook.clone());
+        if triggers.is_pending {
+            drop(triggers);
+            hook();
+        }
     }
 
     /// How often it has been triggered.

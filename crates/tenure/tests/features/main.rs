@@ -4,6 +4,7 @@ mod bounds;
 mod formats;
 mod keys;
 mod lost_replies;
+mod many;
 mod many_keys;
 mod operating;
 mod pruning;

@@ -13,6 +13,7 @@ use crate::record::Record;
 use crate::record::history::Outcome;
 use crate::record::holder::Holder;
 use crate::store::interface::{Conditions, Standby, Wake};
+use crate::store::waiters::Seat;
 use crate::sys::clock::system_time;
 
 impl Claimant {
@@ -128,8 +129,16 @@ impl Claimant {
         if wait.writes_ticket {
             self.queue.write();
         }
-        if let Some(place) = &wait.behind {
-            self.queue.wake_when_gone(place, &self.wakeup);
+        if wait.stands_by {
+            self.seat.iter().for_each(Seat::join);
+        }
+        // One watch serves a process, whose other waiters are woken in turn.
+        if let Some((place, position)) = wait
+            .behind
+            .filter(|_| self.seat.as_ref().is_none_or(Seat::is_first))
+            && let Wake::Within(soon) = self.queue.wake_when_gone(&place, position, &self.wakeup)
+        {
+            limit = limit.min(soon);
         }
         for slot in wait.watched {
             let judged = &seen.slots[usize::from(slot)];
@@ -225,6 +234,9 @@ impl Claimant {
         if self.memory.awaited.as_ref() != Some(&obstacle) {
             self.note_recovery();
             self.memory.awaited = Some(obstacle);
+            if let (Some(seat), Error::Held(refusal)) = (&self.seat, error) {
+                seat.share(refusal);
+            }
             let summary = error.to_string();
             tracing::debug!(role = %self.claim.role, "waiting: {}", summary.lines().next().unwrap_or_default());
             self.claim

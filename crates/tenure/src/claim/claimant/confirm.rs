@@ -45,7 +45,8 @@ impl Claimant {
             return Ok(false);
         }
         if self.key.is_some() {
-            return Ok(self.is_one_of_several || self.count_attempt(lease)?);
+            // That of several roles counts only once all are won.
+            return Ok(!self.claim.with.is_empty() || self.count_attempt(lease)?);
         }
         if free
             .seen

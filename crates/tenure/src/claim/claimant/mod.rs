@@ -23,13 +23,14 @@ use crate::record::key::Stem;
 use crate::record::key_list::KeyState;
 use crate::record::once::Key;
 use crate::store::parts::RoleParts;
+use crate::store::waiters::{Seat, Standing};
 use crate::sys::wakeup::Wakeup;
 
 /// A ticket names at most so many of the tenures around its standby, besides those of its own claim.
 const MAX_AROUND: usize = 16;
 
 /// What a round of a claim comes to, unless that is a refusal.
-enum Step {
+pub(super) enum Step {
     Won(Lease),
     /// Begin the next round at the claimant's wakeup, or after this long.
     Wait(Duration),
@@ -51,30 +52,13 @@ pub(crate) struct Claimant {
     has_superseded: bool,
     /// How the last work ended in the slot that it last wrote to.
     previous: Option<Outcome>,
-    /// It is one of several, so its key counts only once all have won.
-    pub(super) is_one_of_several: bool,
+
     wakeup: Wakeup,
     /// Before the queue, so that what it staged is gone when the next standby wakes.
     slots: Slots,
     queue: Queue,
-}
-
-impl Claim {
-    /// Claims the role.
-    ///
-    /// A live holder is left untouched. Even a claim that does not wait may first watch a doubtful
-    /// record, usually for two of its pulses and for at most its TTL, or a silent standby for a moment.
-    ///
-    /// A claim that waits outlasts any trouble with the store, unless that shows a mistake at the first attempt.
-    ///
-    /// # Errors
-    /// [`Error::Held`] says what is in the way. [`Error::Unjudgeable`], [`Error::Unverified`] and the
-    /// errors of the store say why it is not known whether there is a holder. [`Error::Stopped`]
-    /// follows a [`Stop`](crate::Stop), and [`Error::AlreadyDone`] a success with the same [key](Claim::once).
-    pub fn acquire(self) -> Result<Lease, Error> {
-        let wakeup = self.stop.wakeup();
-        self.pursue(wakeup, &|| false)
-    }
+    /// Its place among the waiters of this process. After the queue, for the same reason.
+    seat: Option<Seat>,
 }
 
 impl Claimant {
@@ -87,7 +71,19 @@ impl Claimant {
         let mut queue = Queue::new(&parts, &draft, priority);
         queue.ticket.inside = [claim.inside.clone(), tenures_around(&claim.role)].concat();
         queue.ticket.inside.truncate(MAX_AROUND);
+        // One that supersedes must be seen at once, and one of several roles waits for one at a time.
+        let is_seated = priority.is_some() && !claim.supersedes && claim.with.is_empty();
+        let seat = is_seated.then(|| {
+            Seat::take(
+                &claim.store,
+                &parts.stem,
+                queue.line.place.rank,
+                &wakeup,
+                &queue.ticket.inside,
+            )
+        });
         Ok(Self {
+            seat,
             terms: Terms {
                 bound: claim.bound,
                 is_lock: claim.is_lock,
@@ -105,7 +101,7 @@ impl Claimant {
             queue,
             has_superseded: false,
             previous: None,
-            is_one_of_several: false,
+
             tokens: vec![draft.token.clone()],
             key: None,
             ended_pause: None,
@@ -116,13 +112,12 @@ impl Claimant {
         })
     }
 
-    /// Goes round on this thread until there is an answer. Meanwhile it pulses what the same claim has
-    /// `won` already, and ends with [`Error::Lost`] once one of those is lost or asked to stop.
-    pub(super) fn finish(
-        &mut self,
-        won: &mut [Lease],
-        is_cancelled: &dyn Fn() -> bool,
-    ) -> Result<Lease, Error> {
+    /// Makes one round. It also pulses what the same claim has `won` already, and ends with
+    /// [`Error::Lost`] once one of those is lost or asked to stop.
+    pub(super) fn step(&mut self, won: &mut [Lease]) -> Result<Step, Error> {
+        if self.claim.stop.is_requested() {
+            return Err(Error::Stopped);
+        }
         let inside = &mut self.queue.ticket.inside;
         inside.retain(|(stem, _)| won.iter().all(|it| Stem::of(it.role()) != *stem));
         inside.extend(
@@ -130,30 +125,40 @@ impl Claimant {
                 .map(|it| (Stem::of(it.role()), it.token().into())),
         );
         self.terms.is_inside_any = !inside.is_empty();
-        while !self.claim.stop.is_requested() && !is_cancelled() {
-            won.iter_mut().try_for_each(keep)?;
-            let limit = match self.round() {
-                Ok(Step::Won(lease)) => return Ok(lease),
-                Ok(Step::Wait(limit)) => limit,
-                Err(error) => {
-                    let Some(limit) = self.terms.after_trouble(&error, &self.memory, self.now())
-                    else {
-                        return Err(error);
-                    };
-                    self.announce(Obstacle::Trouble, &error);
-                    limit
-                }
-            };
-            let limit = won
-                .iter()
-                .map(Lease::until_next_pulse)
-                .fold(limit, Duration::min);
-            self.memory.due_back = self.now().saturating_add(limit);
-            if !limit.is_zero() {
-                self.parts.environment.clock.wait(&self.wakeup, limit);
+        won.iter_mut().try_for_each(keep)?;
+        let limit = match self
+            .held_back()
+            .map_or_else(|| self.round(), |it| Ok(Step::Wait(it)))
+        {
+            Ok(Step::Wait(limit)) => limit,
+            Err(error) => {
+                let Some(limit) = self.terms.after_trouble(&error, &self.memory, self.now()) else {
+                    return Err(error);
+                };
+                self.seat.iter().for_each(Seat::join);
+                self.announce(Obstacle::Trouble, &error);
+                limit
             }
+            won => return won,
+        };
+        let limit = won
+            .iter()
+            .map(Lease::until_next_pulse)
+            .fold(limit, Duration::min);
+        self.memory.due_back = self.now().saturating_add(limit);
+        Ok(Step::Wait(limit))
+    }
+
+    /// How long to wait without a round, while it is behind others of this process.
+    fn held_back(&mut self) -> Option<Duration> {
+        let left = Some(self.terms.wait_left(self.now())).filter(|it| !it.is_zero())?;
+        let Standing::Back(news) = self.seat.as_ref()?.standing() else {
+            return None;
+        };
+        if let Some((refusal, observer)) = news.zip(self.claim.on_wait.as_ref()) {
+            (observer.0)(&Error::Held(refusal));
         }
-        Err(Error::Stopped)
+        Some(left.min(self.terms.ttl))
     }
 
     /// Makes the earlier standbys leave, if the claim supersedes them and has not done so yet.

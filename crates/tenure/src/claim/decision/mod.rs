@@ -154,8 +154,9 @@ pub(super) struct Wait {
     pub(super) writes_ticket: bool,
     /// All who were ahead at the last listing count as served.
     pub(super) moves_up: bool,
-    /// The ticket and the slots whose change should end the wait.
-    pub(super) behind: Option<Place>,
+    /// The ticket whose going should end the wait, and about how many are ahead.
+    pub(super) behind: Option<(Place, usize)>,
+    /// The slots whose change should end it.
     pub(super) watched: Vec<u16>,
     /// When to check next whether it has to leave, if that changes.
     pub(super) next_check: Option<Duration>,
@@ -332,7 +333,7 @@ impl Situation<'_> {
             vacancy,
             stands_by: true,
             writes_ticket: matches!(turn, Turn::Answer(_)) || self.line.is_due(self.now),
-            behind: ahead.last().cloned(),
+            behind: self.behind(ahead),
             ..Wait::default()
         })
     }
@@ -357,7 +358,7 @@ impl Situation<'_> {
             let mut wait = Wait {
                 limit: poll.min(self.until_any_may_free()),
                 why,
-                behind: ahead.last().cloned(),
+                behind: self.behind(ahead),
                 ..self.standing_by()
             };
             if self.held().any(Judged::is_watched) && self.line.outranks_any() {
@@ -413,7 +414,7 @@ impl Situation<'_> {
             true => self.line.before(),
             false => &[],
         };
-        wait.behind = ahead.last().cloned();
+        wait.behind = self.behind(ahead);
         let pulse_of = |it: &Judged| {
             it.seen
                 .record()
@@ -428,17 +429,22 @@ impl Situation<'_> {
             1 => Vec::from_iter(newest.map(|it| it.slot)),
             _ => Vec::from_iter(self.held().map(|it| it.slot)),
         };
-        if !ahead.is_empty() && terms.pace.is_slowed_by_looks {
-            let position = self.count_behind_holders().unwrap_or(ahead.len());
+        if let Some((_, position)) = wait.behind {
             wait.limit = terms.delays.poll_behind(position);
-        } else if !ahead.is_empty() {
-            wait.limit = pulse.min(poll);
+            if wait.limit == poll && !terms.pace.is_slowed_by_looks {
+                wait.limit = pulse.min(poll);
+            }
         } else if watched.len() > terms.pace.most_watched_slots.into() {
             wait.limit = poll;
         } else {
             (wait.limit, wait.watched) = (pulse, watched);
         }
         wait
+    }
+
+    fn behind(&self, ahead: &[Place]) -> Option<(Place, usize)> {
+        let last = ahead.last()?.clone();
+        Some((last, self.count_behind_holders().unwrap_or(ahead.len())))
     }
 
     /// For a standby that still watches a holder whom those behind it may know to be gone.

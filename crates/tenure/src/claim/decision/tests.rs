@@ -275,7 +275,7 @@ fn describe(decision: &Decision) -> String {
             when(it.moves_up, "move up"),
             it.behind
                 .as_ref()
-                .map(|it| format!(", behind {}", it.number))
+                .map(|it| format!(", behind {}", it.0.number))
                 .unwrap_or_default(),
             when(!it.watched.is_empty(), &format!("watch {:?}", it.watched)),
         ]
@@ -436,6 +436,7 @@ fn a_handover_troubles_only_who_is_next() {
         ("h", &[1, 1],   "queued",              "slot: wait 250, behind 2"),
         ("h", &[1; 64],  "queued",              "slot: wait 1000, behind 64"),
         ("h", &[1, 1],   "queued server",       "slot: wait 1500, behind 2"),
+        ("h", &[1; 64],  "queued server",       "slot: wait 3000, behind 64"),
         ("h", &[1, 1],   "queued server woken", "slot queue: wait 1500, behind 2"),
         ("hh", &[2],     "queued",              "slot extent slot: wait 250, behind 1"),
         ("2", &[1, 1],   "queued server woken", "slot: wait 3000, move up, watch [0]"),

@@ -39,7 +39,8 @@ pub struct StopRequest {
 }
 
 /// What came of a [`StopRequest`] for one holder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Stopped {
     /// Its tenure was released or replaced.

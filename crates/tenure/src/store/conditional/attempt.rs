@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::held::HeldKey;
 use super::interface::Entry;
+use super::listening::Listening;
 use super::record::RecordKey;
 use super::value;
 use crate::error::Error;
@@ -12,11 +13,10 @@ use crate::store::interface::{
     ClaimAttempt, Conditions, Content, HeldRecord, Reading, Standby, Wake,
 };
 use crate::sys::wakeup::locked;
-use crate::sys::watch_thread::WatchThread;
 
 pub(super) struct KeyAttempt {
     pub(super) key: Arc<RecordKey>,
-    pub(super) watch_thread: WatchThread,
+    pub(super) listening: Listening,
     /// The release that ended the last watch.
     pub(super) overheard: Arc<Mutex<Option<Entry>>>,
 }
@@ -54,7 +54,8 @@ impl ClaimAttempt for KeyAttempt {
                 *locked(&overheard) = entry.filter(|_| reading.is_released()).cloned();
                 !is_held(&reading)
             };
-            shared.wake_on((&self.watch_thread, standby.wakeup), &self.key.key, is_news);
+            self.listening
+                .wake_on((shared, &self.key.key, standby.wakeup), is_news, |_| true);
         }
         Wake::Within(shared.entries.poll_interval())
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::attempt::KeyAttempt;
 use super::held::HeldKey;
 use super::interface::Entry;
+use super::listening::Listening;
 use super::record::{PATIENCE, RecordKey, Shared};
 use super::tickets::QueueKey;
 use super::value;
@@ -15,6 +16,7 @@ use crate::record::key::{Part, Stem};
 use crate::record::role::Role;
 use crate::store::backend::{Backend, Document, Listed, RoleName, Tickets};
 use crate::store::interface::{Care, ClaimAttempt, HeldRecord, Reading, RecordHandle};
+use crate::sys::wakeup::Wakeup;
 use crate::sys::watch_thread::WatchThread;
 
 #[derive(Debug)]
@@ -41,10 +43,7 @@ impl Backend for Conditional {
     }
 
     fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>> {
-        Some(Box::new(QueueKey::new(
-            self.serving(name),
-            name.stem.key(Part::Queue),
-        )))
+        Some(Box::new(QueueKey::new(self.serving(name), name.stem)))
     }
 
     fn get(&self, name: RoleName<'_>, part: Part) -> Result<Option<Document>, Error> {
@@ -87,8 +86,32 @@ impl Backend for Conditional {
         Ok(listed.collect())
     }
 
-    fn watch(&self, _: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
-        self.0.entries.watch(None, limit, &mut |_| tell());
+    fn watch(&self, stem: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
+        let Some(notices) = self.0.entries.notices() else {
+            return self.0.entries.watch(None, limit, &mut |_| tell());
+        };
+        let (changed, stem) = (Wakeup::default(), stem.map(Stem::to_string));
+        let (own, clock) = (changed.clone(), &self.0.environment.clock);
+        let hear = move |key: Option<&str>, _: Option<&str>| {
+            if key
+                .zip(stem.as_deref())
+                .is_none_or(|(key, stem)| key.split('.').next() == Some(stem))
+            {
+                own.wake();
+            }
+        };
+        let (subscription, ends_at) = (
+            notices.subscribe(None, Box::new(hear)),
+            clock.awake() + limit,
+        );
+        let mut goes_on = subscription.is_some() && tell();
+        while goes_on
+            && let Some(limit) = ends_at
+                .checked_sub(clock.awake())
+                .and_then(WatchThread::may_block)
+        {
+            goes_on = !changed.wait(limit) || tell();
+        }
     }
 
     fn try_fence(&self, role: &Role, token: &str) -> Result<bool, Error> {
@@ -114,7 +137,7 @@ impl RecordHandle for RecordKey {
         Box::new(KeyAttempt {
             overheard: Arc::default(),
             key: self,
-            watch_thread: WatchThread::default(),
+            listening: Listening::default(),
         })
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::interface::Entry;
+use super::listening::Listening;
 use super::record::{PATIENCE, RecordKey};
 use super::value;
 use crate::error::Error;
@@ -14,7 +15,6 @@ use crate::record::Record;
 use crate::record::ending::Report;
 use crate::store::interface::{HeldRecord, Renewal};
 use crate::sys::wakeup::Wakeup;
-use crate::sys::watch_thread::WatchThread;
 
 const MIN_PATIENCE: Duration = Duration::from_millis(250);
 
@@ -27,7 +27,7 @@ pub(super) struct HeldKey {
     /// Whether the last pulse failed, or took much of the usual limit.
     is_slow: bool,
     asked_to_stop: bool,
-    watch_thread: WatchThread,
+    listening: Listening,
 }
 
 impl HeldKey {
@@ -38,7 +38,7 @@ impl HeldKey {
             entry,
             is_slow: false,
             asked_to_stop: false,
-            watch_thread: WatchThread::default(),
+            listening: Listening::default(),
         }
     }
 
@@ -93,9 +93,8 @@ impl HeldRecord for HeldKey {
         if !self.asked_to_stop && !self.is_slow {
             let is_news =
                 |entry: Option<&Entry>| entry.is_some_and(|it| value::asks_to_stop(&it.value));
-            self.key
-                .shared
-                .wake_on((&self.watch_thread, wakeup), &self.key.key, is_news);
+            self.listening
+                .wake_on((&self.key.shared, &self.key.key, wakeup), is_news, |_| true);
         }
     }
 }

@@ -93,6 +93,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
         false
     }
 
+    /// What tells of changes without a thread for each watch, if the store has that now.
+    #[doc(hidden)]
+    fn notices(&self) -> Option<&dyn Notices> {
+        None
+    }
+
     /// The longest time between two reads by a standby.
     fn poll_interval(&self) -> Duration {
         Pace::SERVER.poll
@@ -103,6 +109,26 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
         false
     }
 }
+
+/// Tells of changes on the connection that also carries the requests.
+#[doc(hidden)]
+pub trait Notices {
+    /// Calls `tell` for each change of `key`, or of any key, from its return until the result is dropped.
+    fn subscribe(&self, key: Option<&str>, tell: Tell) -> Option<Subscription>;
+
+    /// Whether the server is nearly out of connections.
+    fn is_crowded(&self) -> bool;
+
+    /// Closes the connection until the next request, unless something else needs it.
+    fn hang_up(&self);
+}
+
+/// Hears the key that has changed, and the [tickets that have left](Put::removed) it. What is not known is `None`.
+#[doc(hidden)]
+pub type Tell = Box<dyn Fn(Option<&str>, Option<&str>) + Send + Sync>;
+
+#[doc(hidden)]
+pub type Subscription = Box<dyn Debug + Send>;
 
 /// What a key holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,6 +162,9 @@ pub struct Put<'a> {
     pub replaces: Option<&'a Entry>,
     /// Whether it only renews a tenure, so that no watcher needs to hear of it.
     pub is_pulse: bool,
+    /// For a queue, the names of the tickets that leave it, with spaces between them.
+    #[doc(hidden)]
+    pub removed: Option<&'a str>,
     /// When to give up.
     pub limit: Duration,
 }

@@ -50,13 +50,14 @@ mod attempt;
 mod backend;
 mod held;
 mod interface;
+mod listening;
 mod record;
 mod tickets;
 pub(crate) mod value;
 
 use std::sync::Arc;
 
-pub use interface::{ConditionalStore, Entry, Put};
+pub use interface::{ConditionalStore, Entry, Notices, Put, Subscription, Tell};
 
 use super::Store;
 use super::backend::{About, Pace, Variables};

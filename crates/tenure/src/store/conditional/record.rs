@@ -1,4 +1,4 @@
-//! The key of one record: reading it, changing it under its tenure, and hearing of its changes.
+//! The key of one record: reading it, and changing it under its tenure.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,8 +10,7 @@ use crate::record::Record;
 use crate::record::role::Role;
 use crate::store::interface::Reading;
 use crate::sys::environment::Environment;
-use crate::sys::wakeup::{Wakeup, locked};
-use crate::sys::watch_thread::WatchThread;
+use crate::sys::wakeup::locked;
 
 /// How long a call gets, where no TTL asks for another time.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
@@ -22,6 +21,19 @@ const MAX_CONFLICTS: u32 = 8;
 pub(super) struct Shared {
     pub(super) entries: Arc<dyn ConditionalStore>,
     pub(super) environment: Environment,
+}
+
+impl<'a> Put<'a> {
+    pub(super) fn of(key: &'a str, value: &'a [u8], replaces: Option<&'a Entry>) -> Self {
+        Self {
+            key,
+            value,
+            replaces,
+            is_pulse: false,
+            removed: None,
+            limit: PATIENCE,
+        }
+    }
 }
 
 impl Shared {
@@ -35,42 +47,7 @@ impl Shared {
         value: &[u8],
         replaces: Option<&Entry>,
     ) -> Result<Option<Entry>, Error> {
-        self.entries.put(&Put {
-            key,
-            value,
-            replaces,
-            is_pulse: false,
-            limit: PATIENCE,
-        })
-    }
-
-    /// Unless `thread` is running, has it trigger the wakeup once the key's entry `is_news`.
-    pub(super) fn wake_on(
-        self: &Arc<Self>,
-        (thread, wakeup): (&WatchThread, &Wakeup),
-        key: &str,
-        mut is_news: impl FnMut(Option<&Entry>) -> bool + Send + 'static,
-    ) {
-        if !self.entries.can_watch() {
-            return;
-        }
-        let (shared, key, owner) = (self.clone(), key.to_owned(), thread.owner());
-        thread.post(&self.environment, wakeup, move || {
-            let mut has_news = false;
-            shared
-                .entries
-                .watch(Some(&key), WatchThread::LONGEST, &mut |entry| {
-                    if owner.strong_count() == 0 {
-                        return false;
-                    }
-                    has_news = match entry {
-                        Some(_) => is_news(entry),
-                        None => shared.get(&key).is_ok_and(|entry| is_news(entry.as_ref())),
-                    };
-                    !has_news
-                });
-            has_news
-        });
+        self.entries.put(&Put::of(key, value, replaces))
     }
 }
 
@@ -121,11 +98,9 @@ impl RecordKey {
                 return Ok(found);
             };
             let put = Put {
-                key,
-                value: value.as_bytes(),
-                replaces: Some(&found),
                 is_pulse,
                 limit,
+                ..Put::of(key, value.as_bytes(), Some(&found))
             };
             if let Some(written) = entries.put(&put)? {
                 return Ok(written);

@@ -38,7 +38,7 @@ pub(super) struct HeldFile {
     /// On NFS it is opened anew after a failure, and on SMB for each write.
     file: Option<Arc<dyn File>>,
     metadata: Metadata,
-    lock: Option<Box<dyn File>>,
+    lock: Option<Arc<dyn File>>,
     presence: Option<Presence>,
     guard: GuardMonitor,
     held_pulses: u64,
@@ -91,7 +91,7 @@ impl HeldFile {
 
     /// From now on, deleting the record does not hide this holder. Fails if that has happened already.
     pub(super) fn show_presence(&mut self) -> Result<(), Error> {
-        self.presence = Presence::take(&self.paths)?;
+        self.presence = Presence::take(&self.paths, self.record.supervised)?;
         match self.presence {
             Some(_) => self.verify_path(),
             None => Ok(()),
@@ -282,8 +282,8 @@ impl HeldRecord for HeldFile {
         }
         self.tidy();
         // NFS keeps a replaced file under a hidden name while it is open.
-        self.file = None;
-        self.listener = None;
+        (self.file, self.listener) = (None, None);
+        self.lock.take_if(|_| !self.record.supervised);
         if was_current {
             if !kind.may_lock {
                 sweep::sweep_names(&self.paths, false);
@@ -318,7 +318,7 @@ impl HeldRecord for HeldFile {
     }
 
     fn disown(&mut self) {
-        (self.lock, self.presence) = (None, None);
+        (self.file, self.lock, self.presence) = (None, None, None);
     }
 
     fn tidy(&mut self) {

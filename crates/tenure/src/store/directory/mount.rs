@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::mount_kind::MountKind;
+use super::presence::OpenDirectories;
 use crate::error::{Context, Error};
 use crate::sys::clock::Clock;
 use crate::sys::environment::Environment;
@@ -20,6 +21,7 @@ pub(super) struct Mount {
     pub(super) kind: MountKind,
     pub(super) boot_id: Option<String>,
     pub(super) device: u64,
+    pub(super) open_directories: OpenDirectories,
 }
 
 impl Mount {
@@ -36,6 +38,7 @@ impl Mount {
             kind: MountKind::of(&fs.type_name(&path).unwrap_or_default()),
             boot_id: environment.processes.boot_id(),
             device: metadata.device,
+            open_directories: OpenDirectories::default(),
             path,
             environment,
         })

@@ -112,6 +112,7 @@ impl MountKind {
     pub(super) fn pace(self) -> Pace {
         Pace {
             poll: self.poll,
+            is_local: self.has_one_kernel,
             has_slow_tickets: self.is_slow,
             ..Pace::DIRECTORY
         }

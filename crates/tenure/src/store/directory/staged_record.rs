@@ -1,6 +1,7 @@
 //! A record that is written, locked and synced, but not yet published.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -26,8 +27,8 @@ pub(super) struct StagedRecord {
     pub(super) staged_file: StagedFile,
     pub(super) record: Record,
     pub(super) metadata: Metadata,
-    /// A second descriptor, read-only because it is lent to the holder's children.
-    pub(super) lock: Option<Box<dyn File>>,
+    /// The descriptor that has its lock.
+    pub(super) lock: Option<Arc<dyn File>>,
 }
 
 impl StagedRecord {
@@ -63,7 +64,12 @@ impl StagedRecord {
         if metadata.mode != READABLE_BY_ALL {
             set_mode_if_able(file, READABLE_BY_ALL)?;
         }
-        let lock = lock(paths, &staged_file)?;
+        let lock = lock(
+            paths,
+            staged_file.file()?,
+            &staged_file.staged_path(),
+            &record,
+        )?;
         if take_witness && lock.is_some() {
             record.witness = Some(evidence::witness_of(&paths.mount, &metadata));
         }
@@ -137,17 +143,26 @@ pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
 }
 
 /// The lock is taken even where it is no witness: it still wakes standbys, and shows that its owner lives.
-fn lock(paths: &RecordPaths, staged_file: &StagedFile) -> io::Result<Option<Box<dyn File>>> {
+pub(super) fn lock(
+    paths: &RecordPaths,
+    file: &Arc<dyn File>,
+    path: &Path,
+    record: &Record,
+) -> io::Result<Option<Arc<dyn File>>> {
     if !paths.mount.kind.may_lock {
         return Ok(None);
     }
-    let second = paths.fs().open(&staged_file.staged_path(), Open::Read)?;
-    match second.try_lock(Lock::Exclusive) {
-        Ok(true) => Ok(Some(second)),
+    // A `tenure run` lends the descriptor to its command, which must not write.
+    let locked = match record.supervised {
+        true => paths.fs().open(path, Open::Read)?.into(),
+        false => file.clone(),
+    };
+    match locked.try_lock(Lock::Exclusive) {
+        Ok(true) => Ok(Some(locked)),
         Ok(false) => Err(ErrorKind::WouldBlock.into()),
         Err(_) => {
             // Some shares lock only a descriptor that can write.
-            let _ = staged_file.file()?.try_lock(Lock::Exclusive);
+            let _ = file.try_lock(Lock::Exclusive);
             Ok(None)
         }
     }

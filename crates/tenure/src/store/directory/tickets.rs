@@ -12,7 +12,7 @@ use super::staged_record::READABLE_BY_ALL;
 use super::{names, read};
 use crate::error::{Context, Error};
 use crate::store::backend::{NewTicket, StoredTicket, Tickets};
-use crate::store::interface::Evidence;
+use crate::store::interface::{Evidence, Wake};
 use crate::sys::fs::{File, Lock, Open, read_beyond, set_mode_if_able};
 use crate::sys::wakeup::Wakeup;
 
@@ -209,7 +209,7 @@ impl Tickets for TicketFiles {
             }
     }
 
-    fn wake_when_gone(&mut self, name: &str, wakeup: &Wakeup) {
+    fn wake_when_gone(&mut self, name: &str, _: usize, wakeup: &Wakeup) -> Wake {
         match self
             .paths
             .mount
@@ -224,5 +224,6 @@ impl Tickets for TicketFiles {
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => wakeup.wake(),
             _ => {}
         }
+        Wake::Woken
     }
 }

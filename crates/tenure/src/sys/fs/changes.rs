@@ -19,6 +19,8 @@ pub(super) fn watch(
     use rustix::fs::inotify::{self, CreateFlags, WatchFlags as W};
     use rustix::io::Errno;
 
+    use crate::sys::watch_thread::WatchThread;
+
     let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
     // A process that dies closes its files.
     let changes =
@@ -36,7 +38,11 @@ pub(super) fn watch(
     let (mut reader, mut goes_on) = (inotify::Reader::new(&events, &mut buffer), tell(None));
     // One limit for all, because changes that the caller ignores would else keep this going for ever.
     let began = std::time::Instant::now();
-    while goes_on && let Some(limit) = limit.checked_sub(began.elapsed()) {
+    while goes_on
+        && let Some(limit) = limit
+            .checked_sub(began.elapsed())
+            .and_then(WatchThread::may_block)
+    {
         goes_on = match reader.next() {
             Ok(event) => {
                 let name = event.file_name().filter(|_| event.wd() == top);
@@ -44,12 +50,11 @@ pub(super) fn watch(
                 name.into_iter().for_each(follow);
                 tell(name)
             }
-            Err(Errno::AGAIN) => {
-                poll(
-                    &mut [PollFd::new(&events, PollFlags::IN)],
-                    limit.try_into().ok().as_ref(),
-                ) != Ok(0)
-            }
+            Err(Errno::AGAIN) => poll(
+                &mut [PollFd::new(&events, PollFlags::IN)],
+                limit.try_into().ok().as_ref(),
+            )
+            .is_ok(),
             Err(errno) => errno == Errno::INTR,
         };
     }

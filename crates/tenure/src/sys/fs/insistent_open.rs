@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::sync::mpsc::{self, SendError, Sender};
 use std::time::Duration;
-use std::{io, process, thread};
+use std::{io, process};
 
 const PATIENCE_MS: [u64; 3] = [250, 1000, 4000];
 
@@ -30,9 +30,9 @@ impl Helper {
             inherited => std::mem::forget(inherited),
         }
         let (jobs, queue) = mpsc::channel::<Job>();
-        thread::Builder::new()
-            .name("tenure-open".into())
-            .spawn(move || queue.into_iter().for_each(|job| job()))?;
+        crate::sys::threads::spawn("tenure-open", move || {
+            queue.into_iter().for_each(|job| job())
+        })?;
         Ok(Self {
             jobs,
             pid: process::id(),
@@ -76,7 +76,7 @@ mod tests {
         let hang_once = |_: &Path| {
             if !HAS_HUNG.swap(true, Ordering::SeqCst) {
                 loop {
-                    thread::park();
+                    std::thread::park();
                 }
             }
             Ok("opened")

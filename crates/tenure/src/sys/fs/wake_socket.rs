@@ -48,8 +48,7 @@ pub(super) fn listen(path: &Path, wakeup: &Wakeup) -> io::Result<WakeSocket> {
         socket.set_read_timeout(Some(LONGEST_WAIT))?;
     }
     let wakeup = wakeup.clone();
-    let builder = thread::Builder::new().name("tenure-wake".into());
-    builder.stack_size(64 * 1024).spawn(move || {
+    crate::sys::threads::spawn("tenure-wake", move || {
         while Arc::strong_count(&socket) > 1 {
             match socket.recv(&mut [0]).map_err(|error| error.kind()) {
                 Err(io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => continue,

@@ -1,5 +1,10 @@
 //! What the packages for Python and Node ask, and are told, as JSON. They have checked the types.
 
+mod exit;
+mod following;
+mod open_stores;
+mod query;
+
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -7,7 +12,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tenure::internals::{catching, once_of};
-use tenure::{Claim, Error, Once, Role, Store, Timing};
+use tenure::{Claim, Error, Event, Once, Role, Store, Timing};
+
+pub use exit::{Ended, end_all, termination};
+pub use following::Following;
+pub use open_stores::{name_of, open};
+pub use query::Query;
 
 /// Reads a request.
 pub fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
@@ -42,6 +52,7 @@ pub struct Settings {
     entrypoint: Option<String>,
     reason: Option<String>,
     hint: Option<String>,
+    address: Option<String>,
 }
 
 fn duration(milliseconds: f64) -> Duration {
@@ -83,11 +94,13 @@ impl Settings {
         let claim = store
             .claim(&Role::named(&self.role)?)
             .wait_for(self.wait_ms.map_or(Duration::MAX, duration))
+            .stop_on(termination())
             .slots(self.slots.unwrap_or(1))
             .priority(self.priority.unwrap_or(0))
             .owner(text(&self.owner))
             .entrypoint(text(&self.entrypoint))
             .reason(text(&self.reason))
+            .address(text(&self.address))
             .hint(text(&self.hint));
         let claim = if self.shared { claim.shared() } else { claim };
         let mut claim = if self.supersede {
@@ -109,37 +122,23 @@ impl Settings {
     }
 }
 
-/// What can be asked of a store without a claim.
-#[derive(Deserialize)]
-pub struct Query {
-    query: String,
-    role: Option<String>,
-    key: Option<String>,
-}
-
-impl Query {
-    /// In the shape of the command's JSON. `open` gives the store for a role, or for all.
-    pub fn answer(
-        self,
-        open: impl FnOnce(Option<&Role>) -> Result<Store, Error>,
-    ) -> Result<Value, Error> {
-        let role = self.role.as_deref().map(Role::named).transpose()?;
-        let key = self.key.as_deref().map(Once::key).transpose()?;
-        let store = open(role.as_ref())?;
-        Ok(match (&*self.query, role, key) {
-            ("statuses", ..) => json!(store.statuses()?),
-            ("status", Some(role), _) => json!(store.status(&role)?),
-            ("history", Some(role), _) => json!(store.history(&role)?),
-            ("forget", Some(role), Some(key)) => json!(store.forget(&role, Some(&key))?),
-            _ => return Err(Error::invalid("there is no such query")),
-        })
-    }
-}
-
 /// Runs a call, and [describes](describe) its error or its panic.
 pub fn caught<T>(call: impl FnOnce() -> Result<T, Error>) -> Result<T, Value> {
     let result = catching(call).map_err(|message| json!({"code": "panic", "message": message}))?;
     result.map_err(|error| describe(&error))
+}
+
+/// The name of an event, and the words that go with it.
+pub fn news_of(role: &Role, event: &Event) -> (&'static str, String) {
+    match event {
+        Event::Unverified(why) => ("unverified", format!("role '{role}' is {why}")),
+        Event::Lost(why) => ("lost", why.to_string()),
+        Event::Verified => ("verified", format!("role '{role}' is verified again")),
+        _ => (
+            "stop",
+            format!("the holder of role '{role}' was asked to stop"),
+        ),
+    }
 }
 
 /// Its `code`, the `message` without the `advice` that follows that, and perhaps `details`.
@@ -158,6 +157,7 @@ pub fn describe(error: &Error) -> Value {
         Error::Denied { .. } => ("denied", Value::Null),
         Error::Invalid { .. } => ("invalid", Value::Null),
         Error::Unsupported { .. } => ("unsupported", Value::Null),
+        Error::Stopped => ("stopped", Value::Null),
         _ => ("failed", Value::Null),
     };
     let (message, advice) = error.facts_and_advice();
