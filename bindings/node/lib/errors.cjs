@@ -94,7 +94,7 @@ class AbortError extends Error {
   }
 }
 
-/** @type {Record<string, typeof TenureError>} */
+/** @type {Record<string, new (message: string, fields: any) => TenureError>} */
 const CLASSES = { held: HeldError, done: AlreadyDoneError, lost: LostError, unverified: UnverifiedError };
 
 /**

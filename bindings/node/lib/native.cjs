@@ -42,7 +42,7 @@ function load() {
   try {
     // A bundler would fail at a `require` of it, before this file could say what to do.
     const loaded = { exports: {} };
-    process.dlopen(loaded, path.join(__dirname, "..", `tenure.${platform}.node`));
+    /** @type {any} */ (process).dlopen(loaded, path.join(__dirname, "..", `tenure.${platform}.node`));
     return /** @type {Addon} */ (loaded.exports);
   } catch (cause) {
     const advice = "Make a tarball on a machine like this one, with `npm pack` in tenure's bindings/node";

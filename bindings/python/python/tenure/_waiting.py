@@ -64,7 +64,7 @@ def running_loop() -> AbstractEventLoop | None:
 
 def is_green() -> bool:
     """Whether gevent or eventlet has made this thread one of many greenlets."""
-    return type(select.select) is not type(len)
+    return not isinstance(select.select, type(len))
 
 
 def is_main_thread() -> bool:
