@@ -38,6 +38,10 @@ export interface ClaimOptions extends StoreOptions {
   oncePer?: string | number | undefined;
   /** Sets the zone of the role's periods, such as `Europe/Berlin`. At first it is that of the role's first caller. */
   zone?: string | undefined;
+  /** Has each period begin so much later, on the clock of that zone. */
+  offsetMs?: number | undefined;
+  /** Counts only a committed `lease.successSql()` as a success. The store must be PostgreSQL. */
+  onCommit?: boolean | undefined;
   /** Allows only so many tries for the key. 1 means at most once. */
   attempts?: number | undefined;
   /** Names the holder. The default is `TENURE_OWNER`, or else `user@host`. */
@@ -82,6 +86,8 @@ export function statuses(options?: StoreOptions): Promise<Status[]>;
 
 /** A role's last 50 tenures, the newest first: `(await history("backup"))[0]?.outcome`. */
 export function history(role: string, options?: StoreOptions): Promise<Tenure[]>;
+/** The same of all roles. */
+export function history(options?: StoreOptions): Promise<Tenure[]>;
 
 /** Lets a `once` key run again, and says whether it was known: `await forget("migrate", "schema-42")`. */
 export function forget(role: string, key: string, options?: StoreOptions): Promise<boolean>;
@@ -170,6 +176,13 @@ export class Fence {
   readonly epoch: Epoch;
   /** The slot, from 0. */
   readonly slot: number;
+  /** The key of `once` or `oncePer` that the role was claimed with. */
+  readonly key: string | null;
+  /**
+   * A statement for PostgreSQL that fences its transaction, and marks the key as done in the same commit:
+   * `await client.query(lease.successSql())`.
+   */
+  successSql(): { text: string; values: [role: string, token: string, key: string] };
   /** Asks the store whether the tenure is current. It rejects with a `LostError` or an `UnverifiedError` if not. */
   check(): Promise<void>;
   /**
@@ -217,6 +230,7 @@ export type ErrorCode =
   | "cancelled"
   | "deadlock"
   | "done"
+  | "uncommitted"
   | "lost"
   | "unverified"
   | "unjudgeable"
@@ -326,12 +340,17 @@ export interface Status {
   /** Who waits, in the order of service. */
   standbys: Standby[];
   paused: Pause | null;
+  /** The latest tenure that has ended. */
+  last: Tenure | null;
 }
 
 export interface Tenure extends Holder {
+  role: string;
   endedAt: string | null;
   /** `null` while the tenure lasts. */
   outcome: "succeeded" | "failed" | "stopped" | "lost" | "vanished" | "released" | null;
+  /** What ended it, unless its work ended by itself. */
+  cause: "max-hold" | "unhealthy" | "deadline" | "signal" | "stop" | null;
   exitCode: number | null;
   killed: boolean;
   key: string | null;

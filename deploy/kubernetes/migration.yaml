@@ -1,5 +1,5 @@
-# One replica migrates the database, and the others wait for it. The image needs a tenure built with
-# `--features kubernetes`. Change the key with each new migration.
+# The replicas run the migration tool one after the other, and all but the first find nothing to do.
+# The image needs a tenure built with `--features kubernetes`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -18,7 +18,7 @@ spec:
       initContainers:
         - name: migrate
           image: my-api
-          command: [tenure, run, migration, --wait, --once=schema-42, --ttl=15s, --, migrate]
+          command: [tenure, run, migration, --wait, --ttl=15s, --, migrate]
           env:
             - name: TENURE_STORE
               value: k8s://

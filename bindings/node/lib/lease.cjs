@@ -4,13 +4,13 @@ const { setMaxListeners } = require("node:events");
 const { setImmediate } = require("node:timers/promises");
 const { publish } = require("./diagnostics.cjs");
 const { AbortError, LostError, errorOf } = require("./errors.cjs");
-const { call, decode, keepAlive } = require("./native.cjs");
+const { call, decode, keepAlive, unwrap } = require("./native.cjs");
 const options = require("./options.cjs");
 
 /**
  * @typedef {import("./native.cjs").Handle} Handle
  * @typedef {import("./native.cjs").Callback} Callback
- * @typedef {{role: string, token: string, epoch: number | bigint, slot: number}} Facts
+ * @typedef {{role: string, token: string, epoch: number | bigint, slot: number, key: string | null}} Facts
  * @typedef {Pick<import("../index.js").Lease, "variables" | "previous" | "others">} Holding
  */
 
@@ -71,6 +71,13 @@ class Fence {
     this.token = acts.facts.token;
     this.epoch = acts.facts.epoch;
     this.slot = acts.facts.slot;
+    this.key = acts.facts.key;
+  }
+
+  successSql() {
+    const sql = unwrap(this.#acts.handle.successSql());
+    if (!sql) throw this.#acts.released();
+    return { text: sql[0], values: sql[1] };
   }
 
   async check() {

@@ -12,6 +12,7 @@ const { errorOf } = require("./errors.cjs");
  * @property {(done: Callback) => void} cancel
  * @property {(done: Callback) => void} join
  * @property {() => number} remainingMs
+ * @property {() => string} successSql
  * @property {(done: Callback) => void} check
  * @property {(path: string, data: Uint8Array, done: Callback) => void} write
  * @property {(done: Callback) => void} succeeded

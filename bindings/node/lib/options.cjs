@@ -104,6 +104,8 @@ const CLAIM_OPTIONS = {
   once: text,
   oncePer: period,
   zone: text,
+  offsetMs: milliseconds,
+  onCommit: flag,
   attempts: integer(1, 2 ** 32 - 1),
   owner: text,
   entrypoint: text,
@@ -141,9 +143,11 @@ function queryRequest(query, options) {
  */
 function claimRequest(role, options) {
   const { signal, onWait, wait: waitMs = 0, ...rest } = checked(options, CLAIM_OPTIONS);
-  if ("zone" in rest && !("oncePer" in rest)) throw new TypeError("zone needs oncePer");
-  if ("attempts" in rest && !("once" in rest || "oncePer" in rest)) {
-    throw new TypeError("attempts needs once or oncePer");
+  for (const name of ["zone", "offsetMs"]) {
+    if (name in rest && !("oncePer" in rest)) throw new TypeError(`${name} needs oncePer`);
+  }
+  for (const name of ["attempts", "onCommit"]) {
+    if (rest[name] && !("once" in rest || "oncePer" in rest)) throw new TypeError(`${name} needs once or oncePer`);
   }
   // Otherwise every holder would be called "node".
   const entrypoint = path

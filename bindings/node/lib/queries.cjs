@@ -16,6 +16,12 @@ async function statuses(options = {}) {
   return query(queryRequest("statuses", options));
 }
 
+/** @type {(role?: unknown, options?: unknown) => Promise<any>} */
+async function history(role = {}, options = undefined) {
+  const isOfAll = typeof role === "object" && options === undefined;
+  return isOfAll ? query(queryRequest("history", role)) : ofRole("history")(role, options);
+}
+
 /** @type {(role: unknown, key: unknown, options?: unknown) => Promise<boolean>} */
 async function forget(role, key, options = {}) {
   return query({ role: text(role, "the role"), key: text(key, "the key"), ...queryRequest("forget", options) });
@@ -55,7 +61,7 @@ async function* watch(role, options = {}) {
 
 module.exports = {
   forget,
-  history: ofRole("history"),
+  history,
   pause: ofRole("pause"),
   prune,
   resume: ofRole("resume"),

@@ -43,7 +43,7 @@ pub fn query(request: String, done: Callback) -> napi::Result<()> {
 /// Asks all leases of this process to stop, and ends all its claims, also the later ones.
 #[napi(catch_unwind)]
 pub fn stop_all() {
-    termination().request();
+    termination().request_by_signal();
 }
 
 /// Whether any thread has a lease that is neither released nor lost.
@@ -175,6 +175,19 @@ impl Handle {
     #[napi(catch_unwind)]
     pub fn remaining_ms(&self) -> f64 {
         self.holding.remaining().unwrap_or_default().as_millis() as f64
+    }
+
+    /// The statement that marks its key as done, and the arguments.
+    #[napi(catch_unwind)]
+    pub fn success_sql(&self) -> String {
+        reply::encode(reply::reply_of(|| {
+            Ok(json!(
+                self.holding
+                    .fence()
+                    .map(|it| it.success_sql())
+                    .transpose()?
+            ))
+        }))
     }
 
     /// Asks the store whether the tenure is current.

@@ -146,6 +146,7 @@ fn facts_of(fence: &Fence) -> Value {
         "token": fence.token(),
         "epoch": fence.epoch(),
         "slot": fence.slot(),
+        "key": fence.key(),
         "previous": fence.previous(),
         "others": Value::from_iter(fence.others().iter().map(|it| json!({"role": it.role(), "token": it.token(), "epoch": it.epoch()}))),
     })

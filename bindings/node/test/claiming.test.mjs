@@ -14,7 +14,7 @@ test("import and require give the same things, and the declarations name them al
   const named = new Map(Object.entries(imported));
   for (const [name, value] of Object.entries(required)) assert.equal(named.get(name), value, name);
   const declarations = fs.readFileSync(new URL("../index.d.ts", import.meta.url), "utf8");
-  const declared = Array.from(declarations.matchAll(/^export (?:class|function) (\w+)/gm), (it) => it[1]);
+  const declared = Array.from(declarations.matchAll(/^export (?:class|const|function) (\w+)/gm), (it) => it[1]);
   assert.deepEqual(new Set(declared), new Set(Object.keys(required)));
 });
 

@@ -1,6 +1,7 @@
 // What holds on every store. The system tests run this file again with each server.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
@@ -32,6 +33,28 @@ test("it and the command exclude each other, and take over from each other", asy
   await assert.rejects(lease.check(), LostError);
   assert.equal(lease.signal.aborted, false);
   assert.equal(tenure(store, "run", "job", "--", "true").status, 0);
+});
+
+test("a lease has its key, and the status says how the last tenure ended", async () => {
+  const [role, night] = [newRole(), { store, oncePer: "day", zone: "UTC", offsetMs: 22 * 3_600_000 }];
+  const key = await withLease(role, night, (lease) => lease.key);
+  assert.match(key, /T22:00:00Z\/24h$/);
+  const { last } = await status(role, { store });
+  assert.deepEqual([last.role, last.outcome, last.cause, last.key], [role, "succeeded", null, key]);
+  assert((await history({ store })).some((it) => it.role === role));
+});
+
+test("only a commit is a success, and only PostgreSQL has those", async () => {
+  const [role, options] = [newRole(), { store, once: "march", onCommit: true }];
+  if (!store.startsWith("postgres")) return assert.rejects(claim(role, options), { code: "unsupported" });
+  const work = (end) => (lease) => {
+    const { text, values } = lease.successSql();
+    const sql = `PREPARE success AS ${text}; BEGIN; EXECUTE success('${values.join("', '")}'); ${end}`;
+    execFileSync("psql", ["-Xq", "-v", "ON_ERROR_STOP=1", store], { input: sql });
+  };
+  await assert.rejects(withLease(role, options, work("ROLLBACK")), { code: "uncommitted" });
+  await withLease(role, options, work("COMMIT"));
+  await assert.rejects(claim(role, options), AlreadyDoneError);
 });
 
 test("a burst of claims all succeed, and their leases take few threads", async () => {

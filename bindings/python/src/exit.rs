@@ -54,6 +54,6 @@ pub fn holds_any() -> bool {
 #[pyfunction]
 pub fn stop_all() -> bool {
     let is_news = !packages::termination().is_requested();
-    packages::termination().request();
+    packages::termination().request_by_signal();
     is_news
 }

@@ -93,6 +93,15 @@ impl Fence {
             .unwrap_or_default()
     }
 
+    #[getter]
+    fn key(&self) -> Option<&str> {
+        self.fence.to_look_at()?.0.key()
+    }
+
+    fn success_sql(&self, py: Python<'_>) -> PyResult<(String, [String; 3])> {
+        quick(py, || self.own()?.success_sql())
+    }
+
     fn check(&self) -> Call {
         let fence = self.own().cloned();
         Call::new(self.workers(Lane::Calls), || fence?.check())

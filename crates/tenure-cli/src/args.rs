@@ -72,7 +72,7 @@ pub enum Command {
     /// End a pause
     #[command(after_help = pause::RESUME_EXAMPLES)]
     Resume(pause::ResumeArgs),
-    /// Show a role's recent tenures, and how each ended
+    /// Show recent tenures, and how each ended
     #[command(after_help = history::EXAMPLES)]
     History(history::Args),
     /// Let a key from --once run again

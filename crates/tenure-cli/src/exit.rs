@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde_json::{Map, Value};
 use tenure::Error;
 
+pub const UNCOMMITTED: u8 = 1;
 pub const USAGE: u8 = 2;
 pub const NOT_HELD: u8 = 3;
 pub const UNJUDGEABLE: u8 = 65;
@@ -80,6 +81,7 @@ impl From<&Error> for Failure {
             Error::Lost { .. } => Self::new("lost", LOST, error),
             Error::Unverified { .. } | Error::Stopped => Self::new("unverified", UNVERIFIED, error),
             Error::Invalid { .. } | Error::Unsupported { .. } => Self::usage(error),
+            Error::Uncommitted { .. } => Self::new("uncommitted", UNCOMMITTED, error),
             Error::Denied { .. } => Self::new("denied", IO, error),
             _ => Self::io(error),
         }

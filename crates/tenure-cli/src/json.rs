@@ -13,15 +13,14 @@ use crate::options::store::StoreOption;
 /// terminals act on those too.
 pub fn line(value: &impl Serialize) -> String {
     let is_layout = |it| matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let escaped = |character: char| match character.is_control() || is_layout(character) {
-        true => format!("\\u{:04x}", u32::from(character)),
-        false => character.into(),
-    };
-    serde_json::to_string(value)
-        .unwrap_or_default()
-        .chars()
-        .map(escaped)
-        .collect()
+    let mut line = String::new();
+    for character in serde_json::to_string(value).unwrap_or_default().chars() {
+        match character.is_control() || is_layout(character) {
+            true => line += &format!("\\u{:04x}", u32::from(character)),
+            false => line.push(character),
+        }
+    }
+    line
 }
 
 pub fn time(time: SystemTime) -> String {

@@ -79,10 +79,58 @@ impl Reporter {
     }
 }
 
-/// Prints a line of a report on stdout. A reader that has seen enough, as `head` does, is no failure.
+/// A report that is printed in parts, as lines or as one JSON array.
+pub struct List {
+    is_array: bool,
+    is_empty: bool,
+}
+
+impl List {
+    pub fn new(is_array: bool) -> Self {
+        Self {
+            is_array,
+            is_empty: true,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
+    pub fn print(&mut self, items: &[String]) -> Result<(), Failure> {
+        if items.is_empty() {
+            return Ok(());
+        }
+        match (self.is_array, std::mem::take(&mut self.is_empty)) {
+            (true, is_first) => write(&format!(
+                "{}{}",
+                if is_first { '[' } else { ',' },
+                items.join(",")
+            )),
+            (false, _) => print(items.join("\n")),
+        }
+    }
+
+    /// `if_empty` is for people.
+    pub fn end(self, if_empty: &str) -> Result<(), Failure> {
+        match (self.is_array, self.is_empty) {
+            (true, true) => print("[]"),
+            (true, false) => print("]"),
+            (false, true) => print(if_empty),
+            (false, false) => Ok(()),
+        }
+    }
+}
+
+/// Prints a line of a report on stdout.
 pub fn print(line: impl Display) -> Result<(), Failure> {
+    write(&format!("{line}\n"))
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+fn write(text: &str) -> Result<(), Failure> {
     // This takes the colours off, unless stdout is a terminal and NO_COLOR is not set.
-    match anstream::stdout().write_all(format!("{line}\n").as_bytes()) {
+    match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::io(format!("cannot write to stdout: {error}")))
         }

@@ -6,38 +6,76 @@ use std::time::SystemTime;
 use anstyle::{AnsiColor, Style};
 use tabwriter::TabWriter;
 use tenure::text::{Printable, Span};
-use tenure::{Holder, Pause, State, Status};
+use tenure::{EndCause, Holder, Outcome, Pause, State, Status, Tenure};
 
-type Row = [Option<String>; 7];
+type Row = [Option<String>; 8];
 
-pub fn aligned(head: [&str; 7], rows: impl Iterator<Item = Row>) -> String {
+/// Rows below an optional head.
+pub fn aligned<const N: usize>(
+    head: Option<[&str; N]>,
+    rows: impl Iterator<Item = [Option<String>; N]>,
+) -> String {
     let mut table = TabWriter::new(Vec::new()).ansi(true);
     let bold = Style::new().bold();
-    let head = format!("{bold}{}{bold:#}", head.join("\t"));
+    let head = head.map(|it| format!("{bold}{}{bold:#}", it.join("\t")));
     let rows = rows.map(|cells| cells.map(|cell| cell.unwrap_or("-".into())).join("\t"));
     // Writing to memory cannot fail.
     let _ = table.write_all(
-        Vec::from_iter([head].into_iter().chain(rows))
+        Vec::from_iter(head.into_iter().chain(rows))
             .join("\n")
             .as_bytes(),
     );
     String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into()
 }
 
-pub fn of(statuses: &[Status]) -> String {
-    let (head, now) = (
-        [
-            "ROLE",
-            "STATE",
-            "HOLDER",
-            "SINCE",
-            "LAST PULSE",
-            "FREES IN",
-            "WHY",
-        ],
-        SystemTime::now(),
-    );
-    aligned(head, statuses.iter().flat_map(|status| rows(status, now)))
+pub fn of(statuses: &[Status], has_head: bool) -> String {
+    let head = [
+        "ROLE",
+        "STATE",
+        "HOLDER",
+        "SINCE",
+        "LAST PULSE",
+        "FREES IN",
+        "LAST ENDED",
+        "WHY",
+    ];
+    let now = SystemTime::now();
+    aligned(
+        has_head.then_some(head),
+        statuses.iter().flat_map(|status| rows(status, now)),
+    )
+}
+
+/// Such as `failed (max-hold)`.
+pub fn outcome(tenure: &Tenure) -> String {
+    let Some(outcome) = tenure.outcome else {
+        return "running".into();
+    };
+    let style = if outcome.is_failure() {
+        AnsiColor::Red.on_default()
+    } else {
+        Style::new()
+    };
+    match (tenure.killed, tenure.cause) {
+        (true, _) => format!("{outcome} (killed)"),
+        (_, Some(cause)) if outcome != Outcome::Stopped || cause != EndCause::Stop => {
+            format!("{style}{outcome}{style:#} ({cause})")
+        }
+        _ => format!("{style}{outcome}{style:#}"),
+    }
+}
+
+fn last_ended(last: &Tenure, now: SystemTime) -> String {
+    let code = last
+        .exit_code
+        .filter(|it| *it != 0 && last.cause.is_none())
+        .map(|it| format!(" (exit {it})"));
+    format!(
+        "{}{} {}",
+        outcome(last),
+        code.unwrap_or_default(),
+        ago(last.last_seen(), now)
+    )
 }
 
 pub fn ago(then: SystemTime, now: SystemTime) -> String {
@@ -59,6 +97,7 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
         holder.map(|it| it.started_at).or(released_at).and_then(ago),
         holder.and_then(|holder| ago(holder.last_pulse)),
         status.frees_in.map(|left| Span(left).to_string()),
+        status.last.as_ref().map(|it| last_ended(it, now)),
         Some(why(status)),
     ]];
     let below = |state: &str, who: String, since, pulse, why| {
@@ -68,6 +107,7 @@ fn rows(status: &Status, now: SystemTime) -> Vec<Row> {
             Some(who),
             ago(since),
             pulse,
+            None,
             None,
             Some(why),
         ]
@@ -133,7 +173,7 @@ pub fn state(state: State) -> String {
 
 pub fn why(status: &Status) -> String {
     if let Some(last) = &status.released_by {
-        return format!("{last} released it");
+        return format!("it was last held by {last}");
     }
     let holder = status.holder.as_ref();
     let among_others = holder.filter(|it| it.slot > 0 || it.shared || status.holders.len() > 1);

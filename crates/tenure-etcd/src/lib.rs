@@ -50,6 +50,7 @@ pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
     let about = About {
         location: etcd.0.address().url.as_str().into(),
         is_directory: false,
+        success_function: None,
         variables: Default::default(),
         pace: Pace {
             checks_claim: true,

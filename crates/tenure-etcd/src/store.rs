@@ -72,7 +72,7 @@ impl Backend for Etcd {
                 listed.push(Listed {
                     stem,
                     part: Part::Record(slot),
-                    reading: Some(handle.dated(&found)?),
+                    reading: Some(handle.dated(&found)?.into()),
                 });
             }
         }

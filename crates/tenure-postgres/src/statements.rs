@@ -152,6 +152,10 @@ impl Statements {
         read.replacen(&self.version(), VERSION, 1)
     }
 
+    pub(crate) fn success_function(&self) -> String {
+        format!("{}.tenure_succeed", self.quoted)
+    }
+
     pub(crate) fn fence(&self, role: &str, token: &str) -> String {
         let (role, token) = (escape_literal(role), escape_literal(token));
         format!("SELECT {}.tenure_fence({role}, {token})", self.quoted)

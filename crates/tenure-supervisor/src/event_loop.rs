@@ -36,6 +36,7 @@ pub struct Progress<E> {
     pub loss: Option<Loss>,
     /// As of the last look.
     pub has_children: bool,
+    pub recorded: Option<Result<(), Error>>,
     pub released: Option<Result<(), Error>>,
     pub is_done_with_store: bool,
     contention: Option<Error>,
@@ -100,6 +101,7 @@ impl<E: Send + 'static> EventLoop<E> {
             finished: None,
             loss: None,
             has_children: true,
+            recorded: None,
             released: None,
             is_done_with_store: false,
             contention: None,
@@ -156,7 +158,7 @@ impl<E> EventLoop<E> {
                 LeaseEvent::Claim(result) => self.progress.claim = Some(result),
                 LeaseEvent::Contention(error) => self.progress.contention = error,
                 LeaseEvent::Lost(loss) => _ = self.progress.loss.get_or_insert(loss),
-                LeaseEvent::NotRecorded(error) => self.notify(Notice::NotRecorded(error)),
+                LeaseEvent::Recorded(result) => self.progress.recorded = Some(result),
                 LeaseEvent::Released(result) => self.progress.released = Some(result),
                 LeaseEvent::Done => self.progress.is_done_with_store = true,
             }

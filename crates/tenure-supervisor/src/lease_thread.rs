@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
-use tenure::internals::{Clock, Pulser, SystemClock};
+use tenure::internals::{Clock, Mark, Pulser, Report, SystemClock};
 use tenure::{Error, Lease, Pulse, internals};
 
 use crate::Won;
@@ -28,6 +28,8 @@ pub struct Acquired {
     pub witness: io::Result<Option<os::Descriptor>>,
     /// Whether a success has to be recorded for a key.
     pub has_key: bool,
+    /// Whether the command has failed unless it has committed that success itself.
+    pub needs_commit: bool,
 }
 
 /// From the lease thread to the wrapper's main thread.
@@ -36,8 +38,8 @@ pub enum LeaseEvent<E> {
     /// Why the last pulse was not held; nothing if it was.
     Contention(Option<Error>),
     Lost(Loss),
-    /// The command succeeded, but its key may run again.
-    NotRecorded(Error),
+    /// Whether the key of a command that exited with 0 is done.
+    Recorded(Result<(), Error>),
     Released(Result<(), Error>),
     /// The history is written too, so the process may end.
     Done,
@@ -63,8 +65,8 @@ impl Loss {
 pub enum Request {
     PulseNow,
     NoteLeftovers(Leftovers),
-    /// The tree is gone. With what to record: how the work ended, and its exit code.
-    Release(tenure::Ending, Option<u8>),
+    /// The tree is gone. With what to record.
+    Release(Report),
 }
 
 /// Keeps a lease until it is asked to release it.
@@ -101,11 +103,12 @@ pub fn keep<E: 'static>(
         tokens: internals::tokens(&lease),
         environment,
     };
-    let has_key = internals::has_key(&lease);
+    let has_key = lease.key().is_some();
     tell(LeaseEvent::Claim(Ok(Acquired {
         tenure,
         witness,
         has_key,
+        needs_commit: internals::needs_commit(&lease),
     })));
     let chores = internals::tidy(&mut lease);
 
@@ -118,11 +121,11 @@ pub fn keep<E: 'static>(
     }));
     chores();
     let notes = LazyCell::new(|| start_noting(note_leftovers));
-    let (ending, exit_code) = loop {
+    let report = loop {
         match requests.recv() {
             Ok(Request::PulseNow) => pulses.pulse_now(),
             Ok(Request::NoteLeftovers(leftovers)) => _ = notes.send(leftovers),
-            Ok(Request::Release(ending, exit_code)) => break (ending, exit_code),
+            Ok(Request::Release(report)) => break report,
             Err(_) => return,
         }
     };
@@ -133,14 +136,11 @@ pub fn keep<E: 'static>(
             // To learn whether the command overran into a successor's time, and to reopen the fence.
             let _ = lease.pulse();
         }
-        if has_key
-            && ending == tenure::Ending::Succeeded
-            && let Err(error) = lease.succeeded()
-        {
-            tell(LeaseEvent::NotRecorded(error));
+        if has_key && report.mark == Some(Mark::Said(tenure::Ending::Succeeded)) {
+            tell(LeaseEvent::Recorded(lease.succeeded()));
         }
         drop(drop_before_release);
-        internals::finish(lease, ending, exit_code, |released| match released {
+        internals::finish(lease, report, |released| match released {
             Err(error @ Error::Lost { .. }) => {
                 tell(LeaseEvent::Lost(Loss::found_now(error, deadline)));
             }

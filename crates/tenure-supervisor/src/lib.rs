@@ -143,6 +143,8 @@ pub enum Ending<E> {
     Unhealthy(CheckFailure),
     /// The tenure was over before the tree was.
     Lost(tenure::Error),
+    /// The command exited with 0, but is not known to have made the commit that is its success.
+    Uncommitted(tenure::Error),
     /// The tree was suspended for a TTL, and then killed.
     Unverified,
     /// The deadline passed, and the tree was killed because it has processes that cannot be suspended.

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use tenure::Ending as Recorded;
 use tenure::internals::ending_of;
+use tenure::{EndCause, Ending as Recorded};
 
 use crate::Ending;
 use crate::lease_thread::Loss;
@@ -63,6 +63,18 @@ pub fn recorded(summary: Summary, signalled: bool) -> Recorded {
         Some(_) => (Recorded::Failed, false),
     };
     ending_of(Some(says), was_told_to_stop, false).unwrap_or(says)
+}
+
+/// What ended the work, for the record.
+pub fn cause(summary: Summary, signalled: bool) -> Option<EndCause> {
+    match summary.cause {
+        Some(Cause::HeldTooLong) => Some(EndCause::MaxHold),
+        Some(Cause::Unhealthy(_)) => Some(EndCause::Unhealthy),
+        Some(Cause::Unverified | Cause::NotSuspendable) => Some(EndCause::Deadline),
+        Some(Cause::Lost) => summary.overdue.then_some(EndCause::Deadline),
+        Some(Cause::SteppedDown) => Some(EndCause::Stop),
+        None => (signalled || matches!(summary.exit, Exit::Signal(_))).then_some(EndCause::Signal),
+    }
 }
 
 /// How the run ended, for the caller.

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use tenure::internals::{Clock, SystemClock};
+use tenure::internals::{self, Clock, Mark, SystemClock};
 
 use crate::event_loop::{EventLoop, STDERR_TIMEOUT};
 use crate::lease_thread::{Acquired, Request};
@@ -113,7 +113,8 @@ fn early_death(watchdog: ExitStatus) -> io::Error {
 }
 
 fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
-    let (ttl, has_key) = (acquired.tenure.ttl, acquired.has_key);
+    let (ttl, has_key, needs_commit) =
+        (acquired.tenure.ttl, acquired.has_key, acquired.needs_commit);
     let not_run = reason_not_to_start(events)
         .or_else(|| hold(events, acquired).err().map(Ending::NotStarted));
     // A terminal's Ctrl-C can end the command before the wrapper has read its own.
@@ -136,10 +137,23 @@ fn use_tenure<E>(events: &mut EventLoop<E>, acquired: Acquired) -> Ending<E> {
     if let Some(code) = exit_code {
         tracing::debug!("the command ended with {code}");
     }
-    release(events, Request::Release(recorded, exit_code), timeout);
+    let mut report = internals::Report::of(Mark::Said(recorded), exit_code);
+    report.cause = summary.and_then(|it| outcome::cause(it, signalled));
+    release(events, Request::Release(report), timeout);
+    let uncommitted = match events.progress.recorded.take() {
+        Some(Err(why)) if !needs_commit => {
+            events.notify(Notice::NotRecorded(why));
+            None
+        }
+        None if needs_commit && recorded == tenure::Ending::Succeeded => Some(
+            tenure::Error::unverified("the store did not say whether the work was committed"),
+        ),
+        recorded => recorded.and_then(Result::err),
+    };
     let ran = summary.map(|summary| outcome::ending(summary, events.progress.loss.take()));
     match not_run.or(ran).unwrap_or(Ending::Unwatched) {
-        ending @ (Ending::Exited(_) | Ending::Lost(_)) => ending,
+        ending @ Ending::Exited(_) => uncommitted.map_or(ending, Ending::Uncommitted),
+        ending @ Ending::Lost(_) => ending,
         ending if events.progress.effects.refused => Ending::Refused(Box::new(ending)),
         ending => ending,
     }

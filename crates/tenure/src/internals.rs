@@ -21,11 +21,13 @@ pub use crate::lease::inheritance::{ROLE, STORE, TOKEN, tree_variable};
 pub use crate::lease::policy::{Work, ending_of};
 use crate::lease::pulsed::PulsedLease;
 pub use crate::lease::pulser::Pulser;
+pub use crate::operate::history::{Tally, histories};
+pub use crate::operate::status::each_status;
 pub use crate::operate::turn;
 pub use crate::record::duration;
 pub use crate::record::ending::{Mark, Report};
 pub use crate::record::key::{Part, Stem};
-pub use crate::record::once::once_of;
+pub use crate::record::once::OnceSettings;
 use crate::record::role::Role;
 pub use crate::record::role::digest;
 pub use crate::record::{Liveness, MAX_RECORD_BYTES, ProcessMark, Record, Witness};
@@ -157,18 +159,13 @@ pub fn deadline(lease: &Lease) -> Duration {
 
 /// As [`Lease::finish`], for a lease that a [`Pulser`] has. It records no success for a key.
 /// `tell` hears the result before the history is written.
-pub fn finish(
-    lease: &mut Lease,
-    ending: crate::Ending,
-    exit_code: Option<u8>,
-    tell: impl FnOnce(Result<(), Error>),
-) {
-    lease.give_up_and_tell(Report::of(Mark::Said(ending), exit_code), tell);
+pub fn finish(lease: &mut Lease, report: Report, tell: impl FnOnce(Result<(), Error>)) {
+    lease.give_up_and_tell(report, tell);
 }
 
-/// Whether the role was claimed with a key that runs once.
-pub fn has_key(lease: &Lease) -> bool {
-    lease.held.record().key.is_some()
+/// Whether only a commit is the success of its key.
+pub fn needs_commit(lease: &Lease) -> bool {
+    lease.key.as_ref().is_some_and(|it| it.once.needs_commit)
 }
 
 /// Has the tenure end as lost when such work [may wait no longer](Work::gives_up_at) for a pulse.

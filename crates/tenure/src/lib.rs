@@ -57,7 +57,7 @@ pub use operate::repair::Repair;
 pub use operate::status::{State, Status};
 pub use operate::stop::{StopRequest, Stopped};
 pub use operate::watch::Watcher;
-pub use record::ending::Ending;
+pub use record::ending::{EndCause, Ending};
 pub use record::history::{Outcome, Tenure};
 pub use record::holder::Holder;
 pub use record::leftovers::Leftovers;

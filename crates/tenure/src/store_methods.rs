@@ -158,6 +158,14 @@ impl Store {
         history::history(self, role)
     }
 
+    /// The same of all roles, the newest first.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn histories(&self) -> Result<Vec<Tenure>, Error> {
+        history::histories(self, |_| true)
+    }
+
     /// When a tenure of the role last succeeded, by its holder's clock. It is quicker than
     /// [`Store::history`], and writes nothing.
     ///

@@ -39,7 +39,9 @@ def claim(
     once: str | None = None,
     once_per: float | timedelta | str | None = None,
     zone: str | None = None,
+    offset: float | timedelta | None = None,
     attempts: int | None = None,
+    on_commit: bool = False,
     owner: str | None = None,
     entrypoint: str | None = None,
     reason: str | None = None,
@@ -67,6 +69,8 @@ def claim(
             "15m", "day" or "3mo". With `once` too, that names one of the role's jobs.
         zone: The time zone of the role's periods, such as "Europe/Berlin" (that of its
             first caller).
+        offset: How much later each period begins, on the clock of that zone.
+        on_commit: Whether only a committed `lease.success_sql()` is a success.
         attempts: How often a key may be tried. The default is until it succeeds.
         owner: The holder's name (`TENURE_OWNER`, or else user@host).
         entrypoint: The holder's program (the name of the script).
@@ -80,6 +84,10 @@ def claim(
     has_key = once is not None or once_per is not None
     if zone is not None and once_per is None:
         raise Invalid("zone is the time zone of once_per: give that too")
+    if offset is not None and once_per is None:
+        raise Invalid("offset moves the periods of once_per: give that too")
+    if on_commit and not has_key:
+        raise Invalid("on_commit marks a key as done: give once or once_per too")
     if attempts is not None and not has_key:
         raise Invalid("attempts are counted for a key: give once or once_per too")
     if attempts is not None:
@@ -96,6 +104,10 @@ def claim(
         "priority": whole("priority", priority, -(2**31), 2**31 - 1),
         "entrypoint": text("entrypoint", entrypoint),
     }
+    if offset is not None:
+        options["offsetMs"] = 1000 * seconds("offset", offset)
+    if _arguments.flag("on_commit", on_commit):
+        options["onCommit"] = True
     if ttl is not None:
         options["ttlMs"] = 1000 * seconds("ttl", ttl)
     if pulse is not None:

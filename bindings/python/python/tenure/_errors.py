@@ -71,6 +71,12 @@ class AlreadyDone(Error):
         self.role, self.key = role, key
 
 
+class Uncommitted(Error):
+    """The work was to succeed by a commit, and there was none. It may run again."""
+
+    __module__ = "tenure"
+
+
 class Unverified(Error):
     """The store is out of reach, or the pulses are late. Trying again may work."""
 

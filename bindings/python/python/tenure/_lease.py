@@ -51,6 +51,23 @@ class Fence:
         """The environment variables with which a child process joins this tenure."""
         return dict(self._fence.variables)
 
+    @property
+    def key(self) -> str | None:
+        """The key of `once` or `once_per` that the role was claimed with."""
+        return self._fence.key
+
+    def success_sql(self, placeholder: str = "%s") -> tuple[str, tuple[str, ...]]:
+        """A statement for PostgreSQL and its arguments, for `cursor.execute(*...)`.
+
+        It fences the transaction, and marks the key as done in the same commit. A `{}`
+        in the placeholder is the argument's number, so asyncpg takes `"${}"`.
+        """
+        statement, arguments = self._fence.success_sql()
+        marks = ", ".join(
+            _arguments.text("placeholder", placeholder).format(it) for it in (1, 2, 3)
+        )
+        return f"{statement.rpartition('(')[0]}({marks})", tuple(arguments)
+
     def check(self) -> None:
         """Asks the store whether the tenure is current.
 

@@ -71,11 +71,12 @@ def _statuses(*, store: _Store = None) -> _Plan[list[Status]]:
     return _call("statuses", store), lambda it: records(Status, it)
 
 
-def _history(role: str, *, store: _Store = None) -> _Plan[list[Tenure]]:
-    """The role's recent tenures, newest first."""
+def _history(role: str | None = None, *, store: _Store = None) -> _Plan[list[Tenure]]:
+    """The recent tenures of a role, or of all, newest first."""
     from ._records import Tenure, records
 
-    return _call("history", store, role=role), lambda it: records(Tenure, it)
+    named = {} if role is None else {"role": role}
+    return _call("history", store, **named), lambda it: records(Tenure, it)
 
 
 def _forget(role: str, key: str, *, store: _Store = None) -> _Plan[bool]:

@@ -47,10 +47,12 @@ class Holder:
 class Tenure(Holder):
     """An entry in a role's history. It has no outcome while it lasts."""
 
+    role: str = ""
     ended_at: datetime | None = None
     outcome: (
         Literal["succeeded", "failed", "stopped", "lost", "vanished", "released"] | None
     ) = None
+    cause: Literal["max-hold", "unhealthy", "deadline", "signal", "stop"] | None = None
     exit_code: int | None = None
     killed: bool = False
     key: str | None = None
@@ -118,6 +120,7 @@ class Status:
     released_by: Holder | None
     frees_in: float | None
     paused: Pause | None
+    last: Tenure | None = None
 
 
 _TIMES = {"startedAt", "lastPulse", "endedAt", "since", "until"}
@@ -128,6 +131,7 @@ _NESTED: dict[str, type] = {
     "requester": Requester,
     "standbys": Standby,
     "paused": Pause,
+    "last": Tenure,
     "leftovers": Leftovers,
 }
 

@@ -181,14 +181,14 @@ async def despite_cancellation(
     """Waits for the signal, and gives the cancellation that has come meanwhile."""
     from asyncio import CancelledError
 
-    cancellation, deadline = None, limit and monotonic() + limit
-    while True:
+    cancellation, deadline = None, monotonic() + (limit or float("inf"))
+    # Some frameworks cancel again at each turn of the loop, so no wait need ever end by itself.
+    while not signal.wait(0) and (left := deadline - monotonic()) > 0:
         try:
-            await wait_async(signal, deadline and deadline - monotonic())
+            await wait_async(signal, limit and left)
         except CancelledError as error:
             cancellation = error
-        else:
-            return cancellation
+    return cancellation
 
 
 async def to_its_end(call: _native.Call, result: Callable[[], object]) -> None:

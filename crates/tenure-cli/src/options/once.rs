@@ -1,8 +1,9 @@
 //! The options that make a job run once.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
-use tenure::internals::once_of;
+use tenure::internals::{OnceSettings, duration};
 use tenure::{Error, Once, Period};
 
 #[derive(Debug, clap::Args)]
@@ -23,6 +24,14 @@ pub struct OnceOptions {
     #[arg(long, value_name = "NAME", requires = "once_per")]
     zone: Option<String>,
 
+    /// Begin each period this much later: with 1d, 22h makes it a night
+    #[arg(long, value_name = "DURATION", requires = "once_per", value_parser = duration::parse)]
+    offset: Option<Duration>,
+
+    /// On PostgreSQL, count only a committed `SELECT tenure_succeed(role, token, key)` as a success
+    #[arg(long, requires = "keyed")]
+    on_commit: bool,
+
     /// Try a key at most this often; 1 is "at most once" [default: until it succeeds]
     #[arg(long, value_name = "N", requires = "keyed")]
     attempts: Option<NonZeroU32>,
@@ -32,7 +41,15 @@ impl OnceOptions {
     /// Takes the key from the present period, so that a long wait does not change it.
     pub fn settle(&mut self) -> Result<(), Error> {
         let key = self.once.as_ref().map(Once::as_str);
-        self.once = once_of(key, self.once_per, self.zone.as_deref(), self.attempts)?;
+        self.once = OnceSettings {
+            key,
+            period: self.once_per,
+            zone: self.zone.as_deref(),
+            offset: self.offset,
+            attempts: self.attempts,
+            on_commit: self.on_commit,
+        }
+        .once()?;
         Ok(())
     }
 

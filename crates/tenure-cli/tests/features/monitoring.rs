@@ -67,9 +67,9 @@ fn a_roles_name_stays_inside_its_prometheus_label() {
     expect(0, arena.tenure(r#"run "$0" -- true"#).arg(r#"a\n"} 1 \"#));
     let text = arena.expect(0, "status --prometheus").stdout;
     let series = Vec::from_iter(text.lines().filter(|line| !line.starts_with('#')));
-    assert_eq!(series.len(), 6);
-    for line in series {
-        assert_contains(line, r#"{role="a\\n\"} 1 \\"} "#);
+    assert_eq!(series.len(), 15);
+    for line in &series[..14] {
+        assert_contains(line, r#"{role="a\\n\"} 1 \\""#);
     }
     expect(2, arena.tenure(r#"run "$0" -- true"#).arg("a\nb"));
 }
@@ -145,4 +145,9 @@ fn leftovers_that_have_kept_a_role_for_ten_minutes_are_no_quiet_conflict() {
         let said = arena.attempt(code, "X", "-E 0");
         assert_eq!(said.contains("sleep (pid"), code != 0, "{said}");
     }
+}
+
+#[test]
+fn a_store_without_a_role_has_no_recent_success() {
+    Arena::new().expect(3, "status --succeeded-within 1h");
 }

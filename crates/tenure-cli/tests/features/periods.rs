@@ -81,6 +81,11 @@ fn bad_options_are_named_and_nothing_is_run_or_written() {
         ("--once-per 1d --zone Mars/Olympus", "Mars/Olympus"),
         ("--once-per 1d --zone ../zones/Asia/Kolkata", "../zones"),
         ("--zone UTC", "--once-per"),
+        ("--once v1 --offset 1h", "--once-per"),
+        ("--once-per 1h --offset 1h", "shorter than its period"),
+        ("--once-per 1h --offset 1.5s", "whole number"),
+        ("--on-commit", "--once"),
+        ("--once v1 --on-commit", "PostgreSQL"),
         ("--once v1 --zone UTC", "--once-per"),
         ("--once-per 1M", "ambiguous"),
         ("--once ''", "--once"),
@@ -96,4 +101,15 @@ fn bad_options_are_named_and_nothing_is_run_or_written() {
     }
     arena.expect(2, "hold job --once v1 --slots 2");
     assert!(arena.log().is_empty() && contents(&arena.path("store")).is_empty());
+}
+
+#[test]
+fn the_command_is_told_its_own_key_and_no_other() {
+    let arena = Arena::new();
+    arena.script(
+        "tell",
+        r#"say "$1:$TENURE_KEY"; shift; [ $# = 0 ] || "$TENURE" run "$@""#,
+    );
+    arena.expect(0, "run job --once a -- ./tell outer job -- ./tell joined job --once b -- ./tell keyed other -- ./tell plain");
+    assert_eq!(arena.log(), ["outer:a", "joined:a", "keyed:b", "plain:"]);
 }

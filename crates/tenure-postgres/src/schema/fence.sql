@@ -41,6 +41,10 @@ DECLARE
     queued tid;
     deferrals integer := coalesce(nullif(current_setting('tenure.deferrals', true), ''), '0');
     is_alone boolean;
+    -- tenure_succeed puts the hash of its key on a second line.
+    own_token text := split_part(NEW.token, E'\n', 1);
+    hash text := split_part(NEW.token, E'\n', 2);
+    stem text;
 BEGIN
     -- SET CONSTRAINTS ALL IMMEDIATE fires this early, when its lock would delay a takeover. So it
     -- queues itself once more. If that fires inside this call, the commit is yet to come. The same
@@ -75,9 +79,9 @@ BEGIN
         PERFORM set_config('tenure.called', '', true);
     END IF;
     -- Row locks have no queue, so without this one a stream of commits could keep a takeover out.
-    PERFORM pg_advisory_xact_lock_shared(@locks@, hashtext(NEW.token));
-    PERFORM FROM @schema@.tenure_entries entry
-    WHERE entry.token = NEW.token COLLATE "C"
+    PERFORM pg_advisory_xact_lock_shared(@locks@, hashtext(own_token));
+    SELECT entry.key INTO stem FROM @schema@.tenure_entries entry
+    WHERE entry.token = own_token COLLATE "C"
         AND entry.role IN (NEW.role COLLATE "C", lower(NEW.role) COLLATE "C", lower(NEW.role COLLATE "C"))
     FOR KEY SHARE;
     IF NOT FOUND THEN
@@ -89,6 +93,8 @@ BEGIN
         RAISE no_active_sql_transaction
         USING MESSAGE = 'tenure_fence was a transaction of its own, so it fenced nothing: call it between BEGIN and COMMIT',
             HINT = 'Autocommit is on. In Django, use transaction.atomic().';
+    ELSIF hash <> '' THEN
+        PERFORM @schema@.tenure_mark_done(stem, hash);
     END IF;
     RETURN NULL;
 END $$;

@@ -14,6 +14,8 @@ const OPENINGS: &str = include_str!("openings.sql");
 const REST: &str = concat!(
     include_str!("fence.sql"),
     "\n",
+    include_str!("succeed.sql"),
+    "\n",
     include_str!("age.sql"),
     "\n",
     include_str!("rights.sql"),

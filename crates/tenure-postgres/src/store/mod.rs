@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use tenure::conditional::{ConditionalStore, Entry, Notices, Put, Subscription, Tell};
+use tenure::conditional::{ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell};
 use tenure::internals::{PerProcess, Stem, locked};
 use tenure::{Error, Role};
 
@@ -31,9 +31,8 @@ const FIRST_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(400);
 const BETWEEN_LOCK_WAITS: Duration = Duration::from_millis(20);
 const CROWDING_HOLDS_FOR: Duration = Duration::from_secs(10);
-const MAX_LISTED_KEYS: usize = 1_000_000;
-/// The rest of a listing comes without values, which are then read one by one.
-const MAX_LISTED_BYTES: usize = 64 << 20;
+/// No role has so many parts.
+const MAX_LISTED_KEYS: usize = 10_000;
 
 pub(crate) struct Postgres(Arc<Client>);
 
@@ -123,6 +122,19 @@ impl Postgres {
             answer => answer,
         };
         self.entries_in(rows.map_err(|it| self.error(it))?.read.unwrap_or_default())
+    }
+
+    fn page(&self, prefix: &str, after: &str) -> Result<(Page, bool), Error> {
+        let page = self.read(
+            &self.0.statements.list(prefix, after),
+            !prefix.is_empty(),
+            PATIENCE,
+        )?;
+        if page.last().is_some_and(|it| &*it.0 <= after) {
+            return Err(self.error(Failure::not_understood()));
+        }
+        let goes_on = page.len() >= PAGE;
+        Ok((page, goes_on))
     }
 
     fn entries_in(&self, rows: Vec<Row>) -> Result<Vec<(String, Option<Entry>)>, Error> {
@@ -244,34 +256,26 @@ impl ConditionalStore for Postgres {
         Ok(has_written(&rows, put.key).then(|| Entry::new(value, "")))
     }
 
-    fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error> {
-        let (mut listed, mut bytes) = (Vec::<(String, _)>::new(), 0);
+    fn list(&self, prefix: &str) -> Result<Page, Error> {
+        let mut listed = Page::new();
         loop {
-            let after = listed.last().map_or("", |it| &it.0);
-            let page = self.read(
-                &self.0.statements.list(prefix, after),
-                !prefix.is_empty(),
-                PATIENCE,
-            )?;
-            let is_last = page.len() < PAGE;
-            if page.last().is_some_and(|it| it.0 == after) {
-                return Err(self.error(Failure::not_understood()));
-            }
-            if listed.len() + page.len() > MAX_LISTED_KEYS {
-                return Err(Error::denied(format!(
-                    "{} has more than the {MAX_LISTED_KEYS} rows that tenure lists: \
-                     delete those of unused roles from tenure_entries",
-                    self.location()
-                )));
-            }
-            for (key, entry) in page {
-                bytes += entry.as_ref().map_or(0, |it| it.value.len());
-                listed.push((key, entry.filter(|_| bytes <= MAX_LISTED_BYTES)));
-            }
-            if is_last {
+            let (page, goes_on) = self.page(prefix, listed.last().map_or("", |it| &it.0))?;
+            listed.extend(page);
+            if !goes_on {
                 return Ok(listed);
             }
+            if listed.len() >= MAX_LISTED_KEYS {
+                return Err(self.error(Failure::not_understood()));
+            }
         }
+    }
+
+    fn list_page(&self, after: &str) -> Result<(Page, bool), Error> {
+        self.page("", after)
+    }
+
+    fn success_function(&self) -> Option<String> {
+        Some(self.0.statements.success_function())
     }
 
     fn age(&self, key: &str, seen: &Entry) -> Result<Option<Duration>, Error> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tenure::internals::{catching, once_of};
+use tenure::internals::{OnceSettings, catching};
 use tenure::{Claim, Error, Event, Once, Role, Store, Timing};
 
 pub use exit::{Ended, end_all, termination};
@@ -47,7 +47,10 @@ pub struct Settings {
     once: Option<String>,
     once_per: Option<String>,
     zone: Option<String>,
+    offset_ms: Option<f64>,
     attempts: Option<NonZeroU32>,
+    #[serde(default)]
+    on_commit: bool,
     owner: Option<String>,
     entrypoint: Option<String>,
     reason: Option<String>,
@@ -80,12 +83,15 @@ impl Settings {
 
     fn once(&self) -> Result<Option<Once>, Error> {
         let period = self.once_per.as_deref().map(str::parse).transpose()?;
-        once_of(
-            self.once.as_deref(),
+        OnceSettings {
+            key: self.once.as_deref(),
             period,
-            self.zone.as_deref(),
-            self.attempts,
-        )
+            zone: self.zone.as_deref(),
+            offset: self.offset_ms.map(duration),
+            attempts: self.attempts,
+            on_commit: self.on_commit,
+        }
+        .once()
     }
 
     /// A period's key is that of this moment.
@@ -157,6 +163,7 @@ pub fn describe(error: &Error) -> Value {
         Error::Denied { .. } => ("denied", Value::Null),
         Error::Invalid { .. } => ("invalid", Value::Null),
         Error::Unsupported { .. } => ("unsupported", Value::Null),
+        Error::Uncommitted { .. } => ("uncommitted", Value::Null),
         Error::Stopped => ("stopped", Value::Null),
         _ => ("failed", Value::Null),
     };

@@ -50,6 +50,7 @@ impl Query {
             ("statuses", ..) => json!(store.statuses()?),
             ("status", Some(role), _) => json!(store.status(&role)?),
             ("history", Some(role), _) => json!(store.history(&role)?),
+            ("history", None, _) => json!(store.histories()?),
             ("forget", Some(role), Some(key)) => json!(store.forget(&role, Some(&key))?),
             ("stop", Some(role), _) => self.stop(&store, &role)?,
             ("pause", Some(role), _) => {

@@ -52,9 +52,89 @@ fn one_cron_line_on_many_hosts_succeeds_once_a_day() {
 }
 
 #[test]
+fn another_host_does_the_nights_work_when_the_first_crashes() {
+    need_program("systemd-analyze");
+    for (file, start_of_command) in [
+        ("cron/crontab", "0 3 * * * "),
+        ("systemd/report.service", "ExecStart="),
+    ] {
+        let arena = Arena::new();
+        arena.script("report", "say began; await go; say reported");
+        let text = shipped(&format!("deploy/{file}"));
+        let line = text
+            .lines()
+            .find_map(|it| it.strip_prefix(start_of_command))
+            .unwrap();
+        let line = line
+            .replace("/usr/local/bin/", "")
+            .replace("/mnt/shared/tenure", "store");
+        let first = start(&arena, &line);
+        arena.await_word("began");
+        let others = [&line; 2].map(|line| start(&arena, line));
+        await_standbys(&arena, "report", 2);
+        drop(first);
+        eventually("another has begun", || arena.count("began") == 2);
+        arena.touch("go");
+        others.into_iter().for_each(|mut it| it.assert_exit(0));
+        assert_eq!(arena.log(), ["began", "began", "reported"]);
+    }
+    let arena = Arena::new();
+    for unit in ["report.service", "report.timer"] {
+        let text = shipped(&format!("deploy/systemd/{unit}"))
+            .replace("/usr/local/bin/tenure", "/bin/true");
+        fs::write(arena.path(unit), text).unwrap();
+    }
+    assert!(
+        !arena
+            .expect_of(0, "systemd-analyze verify ./report.timer ./report.service")
+            .stderr
+            .contains("report.")
+    );
+}
+
+/// Calls `tenure run` at each of these times, and gives the numbers of the calls that ran.
+fn runs_among(times: &[&str], options: &str) -> String {
+    need_program("faketime");
+    let arena = Arena::new();
+    for (number, time) in times.iter().enumerate() {
+        let clock = format!("env TZ=UTC DONT_FAKE_MONOTONIC=1 faketime -f '@2031-05-{time}'");
+        start(
+            &arena,
+            &format!("{clock} tenure run job {options} -- sh -c 'echo {number} >> log'"),
+        )
+        .assert_exit(0);
+    }
+    arena.log().concat()
+}
+
+#[test]
+fn a_night_can_span_midnight() {
+    let times = ["06 23:00:00", "07 00:00:00", "07 01:00:00", "07 23:00:00"];
+    assert_eq!(runs_among(&times, "--once-per 1d --offset 22h"), "03");
+}
+
+#[test]
+fn a_timer_that_fires_early_loses_no_run_and_doubles_none() {
+    let (early, late) = ("06 10:59:59.5", "06 11:00:05");
+    assert_eq!(
+        runs_among(&["06 10:00:00", early, early, late], "--once-per 1h"),
+        "01"
+    );
+    assert_eq!(runs_among(&[early, early, late], "--once-per 1h"), "02");
+    assert_eq!(
+        runs_among(&["06 10:00:00", "06 10:59:58.5"], "--once-per 1h"),
+        "0"
+    );
+    assert_eq!(runs_among(&["06 10:59:30", early], "--once-per 30s"), "0");
+}
+
+#[test]
 fn replicas_wait_for_the_one_that_migrates() {
     let arena = Arena::new();
-    arena.script("migrate", "say began; await go; say migrated");
+    arena.script(
+        "migrate",
+        "test -e done || { say began; await go; say migrated; touch done; }",
+    );
     let manifest = shipped("deploy/kubernetes/migration.yaml");
     let (_, command) = manifest.split_once("command: [").unwrap();
     let command = command.split_once(']').unwrap().0.replace(',', "");
@@ -176,30 +256,75 @@ fn prometheus_reads_the_metrics_and_its_alerts_fire() {
     )
     .unwrap();
 
-    // The metrics stand still, and the time begins at 0.
-    let assert_alerts = |metrics: &str, firing: bool| {
+    // Says which alerts fire after a day, in which the metrics stand still but for those that `grow`. The time begins at 0.
+    let assert_alerts = |metrics: &str, grow: &str, firing: &[&str]| {
         let samples = metrics.lines().filter(|line| !line.starts_with('#'));
         let series = Vec::from_iter(samples.map(|line| {
             let (name, value) = line.rsplit_once(' ').unwrap();
-            serde_json::json!({"series": name, "values": format!("{value}+0x1700")})
+            let values = match grow.split(' ').any(|it| name.contains(it)) {
+                true => "0+60x1700".into(),
+                false if name.contains("status_timestamp") => "0+0x1700".into(),
+                false => format!("{value}+0x1700"),
+            };
+            serde_json::json!({"series": name, "values": values})
         }));
-        let expected = [
-            ("TenureNobodyHolds", "worker"),
-            ("TenureNoRecentSuccess", "backup"),
-        ];
-        let checks = expected.map(|(alert, role)| {
-            let expr = format!(r#"count(ALERTS{{alertname="{alert}",role="{role}",alertstate="firing"}}) or vector(0)"#);
-            let samples = [serde_json::json!({"labels": "{}", "value": u8::from(firing)})];
-            serde_json::json!({"expr": expr, "eval_time": "27h", "exp_samples": samples})
-        });
-        let test = serde_json::json!({"interval": "1m", "input_series": series, "promql_expr_test": checks});
+        let samples = Vec::from_iter(firing.iter().map(|it| serde_json::json!({"labels": format!(r#"{{alertname="Tenure{it}"}}"#), "value": 1})));
+        let check = serde_json::json!({"expr": r#"count by (alertname) (ALERTS{alertstate="firing"})"#, "eval_time": "27h", "exp_samples": samples});
+        let test = serde_json::json!({"interval": "1m", "input_series": series, "promql_expr_test": [check]});
         let file = serde_json::json!({"rule_files": ["alerts"], "tests": [test]});
         fs::write(arena.path("test.yaml"), file.to_string()).unwrap();
         arena.expect_of(0, "promtool test rules test.yaml");
     };
-    assert_alerts(&arena.read("metrics"), true);
-    assert_alerts("", true);
+    let clock = "status_timestamp";
+    assert_alerts(
+        &arena.read("metrics"),
+        clock,
+        &["NobodyHolds", "NoRecentSuccess", "LastRunFailed"],
+    );
+    assert_alerts(
+        "",
+        clock,
+        &["NobodyHolds", "NoRecentSuccess", "MetricsStale"],
+    );
     arena.expect(0, "run backup -- true");
-    let healthy = arena.expect(0, r#"run worker -- "$TENURE" status --prometheus"#);
-    assert_alerts(&healthy.stdout, false);
+    let while_working = || {
+        arena
+            .expect(0, r#"run worker -- "$TENURE" status --prometheus"#)
+            .stdout
+    };
+    let healthy = while_working();
+    assert_alerts(&healthy, clock, &[]);
+    assert_alerts(&healthy, "nothing", &["MetricsStale"]);
+    assert_alerts(
+        &healthy,
+        r#"status_timestamp "worker",outcome="failed""#,
+        &["CrashLoop"],
+    );
+    arena.expect(0, "pause backup");
+    assert_alerts(&while_working(), clock, &["ForgottenPause"]);
+}
+
+#[test]
+fn the_file_of_metrics_is_replaced_whole_or_not_at_all() {
+    let (arena, crontab) = (Arena::new(), shipped("deploy/cron/crontab"));
+    let line = crontab
+        .lines()
+        .find_map(|it| it.strip_prefix("* * * * * "))
+        .unwrap();
+    let line = line
+        .replace("/usr/local/bin/", "")
+        .replace("/var/lib/prometheus/node-exporter", ".");
+    arena.expect(0, "run job -- true");
+    for (store, code) in [("store", 0), ("missing", 74)] {
+        start(
+            &arena,
+            &format!("sh -c '{}'", line.replace("/mnt/shared/tenure", store)),
+        )
+        .assert_exit(code);
+        assert!(
+            arena
+                .read("tenure.prom")
+                .contains(r#"tenure_held{role="job"} 0"#)
+        );
+    }
 }

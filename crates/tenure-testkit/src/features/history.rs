@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{IDLE, assert_contains};
+use super::{IDLE, assert_contains, column};
 use crate::{Arena, SHORT, eventually};
 
 pub fn history_tells_how_each_tenure_ended(arena: &Arena) {
@@ -71,4 +71,57 @@ pub fn status_and_refusals_name_what_a_command_has_left(arena: &Arena) {
 
     let _next = arena.occupy("B", "");
     assert!(arena.status()["holder"]["leftovers"].is_null());
+}
+
+pub fn status_shows_how_the_last_tenure_ended_and_history_what_ended_each(arena: &Arena) {
+    let last = || {
+        let last = &arena.status()["last"];
+        json!([last["role"], last["outcome"], last["cause"]])
+    };
+    assert!(arena.status()["last"].is_null());
+    arena
+        .contend("A", "--max-hold 100ms", IDLE)
+        .assert_exit(124);
+    assert_eq!(last(), json!(["job", "failed", "max-hold"]));
+    let unhealthy = "--health false --health-interval 50ms --health-retries 1";
+    arena.contend("B", unhealthy, IDLE).assert_exit(124);
+    let mut holder = arena.occupy("C", "");
+    assert_eq!(last(), json!(["job", "failed", "unhealthy"]));
+    assert_contains(&arena.expect(0, "status").stdout, "failed (unhealthy)");
+    holder.terminate();
+    assert_eq!(last(), json!(["job", "stopped", "signal"]));
+    let mut holder = arena.occupy("D", "");
+    arena.expect(0, "stop job");
+    holder.assert_exit(143);
+    assert_eq!(last(), json!(["job", "stopped", "stop"]));
+    arena.expect(9, "run other --owner E -- sh -c 'exit 9'");
+    arena.attempt(0, "F", "");
+    assert_eq!(last(), json!(["job", "succeeded", null]));
+
+    let owners = |options: &str| column(&arena.report(0, &format!("history {options}")), "owner");
+    assert_eq!(owners(""), ["F", "E", "D", "C", "B", "A"]);
+    assert_eq!(owners("--failed --since 1h"), ["E", "B", "A"]);
+    assert_eq!(
+        owners("job --failed --since '2020-01-04 22:00'"),
+        ["B", "A"]
+    );
+    assert_eq!(owners("--since 2220-01-04"), [""; 0]);
+    assert_eq!(
+        column(&arena.report(0, "history --failed"), "role"),
+        ["other", "job", "job"]
+    );
+
+    assert_eq!(
+        arena.expect(3, "status --succeeded-within 1h").stdout,
+        "role 'other' has no success on record\n"
+    );
+    arena.expect(0, "run other -- true");
+    assert_eq!(arena.report(0, "status --succeeded-within 1h"), json!([]));
+    let metrics = arena.expect(0, "status --prometheus").stdout;
+    for (outcome, count) in [("failed", 2), ("stopped", 2), ("succeeded", 1), ("lost", 0)] {
+        assert_contains(
+            &metrics,
+            &format!("tenure_ended_total{{role=\"job\",outcome=\"{outcome}\"}} {count}\n"),
+        );
+    }
 }

@@ -113,6 +113,7 @@ macro_rules! feature_tests {
             history_tells_how_each_tenure_ended,
             status_and_refusals_name_what_a_command_has_left,
             succeeded_within_counts_only_a_recent_success,
+            status_shows_how_the_last_tenure_ended_and_history_what_ended_each,
         );
         $crate::feature_tests!($run, names:
             no_two_names_share_a_record_and_none_leads_out_of_the_store,

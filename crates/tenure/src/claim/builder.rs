@@ -360,6 +360,10 @@ impl Claim {
             Error::invalid(
                 "a key runs once only in a role with one slot: leave the key out, or the slots or the sharing",
             )
+        } else if self.once.as_ref().is_some_and(|it| it.needs_commit)
+            && self.store.about.success_function.is_none()
+        {
+            Error::no_commits()
         } else if self.is_lock && asks_for_more {
             Error::invalid("a lock has no slots, no keys and no queue: claim a role instead")
         } else if self.supersedes && self.wait_limit == Some(Duration::ZERO) {

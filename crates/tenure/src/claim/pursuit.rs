@@ -8,6 +8,7 @@ use super::claimant::confirm::is_verified;
 use super::claimant::{Claimant, Step};
 use super::decision::bounds::Bound;
 use crate::error::Error;
+use crate::error::refusal::Cause;
 use crate::lease::held::Lease;
 use crate::record::role::Role;
 use crate::sys::wakeup::Wakeup;
@@ -19,6 +20,8 @@ pub(super) struct Pursuit {
     main: usize,
     won: Vec<Lease>,
     has_begun: bool,
+    /// When the period begins that it has gone on to.
+    not_before: Duration,
 }
 
 impl Claim {
@@ -65,6 +68,7 @@ impl Pursuit {
             main: 0,
             won: Vec::new(),
             has_begun: false,
+            not_before: Duration::ZERO,
         };
         if claim.with.is_empty() {
             pursuit
@@ -90,6 +94,26 @@ impl Pursuit {
 
     /// It waits for nothing but the store's answers.
     pub(super) fn step(&mut self) -> Result<Step, Error> {
+        if !self.not_before.is_zero()
+            && let Some(left) = self
+                .not_before
+                .checked_sub(self.claimants[0].now())
+                .filter(|it| !it.is_zero())
+        {
+            return Ok(Step::Wait(left));
+        }
+        let refused = match self.step_in_this_period() {
+            Err(done @ Error::AlreadyDone { .. }) => done,
+            Err(Error::Held(refusal)) if refusal.cause == Cause::Attempts => Error::Held(refusal),
+            other => return other,
+        };
+        let main = &mut self.claimants[self.main];
+        let left = main.go_to_next_period()?.ok_or(refused)?;
+        self.not_before = main.now() + left;
+        Ok(Step::Wait(left))
+    }
+
+    fn step_in_this_period(&mut self) -> Result<Step, Error> {
         if let [only] = &mut self.claimants[..] {
             return only.step(&mut []);
         }

@@ -155,7 +155,7 @@ impl Slots {
                 if let Part::Record(slot) = listed.part
                     && let Some(place) = readings.get_mut(usize::from(slot))
                 {
-                    *place = listed.reading;
+                    *place = listed.reading.map(|it| *it);
                 }
             }
             let times = [began, (clock.awake(), clock.wall())];

@@ -79,13 +79,16 @@ fn bring_in_all(place: &Path, home: &Store) -> Result<bool, Error> {
     let earlier = Store::directory(place)?;
     links::forward(place, home.location().as_ref());
     let mut is_empty = floor::raise(home, floor::read(&earlier)?).is_ok();
-    for mut survey in Survey::of_store(&earlier)? {
-        // An error comes again for whoever asks for that role.
-        if !moving::bring_in(&mut survey, &earlier, home).unwrap_or(false) {
-            is_empty = false;
-            let _ = moving::gather(&survey, home);
+    Survey::of_store(&earlier, |batch| {
+        for mut survey in batch {
+            // An error comes again for whoever asks for that role.
+            if !moving::bring_in(&mut survey, &earlier, home).unwrap_or(false) {
+                is_empty = false;
+                let _ = moving::gather(&survey, home);
+            }
         }
-    }
+        Ok(())
+    })?;
     Ok(is_empty)
 }
 

@@ -125,6 +125,16 @@ pub enum Error {
         /// The key.
         key: String,
     },
+
+    /// The work was to succeed [by a commit](crate::Once::on_commit), and there was none.
+    #[error(
+        "no transaction has committed tenure_succeed for the key '{key}', so the work has failed and may run again"
+    )]
+    #[non_exhaustive]
+    Uncommitted {
+        /// The key.
+        key: String,
+    },
 }
 
 /// The message, because this is what a `main` that returns the error prints.
@@ -220,6 +230,12 @@ impl Error {
             next_step: advice.to_string(),
             advice: advice.into(),
         }
+    }
+
+    pub(crate) fn no_commits() -> Self {
+        Self::unsupported(
+            "a commit can be the success of a key only where PostgreSQL is the store: name the database that the work goes into as the store",
+        )
     }
 
     pub(crate) fn no_thread(cause: io::Error) -> Self {

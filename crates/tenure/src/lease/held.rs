@@ -8,7 +8,7 @@ use crate::lease::keys::RETRY_SUCCESS;
 use crate::lease::policy::ending_of;
 use crate::lease::state::LeaseState;
 use crate::lease::stop::Stop;
-use crate::record::ending::{Ending, Mark, Report};
+use crate::record::ending::{Circumstances, EndCause, Ending, Mark, Report};
 use crate::record::history::{Outcome, Tenure};
 use crate::record::once::Key;
 use crate::record::role::Role;
@@ -282,11 +282,16 @@ impl Lease {
         self.fence.slot()
     }
 
+    /// The [key](Fence::key) that it was claimed with.
+    pub fn key(&self) -> Option<&str> {
+        self.fence.key()
+    }
+
     /// Says that the work has succeeded. That is recorded at once for the claim's [key](crate::Claim::once),
     /// if it has one, and in the history on release.
     ///
     /// # Errors
-    /// [`Error::Lost`] if the tenure is over, and those of the store. The key may then run again.
+    /// [`Error::Lost`] if the tenure is over, [`Error::Uncommitted`], and those of the store. The key may then run again.
     pub fn succeeded(&mut self) -> Result<(), Error> {
         let Some(key) = self.key.clone().filter(|_| !self.has_succeeded) else {
             self.has_succeeded = true;
@@ -401,6 +406,20 @@ impl Lease {
         self.give_up_and_tell(report, |released| released)
     }
 
+    fn circumstances(&self, is_lost: bool) -> Circumstances {
+        Circumstances {
+            // The list of keys says that it succeeded, whatever came after.
+            is_lost: is_lost && !(self.has_succeeded && self.key.is_some()),
+            is_overdue: self.state.is_overdue(),
+            asked_by: match self.stop.is_signalled() {
+                true => Some(EndCause::Signal),
+                false => {
+                    (self.stop.is_requested() || self.asked_to_stop()).then_some(EndCause::Stop)
+                }
+            },
+        }
+    }
+
     /// `tell` hears how the release went before the history is written, which may take long.
     pub(crate) fn give_up_and_tell<T>(
         &mut self,
@@ -419,6 +438,9 @@ impl Lease {
             report.mark = Some(Mark::Said(Ending::Failed));
         }
         let (was_current, now) = (self.state.not_ended(), self.environment.clock.wall());
+        if report.mark != Some(Mark::Unused) {
+            report = report.in_the_light_of(self.circumstances(was_current.is_err()));
+        }
         self.state.release();
         let released = self.held.release(now, report).and(was_current);
         let record = Record {
@@ -429,7 +451,6 @@ impl Lease {
         };
         let tenure = Tenure::of(&record).and_then(|tenure| match released {
             Ok(()) => Some(tenure),
-            // The list of keys says that it succeeded, whatever came after.
             Err(Error::Lost { .. }) if self.has_succeeded && self.key.is_some() => Some(tenure),
             Err(Error::Lost { .. }) => Some(Tenure {
                 outcome: Some(Outcome::Lost),

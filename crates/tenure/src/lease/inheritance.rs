@@ -23,6 +23,7 @@ pub const ROLE: &str = "TENURE_ROLE";
 pub const TOKEN: &str = "TENURE_TOKEN";
 const SLOT: &str = "TENURE_SLOT";
 const EPOCH: &str = "TENURE_EPOCH";
+const KEY: &str = "TENURE_KEY";
 /// How the tenure before this one ended.
 const PREVIOUS: &str = "TENURE_PREVIOUS";
 /// The tenures of the claim's further roles, as JSON.
@@ -66,6 +67,10 @@ impl Fence {
         if !is_rejoined {
             let previous = self.previous().map(|it| it.to_string());
             variables.push((PREVIOUS, previous.unwrap_or_default().into()));
+        }
+        let has_own_key = self.nested().iter().any(|it| it.record().key.is_some());
+        if has_own_key || (!is_rejoined && (self.key().is_some() || env::var_os(KEY).is_some())) {
+            variables.push((KEY, self.key().unwrap_or_default().into()));
         }
         if !self.others().is_empty() || (!is_rejoined && env::var_os(WITH).is_some()) {
             let with =

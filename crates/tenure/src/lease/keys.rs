@@ -14,6 +14,49 @@ use crate::record::once::{Key, Once};
 pub(super) const RETRY_SUCCESS: Duration = Duration::from_millis(250);
 
 impl Fence {
+    /// The key that the tenure was claimed [with](crate::Claim::once), such as `schema-42` or `2031-05-06T03:00:00Z/1h`.
+    pub fn key(&self) -> Option<&str> {
+        let inner = self
+            .nested()
+            .iter()
+            .filter(|it| it.record().within.as_deref() == Some(self.token()));
+        inner
+            .chain([self])
+            .find_map(|it| it.record().key.as_deref())
+    }
+
+    /// A statement for PostgreSQL and its arguments. It fences the transaction that runs it, and marks the
+    /// [key](Fence::key) as done in the same commit.
+    ///
+    /// ```no_run
+    /// # use tenure::{Once, Role, Store};
+    /// # fn bill(store: &Store) -> Result<(), tenure::Error> {
+    /// let lease = store.claim(&Role::new("billing")?).once(Once::key("march")?.on_commit()).acquire()?;
+    /// let (statement, [role, token, key]) = lease.fence().success_sql()?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] without a key, and [`Error::Unsupported`] unless the store is PostgreSQL.
+    pub fn success_sql(&self) -> Result<(String, [String; 3]), Error> {
+        let key = self.key().ok_or_else(|| {
+            Error::advising(
+                "this tenure has no key that could succeed. ",
+                "Claim it with {once}",
+            )
+        })?;
+        let function = self
+            .parts()
+            .about
+            .success_function
+            .as_ref()
+            .ok_or_else(Error::no_commits)?;
+        Ok((
+            format!("SELECT {function}($1, $2, $3)"),
+            [self.role().as_str(), self.token(), key].map(String::from),
+        ))
+    }
+
     /// The key that `once` stands for, when this process does the work.
     pub(crate) fn key_of(&self, once: &Once) -> Result<Key, Error> {
         let entrypoint = self.parts().environment.processes.identity().entrypoint;
@@ -68,6 +111,17 @@ impl Fence {
 
     pub(super) fn record_success(&self, nested: Option<&Self>, key: &Key) -> Result<(), Error> {
         let parts = self.parts();
+        if key.once.needs_commit {
+            let (state, _) = parts.state_of(key, &parts.keys(Part::Keys)?, None)?;
+            // Afterwards, so that the commit cannot be a successor's.
+            nested.into_iter().chain([self]).try_for_each(Self::check)?;
+            return match state {
+                KeyState::Done(..) => Ok(()),
+                _ => Err(Error::Uncommitted {
+                    key: key.text.clone(),
+                }),
+            };
+        }
         parts.update(Part::Keys, |document| {
             let mut keys = parts.keys_in(Part::Keys, document)?;
             nested.into_iter().chain([self]).try_for_each(Self::check)?;

@@ -91,6 +91,10 @@ impl LeaseState {
         left
     }
 
+    pub(crate) fn is_overdue(&self) -> bool {
+        locked(&self.knowledge).is_overdue
+    }
+
     pub(crate) fn work(&self) -> Option<Work> {
         locked(&self.knowledge).work
     }

@@ -24,6 +24,7 @@ pub struct Stop(Arc<Mutex<Request>>);
 #[derive(Debug, Default)]
 struct Request {
     made: bool,
+    is_signalled: bool,
     waiters: Vec<Wakeup>,
 }
 
@@ -40,7 +41,7 @@ impl Stop {
     pub fn on_termination() -> Result<Self, Error> {
         let stop = Self::new();
         let own = stop.clone();
-        termination::listen(move || own.request())
+        termination::listen(move || own.request_by_signal())
             .map_err(|why| Error::unsupported(format!("cannot listen for signals: {why}")))?;
         Ok(stop)
     }
@@ -51,6 +52,17 @@ impl Stop {
         let mut request = locked(&self.0);
         request.made = true;
         request.waiters.drain(..).for_each(|wakeup| wakeup.wake());
+    }
+
+    /// The same, for which the history names a signal as the cause.
+    #[doc(hidden)]
+    pub fn request_by_signal(&self) {
+        locked(&self.0).is_signalled = true;
+        self.request();
+    }
+
+    pub(crate) fn is_signalled(&self) -> bool {
+        locked(&self.0).is_signalled
     }
 
     /// Whether [`Stop::request`] was called.

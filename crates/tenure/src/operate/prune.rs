@@ -56,8 +56,22 @@ impl PruneRequest {
     /// # Errors
     /// Those of the store, and [`Error::Unsupported`] for one that cannot remove a record safely.
     pub fn send(self) -> Result<Vec<Role>, Error> {
+        let (mut removed, mut failure) = (Vec::new(), None);
+        Survey::of_store(&self.store, |batch| {
+            match self.prune_among(batch) {
+                // The trouble with one role's files must not keep all the others.
+                Err(error @ Error::Io { .. }) => _ = failure.get_or_insert(error),
+                roles => removed.extend(roles?),
+            }
+            Ok(())
+        })?;
+        removed.sort_unstable();
+        failure.map_or(Ok(removed), Err)
+    }
+
+    fn prune_among(&self, surveys: Vec<Survey>) -> Result<Vec<Role>, Error> {
         let (mut unused, now) = (Vec::new(), self.store.environment.clock.wall());
-        for survey in Survey::of_store(&self.store)? {
+        for survey in surveys {
             if survey.records.iter().all(|it| self.is_old(it, now)) {
                 match self.is_in_use(&survey) {
                     Ok(false) => unused.push(survey),
@@ -96,7 +110,6 @@ impl PruneRequest {
             match self.remove(survey) {
                 Ok(true) if !role.is_nested() => removed.push(role.clone()),
                 Ok(_) => {}
-                // The trouble with one role's files must not keep all the others.
                 Err(error @ Error::Io { .. }) => failure = failure.or(Some(error)),
                 Err(error) => return Err((error, removed)),
             }

@@ -4,8 +4,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::history::Tally;
 use super::survey::Survey;
 use crate::error::Error;
+use crate::record::history::Tenure;
 use crate::record::key::Part;
 use crate::record::pause::Pause;
 use crate::record::ticket::Standby;
@@ -55,6 +57,9 @@ pub struct Status {
     pub standbys: Vec<Standby>,
     /// The pause that is in force.
     pub paused: Option<Pause>,
+    /// The latest tenure that has ended.
+    #[serde(default)]
+    pub last: Option<Tenure>,
 }
 
 /// Whether a role is held.
@@ -90,32 +95,70 @@ pub(crate) fn status(store: &Store, role: &Role) -> Result<Status, Error> {
 
 pub(crate) fn statuses(store: &Store) -> Result<Vec<Status>, Error> {
     let mut statuses = Vec::new();
-    for survey in Survey::of_store(store)? {
-        let has_record = survey
-            .records
-            .iter()
-            .any(|it| it.seen.content != Content::Absent);
-        match survey
-            .has(Part::Pause)
-            .then(|| survey.parts.pause())
-            .transpose()
-        {
-            _ if survey.parts.role.is_nested() => {}
-            Ok(None | Some(None)) if !has_record => {}
-            Ok(paused) => statuses.push(Status::of_survey(&survey, paused.flatten())),
-            // One role that cannot be read must not hide the others. Nobody can claim it.
-            Err(why @ Error::Io { .. }) => {
-                let mut status = Status::of_survey(&survey, None);
-                if status.state != State::Held {
-                    (status.state, status.why) = (State::Unjudgeable, why.to_string());
-                    status.released_by = None;
-                }
-                statuses.push(status);
-            }
-            Err(error) => return Err(error),
-        }
-    }
+    each_status(store, None, false, |batch| {
+        statuses.extend(batch.into_iter().map(|it| it.0))
+    })?;
+    statuses.sort_by(|one, other| one.role.cmp(&other.role));
     Ok(statuses)
+}
+
+/// Visits the status of one role, or those of all in batches. Without `tallies`, each tally is empty.
+pub fn each_status(
+    store: &Store,
+    role: Option<&Role>,
+    tallies: bool,
+    mut visit: impl FnMut(Vec<(Status, Tally)>),
+) -> Result<(), Error> {
+    let with_tally = |survey: &Survey, status: Status| {
+        let past = match tallies.then(|| survey.past()) {
+            // A role that cannot be read has no success, and must not hide the others.
+            Some(Err(Error::Io { .. })) if role.is_none() => None,
+            past => past.transpose()?,
+        };
+        let tally = past.map(|it| survey.tally(&it, status.last.as_ref()));
+        Ok((status, tally.unwrap_or_default()))
+    };
+    if let Some(role) = role {
+        let survey = Survey::of_role(store, role)?;
+        return with_tally(&survey, Status::of_survey(&survey, survey.parts.pause()?))
+            .map(|it| visit(vec![it]));
+    }
+    Survey::of_store(store, |surveys| {
+        let shown = surveys.iter().filter_map(|survey| {
+            Some(
+                among_all(survey)
+                    .transpose()?
+                    .and_then(|it| with_tally(survey, it)),
+            )
+        });
+        shown.collect::<Result<_, _>>().map(&mut visit)
+    })
+}
+
+/// Its status, if a list of all roles shows it.
+fn among_all(survey: &Survey) -> Result<Option<Status>, Error> {
+    let has_record = survey
+        .records
+        .iter()
+        .any(|it| it.seen.content != Content::Absent);
+    match survey
+        .has(Part::Pause)
+        .then(|| survey.parts.pause())
+        .transpose()
+    {
+        _ if survey.parts.role.is_nested() => Ok(None),
+        Ok(None | Some(None)) if !has_record => Ok(None),
+        // One role that cannot be read must not hide the others. Nobody can claim it.
+        Err(why @ Error::Io { .. }) => {
+            let mut status = Status::of_survey(survey, None);
+            if status.state != State::Held {
+                (status.state, status.why, status.released_by) =
+                    (State::Unjudgeable, why.to_string(), None);
+            }
+            Ok(Some(status))
+        }
+        paused => Ok(Some(Status::of_survey(survey, paused?.flatten()))),
+    }
 }
 
 impl Status {
@@ -170,6 +213,7 @@ impl Status {
                 .map(|it| it.ticket.standby)
                 .collect(),
             paused,
+            last: survey.last(),
             ..telling.unwrap_or_else(|| Self::unused(role))
         }
     }
@@ -202,6 +246,7 @@ impl Status {
             holders: Vec::new(),
             standbys: Vec::new(),
             paused: None,
+            last: None,
         }
     }
 }

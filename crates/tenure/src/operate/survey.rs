@@ -19,6 +19,8 @@ use crate::store::backend::{Document, Listed};
 use crate::store::interface::{Content, Reading};
 use crate::store::parts::RoleParts;
 
+const BATCH: usize = 1000;
+
 pub(crate) struct Survey {
     pub(crate) parts: RoleParts,
     /// By slot, beginning with slot 0 whether or not it has a record.
@@ -56,13 +58,50 @@ impl Survey {
         Self::complete(parts, listed, began, Err)
     }
 
-    /// In the order of their names.
-    pub(crate) fn of_store(store: &Store) -> Result<Vec<Self>, Error> {
-        let began = store.environment.clock.wall();
-        let mut by_stem = BTreeMap::<Stem, Vec<Listed>>::new();
-        for listed in store.backend.list(None)? {
-            by_stem.entry(listed.stem.clone()).or_default().push(listed);
+    /// Visits all roles in batches, so that memory does not grow with their content. A batch is in the order
+    /// of the names, and the batches are about in that of the stems.
+    pub(crate) fn of_store(
+        store: &Store,
+        mut visit: impl FnMut(Vec<Self>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (mut after, mut unfinished) = (Some(String::new()), Vec::new());
+        while let Some(last) = &after {
+            let began = store.environment.clock.wall();
+            let mut page;
+            (page, after) = store.backend.list_page(last)?;
+            page.append(&mut unfinished);
+            // Every key of a role sorts before its stem and a slash.
+            let may_go_on = |it: &mut Listed| {
+                after
+                    .as_ref()
+                    .is_some_and(|last| format!("{}/", it.stem) > *last)
+            };
+            unfinished = page.extract_if(.., may_go_on).collect();
+            page.sort_unstable_by(|one, other| {
+                (&one.stem, one.part).cmp(&(&other.stem, other.part))
+            });
+            let mut parts = page.into_iter().peekable();
+            let mut roles = std::iter::from_fn(|| {
+                let mut listed = vec![parts.next()?];
+                while let Some(next) = parts.next_if(|it| it.stem == listed[0].stem) {
+                    listed.push(next);
+                }
+                Some(Self::of_listed(store, listed, began))
+            });
+            loop {
+                let mut batch: Vec<_> = roles.by_ref().take(BATCH).collect::<Result<_, _>>()?;
+                if batch.is_empty() {
+                    break;
+                }
+                batch.sort_by(|one, other| one.parts.role.cmp(&other.parts.role));
+                visit(batch)?;
+            }
         }
+        Ok(())
+    }
+
+    fn of_listed(store: &Store, listed: Vec<Listed>, began: Timestamp) -> Result<Self, Error> {
+        let stem = listed[0].stem.clone();
         // One unreadable record must not hide the others.
         let unreadable = |error: Error| match error {
             Error::Io { .. } => Ok(Reading {
@@ -71,21 +110,17 @@ impl Survey {
             }),
             other => Err(other),
         };
-        let mut surveys = Vec::new();
-        for (stem, listed) in by_stem {
-            let mut survey = Self::complete(
-                store.parts_at(&stem, stem.role(None)),
-                listed,
-                began,
-                unreadable,
-            )?;
-            if !stem.is_plain() {
-                survey.parts = store.parts_at(&stem, stem.role(survey.stored_name().as_deref()));
-            }
-            surveys.push(survey);
+
+        let mut survey = Self::complete(
+            store.parts_at(&stem, stem.role(None)),
+            listed,
+            began,
+            unreadable,
+        )?;
+        if !stem.is_plain() {
+            survey.parts = store.parts_at(&stem, stem.role(survey.stored_name().as_deref()));
         }
-        surveys.sort_by(|one, other| one.parts.role.cmp(&other.parts.role));
-        Ok(surveys)
+        Ok(survey)
     }
 
     fn complete(
@@ -98,7 +133,7 @@ impl Survey {
         let mut slots = BTreeMap::from([(0, None)]);
         for Listed { part, reading, .. } in listed {
             if let Part::Record(slot) = part {
-                slots.insert(slot, reading);
+                slots.insert(slot, reading.map(|it| *it));
             }
         }
         let mut records = Vec::new();

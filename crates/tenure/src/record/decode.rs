@@ -116,6 +116,7 @@ impl<'a> Fields<'a> {
             report: Report {
                 mark: self.optional("outcome").unwrap_or_default(),
                 exit_code: self.optional("exitCode").unwrap_or_default(),
+                cause: self.optional("cause").unwrap_or_default(),
                 previous: self.optional("after").unwrap_or_default(),
             },
             supervised: self.flag("supervised"),

@@ -131,6 +131,9 @@ impl Record {
         {
             head += &format!(r#""after":"{outcome}","#);
         }
+        let cause = self.report.cause.map(|it| format!(r#""cause":"{it}","#));
+        // Only numbers and dates that no clock gives leave no room for it.
+        head.extend(cause.filter(|it| head.len() + it.len() < HEAD_BYTES));
         let mut head = head.into_bytes();
         head.resize(HEAD_BYTES - 1, b' ');
         head.push(b'\n');

@@ -1,5 +1,7 @@
 //! How a tenure ended, as its holder said on release.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::history::Outcome;
@@ -27,6 +29,36 @@ pub enum Ending {
     Killed,
 }
 
+/// What ended a [tenure](crate::Tenure), where its work did not end by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EndCause {
+    /// Its command reached `--max-hold`.
+    MaxHold,
+    /// Its health check kept failing.
+    Unhealthy,
+    /// The store confirmed no pulse in time.
+    Deadline,
+    /// A signal came.
+    Signal,
+    /// It was asked to step down.
+    Stop,
+}
+
+impl fmt::Display for EndCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a lease knows of its own end.
+pub(crate) struct Circumstances {
+    pub(crate) is_lost: bool,
+    pub(crate) is_overdue: bool,
+    pub(crate) asked_by: Option<EndCause>,
+}
+
 /// What a release adds to a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -34,6 +66,8 @@ pub struct Report {
     pub mark: Option<Mark>,
     /// The exit code of its command, if it had one.
     pub exit_code: Option<u8>,
+    /// What ended it.
+    pub cause: Option<EndCause>,
     /// If nothing was done under it, how the last tenure before it ended.
     pub previous: Option<Outcome>,
 }
@@ -44,7 +78,22 @@ impl Report {
         Self {
             mark: Some(mark),
             exit_code,
+            cause: None,
             previous: None,
+        }
+    }
+
+    /// Adds what the work cannot say itself.
+    pub(crate) fn in_the_light_of(self, known: Circumstances) -> Self {
+        let cause = match self.mark {
+            _ if known.is_lost => known.is_overdue.then_some(EndCause::Deadline),
+            Some(Mark::Said(Ending::Stopped | Ending::Killed)) => known.asked_by,
+            _ => None,
+        };
+        Self {
+            mark: known.is_lost.then_some(Mark::Lost).or(self.mark),
+            cause: self.cause.or(cause),
+            ..self
         }
     }
 
@@ -65,6 +114,8 @@ pub enum Mark {
     Released,
     /// No work began: the claim was taken back, or was only made to end another tenure.
     Unused,
+    /// The holder had taken its tenure for lost.
+    Lost,
     /// As the holder said.
     #[serde(untagged)]
     Said(Ending),

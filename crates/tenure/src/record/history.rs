@@ -6,9 +6,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::ending::{Ending, Mark};
+use super::ending::{EndCause, Ending, Mark};
 use super::holder::Holder;
-use super::{Record, json};
+use super::role::Role;
+use super::{Record, json, totals};
 
 /// So many tenures are kept, and besides them the last that succeeded.
 pub(crate) const KEPT: usize = 50;
@@ -21,6 +22,9 @@ pub(crate) const TRIM_ABOVE_BYTES: u64 = 64 * 1024;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Tenure {
+    /// The role.
+    #[serde(default = "unnamed")]
+    pub role: Role,
     /// Who held the role.
     #[serde(flatten)]
     pub holder: Holder,
@@ -29,6 +33,9 @@ pub struct Tenure {
     pub ended_at: Option<SystemTime>,
     /// How it ended, or `None` while it lasts.
     pub outcome: Option<Outcome>,
+    /// What ended it, unless its work ended by itself.
+    #[serde(default)]
+    pub cause: Option<EndCause>,
     /// The exit code of its command.
     pub exit_code: Option<u8>,
     /// Whether its command was killed, because it did not end when it was asked to.
@@ -37,8 +44,13 @@ pub struct Tenure {
     pub key: Option<String>,
 }
 
+/// Until whoever has read a line says whose it is.
+fn unnamed() -> Role {
+    Role::of_stem("-", None)
+}
+
 /// How a [`Tenure`] ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -58,11 +70,26 @@ pub enum Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        self.serialize(f)
     }
 }
 
 impl Outcome {
+    #[doc(hidden)]
+    pub const ALL: [Self; 6] = [
+        Self::Succeeded,
+        Self::Failed,
+        Self::Stopped,
+        Self::Lost,
+        Self::Vanished,
+        Self::Released,
+    ];
+
+    /// Whether the work has failed, or was cut short although nobody had asked for that.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Lost | Self::Vanished)
+    }
+
     /// How the last work under a record ended, for whoever replaces that.
     pub(crate) fn before(record: &Record) -> Option<Self> {
         Tenure::ended(record).map_or(record.report.previous, |it| it.outcome)
@@ -75,6 +102,7 @@ impl Tenure {
         let outcome = match record.report.mark {
             _ if !record.released => None,
             Some(Mark::Unused) => return None,
+            Some(Mark::Lost) => Some(Outcome::Lost),
             None if record.epoch == 0 => return None,
             None | Some(Mark::Released) => Some(Outcome::Released),
             Some(Mark::Said(Ending::Succeeded)) => Some(Outcome::Succeeded),
@@ -83,6 +111,8 @@ impl Tenure {
         };
         let holder = Holder::of(record);
         Some(Self {
+            role: unnamed(),
+            cause: record.report.cause,
             ended_at: record.released.then_some(holder.last_pulse),
             holder,
             outcome,
@@ -104,6 +134,11 @@ impl Tenure {
     /// With a line end before it too, so that half a line from a crash spoils no other.
     pub(crate) fn line(&self) -> Vec<u8> {
         format!("\n{}", serde_json::to_string(self).unwrap_or_default()).into_bytes()
+    }
+
+    /// When it ended or, for one that vanished or still lasts, when it last pulsed.
+    pub fn last_seen(&self) -> SystemTime {
+        self.ended_at.unwrap_or(self.holder.last_pulse)
     }
 
     pub(crate) fn is_of(&self, holder: &Holder) -> bool {
@@ -143,7 +178,7 @@ pub(crate) fn merged(history: &[u8], current: impl IntoIterator<Item = Tenure>) 
     kept.map(|(_, tenure)| tenure).collect()
 }
 
-/// A history with one line more, cut back to its bounds. Lines are moved, and not parsed.
+/// A history with one line more, cut back to its bounds. Those that go are still [counted](totals).
 pub(crate) fn extended(history: &[u8], line: &[u8]) -> Vec<u8> {
     let whole = [history, line].concat();
     let is_success =
@@ -151,6 +186,7 @@ pub(crate) fn extended(history: &[u8], line: &[u8]) -> Vec<u8> {
     let (mut kept, mut bytes, mut has_success) = (Vec::<&[u8]>::new(), 0, false);
     for line in whole.rsplit(|byte| *byte == b'\n') {
         if line.is_empty()
+            || totals::is_summary(line)
             || line.len() > KEPT_BYTES
             || kept.last() == Some(&line)
             || str::from_utf8(line).is_err()
@@ -164,5 +200,5 @@ pub(crate) fn extended(history: &[u8], line: &[u8]) -> Vec<u8> {
         }
     }
     kept.reverse();
-    kept.join(&b'\n')
+    totals::carried_over(&whole, kept.join(&b'\n'))
 }

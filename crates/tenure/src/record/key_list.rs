@@ -109,6 +109,16 @@ impl KeyList {
         (self.entries.iter()).any(|it| it.hash == hash && is_undated(it))
     }
 
+    /// That of its last attempt.
+    pub(crate) fn note_of(&self, key: &str) -> Option<&Note> {
+        let hash = digest(key);
+        self.entries
+            .iter()
+            .find(|it| it.hash == hash)?
+            .note
+            .as_ref()
+    }
+
     pub(crate) fn has_counted(&self, attempt: &str) -> bool {
         self.latest == attempt
     }
@@ -203,6 +213,7 @@ impl KeyList {
     }
 }
 
+/// PostgreSQL's `tenure_succeed` changes this too.
 #[derive(Deserialize, Serialize)]
 struct Stored {
     succeeded: Vec<String>,

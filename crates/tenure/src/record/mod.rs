@@ -18,6 +18,7 @@ pub(crate) mod period;
 pub(crate) mod role;
 pub(crate) mod ticket;
 pub(crate) mod timing;
+pub(crate) mod totals;
 pub(crate) mod zone;
 
 use jiff::Timestamp;

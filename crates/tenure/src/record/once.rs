@@ -1,9 +1,10 @@
 //! Work that runs once, and its key.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::period::Period;
@@ -15,6 +16,9 @@ use crate::sys::text::Printable;
 
 /// So that a name and a period together are a key.
 const MAX_NAME_OF_PERIOD_BYTES: usize = 150;
+
+/// In a shorter period, a call in the last second is no timer that has fired early.
+const FORGIVES_EARLY_FROM: Duration = Duration::from_secs(60);
 
 /// A piece of work that should succeed only once, named by a key.
 ///
@@ -37,8 +41,10 @@ pub struct Once {
     name: String,
     /// With the time of the call.
     period: Option<(Period, Timestamp)>,
+    offset: SignedDuration,
     zone: Option<Zone>,
     attempts: Option<NonZeroU32>,
+    pub(crate) needs_commit: bool,
 }
 
 impl Once {
@@ -54,7 +60,9 @@ impl Once {
                 name: key.into(),
                 period: None,
                 zone: None,
+                offset: SignedDuration::ZERO,
                 attempts: None,
+                needs_commit: false,
             }),
             false => Err(Error::invalid(format!(
                 "\"{}\" is not a key: use 1 to 200 bytes of printable text",
@@ -78,7 +86,7 @@ impl Once {
         let named = |name| TimeZone::get(name).map_err(|_| unknown(name));
         let zone = zone.map(str::trim).map(named).transpose()?;
         let (period, now) = (period.into(), SystemClock.wall());
-        (period.around(now, &Zone::default())).map_err(Error::invalid)?;
+        (period.around(now, &Zone::default(), SignedDuration::ZERO)).map_err(Error::invalid)?;
         Ok(Self::of_period(period, now, zone.as_ref().map(Zone::of)))
     }
 
@@ -107,8 +115,39 @@ impl Once {
             name: String::new(),
             period: Some((period, at)),
             zone,
+            offset: SignedDuration::ZERO,
             attempts: None,
+            needs_commit: false,
         }
+    }
+
+    /// Has each period begin so much later on the clock of the zone.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tenure::{Once, Period};
+    /// let night = Once::per("1d".parse::<Period>()?, None)?.offset(Duration::from_secs(22 * 3600))?;
+    /// # Ok::<(), tenure::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is a period, and the offset is whole seconds and shorter than that.
+    pub fn offset(self, offset: Duration) -> Result<Self, Error> {
+        let fits =
+            offset.subsec_nanos() == 0 && self.period.is_some_and(|it| offset < it.0.shortest());
+        match SignedDuration::try_from(offset) {
+            Ok(offset) if fits => Ok(Self { offset, ..self }),
+            _ => Err(Error::invalid(
+                "an offset is a whole number of seconds, and shorter than its period: a day that begins at 22:00 has the offset 22h",
+            )),
+        }
+    }
+
+    /// Counts only a committed [statement](crate::Fence::success_sql) as the success, so that work in the
+    /// store's own database is done exactly once. Only PostgreSQL can.
+    pub fn on_commit(mut self) -> Self {
+        self.needs_commit = true;
+        self
     }
 
     /// Allows only this many tries. Each is counted before its work starts, so 1 means at most once.
@@ -143,7 +182,7 @@ impl Once {
             once: self.clone(),
         };
         if let Some((period, at)) = self.period {
-            let bounds = period.around(at, zone)?;
+            let bounds = period.around(at, zone, self.offset)?;
             key.text = self.text_from(bounds.start);
             // A name says which job it is, whatever program does it.
             key.note.entrypoint = self.name.is_empty().then(|| entrypoint.into());
@@ -165,20 +204,34 @@ impl Once {
     }
 }
 
-/// What the settings of the command and of each package ask for. A period's key is that of this moment.
-pub fn once_of(
-    key: Option<&str>,
-    period: Option<Period>,
-    zone: Option<&str>,
-    attempts: Option<NonZeroU32>,
-) -> Result<Option<Once>, Error> {
-    let once = match (key, period) {
-        (Some(key), None) => Once::key(key)?,
-        (Some(name), Some(period)) => Once::per(period, zone)?.named(name)?,
-        (None, Some(period)) => Once::per(period, zone)?,
-        (None, None) => return Ok(None),
-    };
-    Ok(Some(Once { attempts, ..once }))
+/// The settings of the command and of each package.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each is an option of the command")]
+pub struct OnceSettings<'a> {
+    pub key: Option<&'a str>,
+    pub period: Option<Period>,
+    pub zone: Option<&'a str>,
+    pub offset: Option<Duration>,
+    pub attempts: Option<NonZeroU32>,
+    pub on_commit: bool,
+}
+
+impl OnceSettings<'_> {
+    /// What they ask for. A period's key is that of this moment.
+    pub fn once(self) -> Result<Option<Once>, Error> {
+        let once = match (self.key, self.period) {
+            (Some(key), None) => Once::key(key)?,
+            (Some(name), Some(period)) => Once::per(period, self.zone)?.named(name)?,
+            (None, Some(period)) => Once::per(period, self.zone)?,
+            (None, None) => return Ok(None),
+        };
+        let once = self.offset.into_iter().try_fold(once, Once::offset)?;
+        Ok(Some(Once {
+            attempts: self.attempts,
+            needs_commit: self.on_commit,
+            ..once
+        }))
+    }
 }
 
 /// A [`Once`] as one caller of one role means it.
@@ -187,7 +240,7 @@ pub(crate) struct Key {
     pub(crate) text: String,
     pub(crate) attempts: Option<NonZeroU32>,
     pub(crate) note: Note,
-    once: Once,
+    pub(crate) once: Once,
 }
 
 /// What is kept with a key, to tell whether a later caller means the same work.
@@ -213,6 +266,35 @@ pub(crate) struct PeriodNote {
 }
 
 impl Key {
+    /// Whether the call may be that of the next period's timer, which has fired early.
+    pub(crate) fn is_in_last_second(&self) -> bool {
+        self.once
+            .period
+            .is_some_and(|it| it.0.shortest() >= FORGIVES_EARLY_FROM)
+            && self
+                .note
+                .period
+                .as_ref()
+                .is_some_and(|it| it.began + 1 == it.end)
+    }
+
+    /// For such a call, the next period and its start. There is none if the `last` attempt at this key was
+    /// such a call too, since this one is then its twin from another host.
+    pub(crate) fn next_period(&self, last: Option<&Note>) -> Option<(Once, Timestamp)> {
+        let ((period, _), own) = self.once.period.zip(self.note.period.as_ref())?;
+        let is_twin = last
+            .and_then(|it| it.period.as_ref())
+            .is_some_and(|it| it.began == own.began);
+        let start = Timestamp::from_second(own.end).ok().filter(|_| !is_twin)?;
+        Some((
+            Once {
+                period: Some((period, start)),
+                ..self.once.clone()
+            },
+            start,
+        ))
+    }
+
     pub(crate) fn includes(&self, time: Timestamp) -> bool {
         let period = self.note.period.as_ref();
         period.is_some_and(|it| (it.start..it.end).contains(&time.as_second()))
@@ -234,7 +316,12 @@ impl Key {
         let within = [note.start, note.began, note.end.saturating_sub(1)];
         let starts = within.into_iter().filter_map(|second| {
             let time = Timestamp::from_second(second).ok()?;
-            Some(period.around(time, &Zone::default()).ok()?.start)
+            Some(
+                period
+                    .around(time, &Zone::default(), SignedDuration::ZERO)
+                    .ok()?
+                    .start,
+            )
         });
         let mut keys = Vec::from_iter(starts.map(|start| (self.once.text_from(start), start)));
         keys.dedup();

@@ -89,25 +89,58 @@ impl Period {
         }
     }
 
-    pub(crate) fn around(self, now: Timestamp, zone: &Zone) -> Result<Range<Timestamp>, String> {
+    /// Each period begins `offset` later on the clock of the zone.
+    pub(crate) fn around(
+        self,
+        now: Timestamp,
+        zone: &Zone,
+        offset: SignedDuration,
+    ) -> Result<Range<Timestamp>, String> {
+        let bounds = self.by_the_clock(now, zone, offset)?;
+        // Clocks that have gone back can show a time before a start that has passed.
+        match now < bounds.end {
+            true => Ok(bounds),
+            false => self.by_the_clock(bounds.end, zone, offset),
+        }
+    }
+
+    /// No period of this kind is shorter, unless the clocks change.
+    pub(crate) fn shortest(self) -> Duration {
+        match self {
+            Self::Every(length) => length,
+            Self::Months(count) => Duration::from_secs(28 * 24 * 3600) * count.into(),
+        }
+    }
+
+    fn by_the_clock(
+        self,
+        now: Timestamp,
+        zone: &Zone,
+        offset: SignedDuration,
+    ) -> Result<Range<Timestamp>, String> {
         let bounds = match self {
             Self::Every(length) if length.is_zero() || length.subsec_nanos() != 0 => {
                 return Err("a period is a whole number of seconds: choose 1s or more".into());
             }
             Self::Every(length) => SignedDuration::try_from(length)
                 .ok()
-                .and_then(|length| of_length(length, now, zone)),
-            Self::Months(count) => of_months(count.into(), now, zone),
+                .and_then(|length| of_length(length, now, zone, offset)),
+            Self::Months(count) => of_months(count.into(), now, zone, offset),
         };
         bounds.ok_or_else(|| "that period does not fit the calendar: choose another length".into())
     }
 }
 
-fn of_length(length: SignedDuration, now: Timestamp, zone: &Zone) -> Option<Range<Timestamp>> {
+fn of_length(
+    length: SignedDuration,
+    now: Timestamp,
+    zone: &Zone,
+    offset: SignedDuration,
+) -> Option<Range<Timestamp>> {
     let now = Timestamp::from_second(now.as_second()).ok()?;
     let on_clock = zone.on_clock(now);
     let into = on_clock
-        .duration_since(ORIGIN)
+        .duration_since(ORIGIN.checked_add(offset).ok()?)
         .as_secs()
         .rem_euclid(length.as_secs());
     let into = SignedDuration::from_secs(into);
@@ -120,15 +153,25 @@ fn of_length(length: SignedDuration, now: Timestamp, zone: &Zone) -> Option<Rang
     Some(zone.moment_of(start)?..zone.moment_of(start.checked_add(length).ok()?)?)
 }
 
-fn of_months(count: i32, now: Timestamp, zone: &Zone) -> Option<Range<Timestamp>> {
+fn of_months(
+    count: i32,
+    now: Timestamp,
+    zone: &Zone,
+    offset: SignedDuration,
+) -> Option<Range<Timestamp>> {
     let start_of = |month: i32| {
         let (year, month) = (
             month.div_euclid(12).try_into().ok()?,
             (month.rem_euclid(12) + 1).try_into().ok()?,
         );
-        zone.moment_of(DateTime::new(year, month, 1, 0, 0, 0, 0).ok()?)
+        zone.moment_of(
+            DateTime::new(year, month, 1, 0, 0, 0, 0)
+                .ok()?
+                .checked_add(offset)
+                .ok()?,
+        )
     };
-    let today = zone.on_clock(now);
+    let today = zone.on_clock(now).checked_sub(offset).ok()?;
     let month = i32::from(today.year()) * 12 + i32::from(today.month()) - 1;
     let first = month - month.checked_rem_euclid(count)?;
     Some(start_of(first)?..start_of(first + count)?)
@@ -140,11 +183,18 @@ mod tests {
 
     /// In Berlin, where the clocks go forward on 30 March 2031 and back on 26 October.
     fn key(period: impl Into<Period>, now: &str) -> String {
+        key_with(period, 0, now)
+    }
+
+    fn key_with(period: impl Into<Period>, minutes: i64, now: &str) -> String {
+        let offset = SignedDuration::from_mins(minutes);
         let berlin = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
         let (period, now) = (period.into(), now.parse().unwrap());
-        let bounds = period.around(now, &Zone::of(&berlin)).unwrap();
+        let bounds = period.around(now, &Zone::of(&berlin), offset).unwrap();
         assert!(bounds.contains(&now));
-        let next = period.around(bounds.end, &Zone::of(&berlin)).unwrap();
+        let next = period
+            .around(bounds.end, &Zone::of(&berlin), offset)
+            .unwrap();
         assert_eq!(next.start, bounds.end);
         format!("{}/{}", bounds.start, period.length())
     }
@@ -197,6 +247,47 @@ mod tests {
     }
 
     #[test]
+    fn an_offset_moves_the_start_by_the_wall_clock() {
+        for (period, minutes, now, expected) in [
+            (
+                "1d",
+                22 * 60,
+                "2031-10-26T21:59+01:00",
+                "2031-10-25T20:00:00Z/24h",
+            ),
+            (
+                "1d",
+                22 * 60,
+                "2031-10-26T22:00+01:00",
+                "2031-10-26T21:00:00Z/24h",
+            ),
+            (
+                "1d",
+                150,
+                "2031-10-26T02:10+01:00",
+                "2031-10-26T00:30:00Z/24h",
+            ),
+            (
+                "1h",
+                15,
+                "2031-05-06T10:14+02:00",
+                "2031-05-06T07:15:00Z/1h",
+            ),
+            (
+                "1mo",
+                14 * 24 * 60,
+                "2031-11-14T23:00+01:00",
+                "2031-10-14T22:00:00Z/1mo",
+            ),
+        ] {
+            assert_eq!(
+                key_with(period.parse::<Period>().unwrap(), minutes, now),
+                expected
+            );
+        }
+    }
+
+    #[test]
     fn a_period_of_nothing_is_refused() {
         for period in [
             Duration::ZERO.into(),
@@ -205,7 +296,11 @@ mod tests {
         ] {
             assert!(
                 period
-                    .around(Timestamp::UNIX_EPOCH, &Zone::default())
+                    .around(
+                        Timestamp::UNIX_EPOCH,
+                        &Zone::default(),
+                        SignedDuration::ZERO
+                    )
                     .is_err()
             );
         }

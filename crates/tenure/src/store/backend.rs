@@ -47,6 +47,11 @@ pub trait Backend: Debug + Send + Sync {
     /// The parts of one role, or of all, in any order.
     fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error>;
 
+    /// The parts of all roles whose keys follow `after`, and the last key if there may be more. Without pages, all.
+    fn list_page(&self, _after: &str) -> Result<(Vec<Listed>, Option<String>), Error> {
+        Ok((self.list(None)?, None))
+    }
+
     /// Blocks for about `limit` at most. It calls `tell` once it is listening, and then whenever the
     /// role (or any) may have changed, until that answers `false`. A store that cannot returns at once.
     fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}
@@ -75,6 +80,8 @@ pub struct About {
     pub is_directory: bool,
     /// What a child process needs in its environment in order to open the location.
     pub variables: Variables,
+    /// The name in SQL of the function that marks a key as done in the work's own commit.
+    pub success_function: Option<String>,
     /// How often it may be asked.
     pub pace: Pace,
 }
@@ -148,7 +155,7 @@ pub struct Listed {
     /// Which it is.
     pub part: Part,
     /// For a record, its reading, where that came with the listing.
-    pub reading: Option<Reading>,
+    pub reading: Option<Box<Reading>>,
 }
 
 /// A part, as it was read.

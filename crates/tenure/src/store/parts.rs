@@ -168,7 +168,11 @@ impl RoleParts {
         if self.role.is_nested() {
             return;
         }
-        let line = tenure.line();
+        let line = Tenure {
+            role: self.role.clone(),
+            ..tenure.clone()
+        }
+        .line();
         // The holders of one slot take turns, and the other slots replace the whole part.
         let is_alone = tenure.holder.slot == 0;
         let line = match self.backend.append(self.whose(), &line, is_alone) {

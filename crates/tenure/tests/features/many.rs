@@ -65,3 +65,41 @@ fn a_store_that_hangs_delays_no_other_stores_pulses_and_no_deadline() {
     lease.fence().check().unwrap();
     drop(closed);
 }
+
+#[test]
+fn the_counts_of_outcomes_outlast_the_history_and_each_batch_of_roles_is_listed() {
+    let directory = tempfile::tempdir().unwrap();
+    let (store, role) = (
+        tenure::Store::directory(&directory).unwrap(),
+        tenure::Role::new("job").unwrap(),
+    );
+    for _ in 0..300 {
+        store
+            .claim(&role)
+            .acquire()
+            .unwrap()
+            .finish(tenure::Ending::Failed, None)
+            .unwrap();
+    }
+    let record = directory.path().join(".authority-lease-job");
+    for number in 0..2500 {
+        std::fs::copy(
+            &record,
+            record.with_file_name(format!(".authority-lease-copy-{number}")),
+        )
+        .unwrap();
+    }
+    let mut counts = Vec::new();
+    tenure::internals::each_status(&store, None, true, |batch| {
+        counts.extend(batch.iter().map(|it| it.1.ended[1]))
+    })
+    .unwrap();
+    assert_eq!(
+        (
+            counts.len(),
+            counts.last(),
+            store.history(&role).unwrap().len()
+        ),
+        (2501, Some(&300), 50)
+    );
+}

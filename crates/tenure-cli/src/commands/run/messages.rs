@@ -143,7 +143,7 @@ fn outcome_of(job: &Job, ending: Ending<Outcome>, fate: &str) -> Outcome {
                 "no pulse was held in time, and it could not be suspended because /proc hides some of its processes"
             },
         ),
-        Ending::Lost(error) => Err(error.into()),
+        Ending::Lost(error) | Ending::Uncommitted(error) => Err(error.into()),
         Ending::Unverified => ended(
             "lost",
             exit::LOST,

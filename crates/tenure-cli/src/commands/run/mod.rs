@@ -24,12 +24,14 @@ Example: tenure run backup -- ./backup.sh
 
 /// The options that `-h` shows, so that it fits on one screen.
 pub fn shorten_help(option: clap::Arg) -> clap::Arg {
-    const COMMON: [&str; 10] = [
+    const COMMON: [&str; 12] = [
         "role",
         "shared",
         "store",
         "ttl",
         "wait",
+        "wait_for",
+        "max_hold",
         "slots",
         "conflict_exit_code",
         "once",

@@ -5,12 +5,15 @@ mod prometheus;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use tenure::{Error, Role, State, Status, Store};
+use tenure::internals::{Tally, each_status};
+use tenure::text::Span;
+use tenure::{Role, State, Status};
 
+use self::prometheus::Metrics;
 use crate::exit::{self, Outcome};
 use crate::options::store::StoreOption;
 use crate::options::{duration, role};
-use crate::report::{Reporter, print};
+use crate::report::{List, Reporter};
 use crate::{json, table};
 
 pub const EXAMPLES: &str = "\
@@ -20,7 +23,8 @@ Examples:
   tenure status
   tenure status backup --json
   tenure status api --here                       # a container's health check
-  tenure status backup --succeeded-within 25h    # for a monitor";
+  tenure status backup --succeeded-within 25h    # for a monitor
+  tenure status --succeeded-within 25h           # names the roles that are overdue";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -36,8 +40,8 @@ pub struct Args {
     #[arg(long, requires = "here")]
     or_standby: bool,
 
-    /// Exit with 0 if a tenure has succeeded this recently, and else with 3, whoever holds the role now
-    #[arg(long, value_name = "DURATION", requires = "role", conflicts_with = "here", value_parser = duration::long_and_positive)]
+    /// Exit with 0 if a tenure has succeeded this recently, and else with 3, whoever holds the role now; without a role, name those that have not
+    #[arg(long, value_name = "DURATION", conflicts_with = "here", value_parser = duration::long_and_positive)]
     succeeded_within: Option<Duration>,
 
     /// Print metrics in the text format of Prometheus, and exit with 0
@@ -51,52 +55,104 @@ pub struct Args {
 pub fn run(args: &Args, reporter: &mut Reporter) -> Outcome {
     args.role.iter().for_each(|role| reporter.about_role(role));
     let store = args.store.open_existing(reporter)?;
-    let statuses = match (&store, &args.role) {
-        (Some(store), Some(role)) => vec![store.status(role)?],
-        (Some(store), None) => store.statuses()?,
-        (None, role) => role.iter().map(Status::unused).collect(),
+    let each_batch = |visit: &mut dyn FnMut(Vec<(Status, Tally)>)| {
+        let tallies = args.prometheus || args.succeeded_within.is_some();
+        let unused = args
+            .role
+            .iter()
+            .map(|role| (Status::unused(role), Tally::default()));
+        match &store {
+            Some(store) => each_status(store, args.role.as_ref(), tallies, visit),
+            None => {
+                visit(unused.collect());
+                Ok(())
+            }
+        }
     };
     if args.prometheus {
-        // A role that cannot be read has no success, and must not take the others' metrics with it.
-        let last = |it: &Status| last_success(store.as_ref(), &it.role).ok().flatten();
-        let successes = Vec::from_iter(statuses.iter().map(last));
-        return print(prometheus::of(&statuses, &successes)).map(|()| 0);
+        let mut metrics = Metrics::default();
+        each_batch(&mut |batch| {
+            batch
+                .iter()
+                .for_each(|(status, tally)| metrics.add(status, tally))
+        })?;
+        return metrics.print().map(|()| 0);
     }
-    let Some(status) = args.role.as_ref().and(statuses.first()) else {
-        return reporter.show(&statuses, || table::of(&statuses));
-    };
-    if let Some(limit) = args.succeeded_within {
-        let last = last_success(store.as_ref(), &status.role)?;
-        return report_success(status, last, limit, reporter);
-    }
-    reporter.show(status, || table::of(&statuses))?;
-    Ok(match status.state {
-        State::Held if !args.here => 0,
-        _ if args.here && status.is_here(args.or_standby) => 0,
-        State::Unjudgeable => exit::UNJUDGEABLE,
-        _ => exit::NOT_HELD,
-    })
-}
-
-fn last_success(store: Option<&Store>, role: &Role) -> Result<Option<SystemTime>, Error> {
-    store.map_or(Ok(None), |store| store.last_success(role))
-}
-
-fn report_success(
-    status: &Status,
-    last: Option<SystemTime>,
-    limit: Duration,
-    reporter: &Reporter,
-) -> Outcome {
-    let (now, role) = (SystemTime::now(), &status.role);
-    let mut fields = json!(status);
-    fields["lastSuccess"] = last.map(json::time).into();
-    reporter.show(&fields, || match last {
-        Some(last) => format!("role '{role}' last succeeded {}", table::ago(last, now)),
-        None => format!("role '{role}' has no success on record"),
+    let (mut code, mut printed) = (0, Ok(()));
+    let (mut list, mut has_roles) = (List::new(reporter.json && args.role.is_none()), false);
+    each_batch(&mut |mut batch| {
+        let text = match args.succeeded_within {
+            Some(limit) => {
+                // That role is the doctor's, and no job.
+                batch.retain(|it| args.role.is_some() || it.0.role.as_str() != "tenure-doctor");
+                has_roles |= !batch.is_empty();
+                batch.retain(|(_, tally)| {
+                    let is_overdue = is_overdue(tally.last_success, limit);
+                    code = if is_overdue { exit::NOT_HELD } else { code };
+                    is_overdue || args.role.is_some()
+                });
+                Vec::from_iter(
+                    batch
+                        .iter()
+                        .map(|(status, tally)| success(status, tally.last_success, reporter.json)),
+                )
+            }
+            None => {
+                code = batch.first().map_or(0, |it| args.code_for(&it.0));
+                let statuses = Vec::from_iter(batch.into_iter().map(|it| it.0));
+                match reporter.json {
+                    true => statuses.iter().map(json::line).collect(),
+                    false if statuses.is_empty() => Vec::new(),
+                    false => vec![table::of(&statuses, list.is_empty())],
+                }
+            }
+        };
+        if printed.is_ok() {
+            printed = list.print(&text);
+        }
     })?;
-    // A success that a wrong clock has dated years ahead must not silence the monitor until then.
-    let distance = |last| now.duration_since(last).unwrap_or_else(|it| it.duration());
-    let is_recent = last.is_some_and(|last| distance(last) <= limit);
-    Ok(if is_recent { 0 } else { exit::NOT_HELD })
+    printed?;
+    let if_empty = match args.succeeded_within {
+        // A monitor that looks at the wrong store must not stay silent.
+        Some(_) if !has_roles => {
+            code = exit::NOT_HELD;
+            "the store has no role, and so no success on record".into()
+        }
+        Some(limit) => format!("every role has succeeded within {}", Span(limit)),
+        None => table::of(&[], true),
+    };
+    list.end(&if_empty).map(|()| code)
+}
+
+impl Args {
+    fn code_for(&self, status: &Status) -> u8 {
+        match status.state {
+            _ if self.role.is_none() => 0,
+            State::Held if !self.here => 0,
+            _ if self.here && status.is_here(self.or_standby) => 0,
+            State::Unjudgeable => exit::UNJUDGEABLE,
+            _ => exit::NOT_HELD,
+        }
+    }
+}
+
+/// A success that a wrong clock has dated years ahead must not silence the monitor until then.
+fn is_overdue(last: Option<SystemTime>, limit: Duration) -> bool {
+    last.is_none_or(|last| last.elapsed().unwrap_or_else(|it| it.duration()) > limit)
+}
+
+fn success(status: &Status, last: Option<SystemTime>, as_json: bool) -> String {
+    let role = &status.role;
+    match last {
+        _ if as_json => {
+            let mut fields = json!(status);
+            fields["lastSuccess"] = last.map(json::time).into();
+            json::line(&fields)
+        }
+        Some(last) => format!(
+            "role '{role}' last succeeded {}",
+            table::ago(last, SystemTime::now())
+        ),
+        None => format!("role '{role}' has no success on record"),
+    }
 }

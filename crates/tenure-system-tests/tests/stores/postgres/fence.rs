@@ -11,12 +11,12 @@ use tenure_testkit::{Run, eventually};
 use super::{Database, SERVER, database};
 use crate::fixture::{Fixture, endless, job, short};
 
-const LEVELS: [&str; 3] = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
+pub(super) const LEVELS: [&str; 3] = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
 const REFUSED: &str = "not the current tenure";
 
 /// A row in `gate` holds its transaction inside its commit, after the fence's check, for as long as
 /// another session has advisory lock 1.
-const TABLES: &str = "
+pub(super) const TABLES: &str = "
     CREATE TABLE work (token text);
     CREATE TABLE gate (round int);
     CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -89,7 +89,7 @@ fn older_functions_are_replaced_in_their_owners_name_beside_an_open_transaction(
     as_administrator.expect(0, "run job -- true");
     let owners =
         "SELECT proowner::regrole, count(*) FROM pg_proc WHERE proname LIKE 'tenure%' GROUP BY 1";
-    assert_eq!(database.sql(owners), "app|5");
+    assert_eq!(database.sql(owners), "app|7");
     assert!(writer.ask("COMMIT").contains("not the current tenure"));
     database.arena().expect(0, "doctor");
 }

@@ -2,6 +2,7 @@
 
 mod age;
 mod connections;
+mod exactly_once;
 mod fence;
 mod like_psql;
 mod limits;

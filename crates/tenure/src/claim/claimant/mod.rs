@@ -19,11 +19,12 @@ use crate::lease::held::{Lease, Pulse};
 use crate::lease::inheritance::tenures_around;
 use crate::record::Record;
 use crate::record::history::Outcome;
-use crate::record::key::Stem;
+use crate::record::key::{Part, Stem};
 use crate::record::key_list::KeyState;
 use crate::record::once::Key;
 use crate::store::parts::RoleParts;
 use crate::store::waiters::{Seat, Standing};
+use crate::sys::clock::age;
 use crate::sys::wakeup::Wakeup;
 
 /// A ticket names at most so many of the tenures around its standby, besides those of its own claim.
@@ -177,6 +178,21 @@ impl Claimant {
         Ok(())
     }
 
+    /// After a refusal for its key: if the call came in the last second of its period, goes on with the next.
+    /// Says how long it is until that begins.
+    pub(super) fn go_to_next_period(&mut self) -> Result<Option<Duration>, Error> {
+        let Some(key) = self.key.take_if(|it| it.is_in_last_second()) else {
+            return Ok(None);
+        };
+        let keys = self.claim.asked_for(&self.parts).keys(Part::Keys)?;
+        Ok(key
+            .next_period(keys.note_of(&key.text))
+            .map(|(once, start)| {
+                (self.claim.once, self.draft.key) = (Some(once), None);
+                age(self.parts.environment.clock.wall(), start).min(Duration::from_secs(1))
+            }))
+    }
+
     /// Looks until there is a decision, and acts on it. It waits for nothing but the store's answers.
     fn round(&mut self) -> Result<Step, Error> {
         self.supersede()?;
@@ -204,7 +220,7 @@ impl Claimant {
         }
     }
 
-    fn now(&self) -> Duration {
+    pub(super) fn now(&self) -> Duration {
         self.parts.environment.clock.awake()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::attempt::KeyAttempt;
 use super::held::HeldKey;
-use super::interface::Entry;
+use super::interface::{Entry, Page};
 use super::listening::Listening;
 use super::record::{PATIENCE, RecordKey, Shared};
 use super::tickets::QueueKey;
@@ -73,17 +73,15 @@ impl Backend for Conditional {
             Some(name) => self.serving(name).entries.list(&name.stem.to_string()),
             None => self.0.entries.list(""),
         };
-        let listed = keys?.into_iter().filter_map(|(key, entry)| {
-            let (stem, part) =
-                Stem::split(&key).filter(|it| name.is_none_or(|name| *name.stem == it.0))?;
-            let record = entry.filter(|_| matches!(part, Part::Record(_)));
-            Some(Listed {
-                stem,
-                part,
-                reading: record.map(|it| value::reading(Some(&it))),
-            })
-        });
-        Ok(listed.collect())
+        Ok(parts_in(keys?)
+            .filter(|it| name.is_none_or(|name| *name.stem == it.stem))
+            .collect())
+    }
+
+    fn list_page(&self, after: &str) -> Result<(Vec<Listed>, Option<String>), Error> {
+        let (page, goes_on) = self.0.entries.list_page(after)?;
+        let last = page.last().filter(|_| goes_on).map(|it| it.0.clone());
+        Ok((parts_in(page).collect(), last))
     }
 
     fn watch(&self, stem: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
@@ -117,6 +115,18 @@ impl Backend for Conditional {
     fn try_fence(&self, role: &Role, token: &str) -> Result<bool, Error> {
         self.0.entries.try_fence(role, token)
     }
+}
+
+fn parts_in(page: Page) -> impl Iterator<Item = Listed> {
+    page.into_iter().filter_map(|(key, entry)| {
+        let (stem, part) = Stem::split(&key)?;
+        let record = entry.filter(|_| matches!(part, Part::Record(_)));
+        Some(Listed {
+            stem,
+            part,
+            reading: record.map(|it| value::reading(Some(&it)).into()),
+        })
+    })
 }
 
 impl RecordHandle for RecordKey {

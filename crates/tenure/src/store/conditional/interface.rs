@@ -49,6 +49,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
     /// store that may have many roles should leave out those that merely begin alike.
     fn list(&self, prefix: &str) -> Result<Vec<(String, Option<Entry>)>, Error>;
 
+    /// The keys that follow `after` in the order of their bytes, and whether there may be more. Without pages, all.
+    #[doc(hidden)]
+    fn list_page(&self, _after: &str) -> Result<(Page, bool), Error> {
+        Ok((self.list("")?, false))
+    }
+
     /// For how long, at least, the key has had the entry that was `seen`, by the server's own clock.
     /// `None` if it has another now, or if the store cannot tell.
     ///
@@ -72,6 +78,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn try_fence(&self, _role: &Role, _token: &str) -> Result<bool, Error> {
         Ok(false)
+    }
+
+    /// The name in SQL of the function that marks a key as done in the work's own commit.
+    #[doc(hidden)]
+    fn success_function(&self) -> Option<String> {
+        None
     }
 
     /// Makes handovers and requests to stop immediate. It is only a hint: polling covers for it.
@@ -126,6 +138,9 @@ pub trait Notices {
 /// Hears the key that has changed, and the [tickets that have left](Put::removed) it. What is not known is `None`.
 #[doc(hidden)]
 pub type Tell = Box<dyn Fn(Option<&str>, Option<&str>) + Send + Sync>;
+
+#[doc(hidden)]
+pub type Page = Vec<(String, Option<Entry>)>;
 
 #[doc(hidden)]
 pub type Subscription = Box<dyn Debug + Send>;

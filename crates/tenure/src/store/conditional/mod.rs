@@ -57,7 +57,7 @@ pub(crate) mod value;
 
 use std::sync::Arc;
 
-pub use interface::{ConditionalStore, Entry, Notices, Put, Subscription, Tell};
+pub use interface::{ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell};
 
 use super::Store;
 use super::backend::{About, Pace, Variables};
@@ -69,6 +69,7 @@ pub fn open(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Sto
     let about = About {
         location: entries.location().into(),
         is_directory: false,
+        success_function: entries.success_function(),
         variables: Variables(entries.variables()),
         pace: Pace {
             poll: entries.poll_interval(),

@@ -79,6 +79,7 @@ fn open_as(
     let about = About {
         location: mount.path.clone().into(),
         is_directory: true,
+        success_function: None,
         variables: Default::default(),
         pace: mount.kind.pace(),
     };
@@ -137,7 +138,9 @@ impl Backend for Directory {
         let names = self
             .0
             .despite_races(|| self.0.fs().list(path).context("list the store", path))?;
-        let parts = names.iter().filter_map(|name| part_named(name, wanted));
+        let parts = names
+            .into_iter()
+            .filter_map(|name| part_named(&name, wanted));
         Ok(parts
             .map(|(stem, part)| Listed {
                 stem,
