@@ -39,6 +39,9 @@ impl EtcdAttempt {
     /// A lease that was granted or kept alive within the last `max_age`.
     fn lease(&mut self, timing: Timing, max_age: Duration) -> Result<(Kept, Duration), Failure> {
         let (gateway, now) = (&self.handle.gateway, SystemClock.elapsed());
+        self.lease = self
+            .lease
+            .or_else(|| gateway.spares.take_lease(timing.ttl()));
         let kept = match self.lease {
             Some((kept, since)) if now < since + max_age => return Ok((kept, since)),
             Some((kept, _)) => gateway.keep_alive(kept.lease)?,
@@ -109,8 +112,9 @@ impl ClaimAttempt for EtcdAttempt {
             }
             Ok(Some(header)) => {
                 self.lease = None;
-                let held =
+                let mut held =
                     HeldKeys::new(&self.handle, record, (kept.lease, since), header.revision);
+                held.claimed_with = Some(kept);
                 Ok(Some(Box::new(held)))
             }
             Ok(None) => Ok(None),

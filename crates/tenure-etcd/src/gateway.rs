@@ -16,6 +16,7 @@ use crate::address::Address;
 use crate::failover::{Cluster, Patience};
 use crate::failure::{Failure, denied, not_etcd};
 use crate::layout::under;
+use crate::spares::Spares;
 
 pub(crate) type Revision = i64;
 pub(crate) type LeaseId = i64;
@@ -145,6 +146,7 @@ pub(crate) struct Gateway {
     cluster: Arc<Cluster>,
     patience: Patience,
     term: Arc<AtomicU64>,
+    pub(crate) spares: Arc<Spares>,
 }
 
 impl Gateway {
@@ -153,6 +155,7 @@ impl Gateway {
             cluster: Arc::new(cluster),
             patience: Patience::USUAL,
             term: Arc::default(),
+            spares: Arc::default(),
         }
     }
 
@@ -269,24 +272,22 @@ impl Gateway {
         Ok(reply.succeeded.then_some(reply.header))
     }
 
-    /// Writes a key, and says how many the range then has.
-    pub(crate) fn put_and_count(
+    /// As [`Self::transact`], and says how many keys the range then has.
+    pub(crate) fn transact_and_count(
         &self,
-        key: &str,
-        value: &[u8],
+        conditions: &[Value],
+        steps: &[Value],
         range: &Range<Vec<u8>>,
-    ) -> Result<u64, Failure> {
+    ) -> Result<Option<(Header, u64)>, Failure> {
         let mut counting = keys_in(range);
         counting["count_only"] = true.into();
-        let steps = [put(key, value, 0), json!({"request_range": counting})];
-        let reply = self.call("kv/txn", &json!({"success": steps}))?;
-        let counted = reply
-            .responses
-            .last()
-            .map(|it| &it["response_range"]["count"]);
-        Ok(counted
-            .and_then(|it| it.as_str()?.parse().ok())
-            .unwrap_or(0))
+        let steps = [steps, &[json!({"request_range": counting})]].concat();
+        let reply = self.call("kv/txn", &json!({"compare": conditions, "success": steps}))?;
+        let count = |it: &Value| it["response_range"]["count"].as_str()?.parse().ok();
+        Ok(reply.succeeded.then_some((
+            reply.header,
+            reply.responses.last().and_then(count).unwrap_or(0),
+        )))
     }
 
     /// A lease that lasts at least `ttl`. etcd counts in whole seconds.

@@ -22,6 +22,11 @@ impl RecordHandle for EtcdRecord {
         self.read()
     }
 
+    fn last_release(&self) -> Option<Reading> {
+        let released = self.gateway.spares.records.take(&self.keys.record)?;
+        Some(self.keys.pick(&[released]).reading())
+    }
+
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(EtcdAttempt::new(self))
     }

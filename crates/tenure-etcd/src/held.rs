@@ -14,7 +14,8 @@ use tenure::internals::{Environment, HeldRecord, Record, Renewal, Report, Wakeup
 
 use crate::failover::in_background;
 use crate::failure::Failure;
-use crate::gateway::{Gateway, Header, Kept, LeaseId, Revision, delete, holds, put};
+use crate::gateway::{Entry, Gateway, Header, Kept, LeaseId, Revision, delete, holds, put};
+use crate::history::HistoryKeys;
 use crate::keys::Found;
 use crate::record::EtcdRecord;
 
@@ -30,6 +31,8 @@ pub(crate) struct HeldKeys {
     stored: Vec<u8>,
     lease: LeaseId,
     counted_since: Duration,
+    /// The answer from which its first TTL counts.
+    pub(crate) claimed_with: Option<Kept>,
     /// The revision at which the keys were last known to be ours.
     revision: Revision,
     watch_thread: WatchThread,
@@ -51,6 +54,7 @@ impl HeldKeys {
             stored: record.encode_compactly().into(),
             lease,
             counted_since,
+            claimed_with: None,
             revision,
             watch_thread: WatchThread::default(),
             wakeup: None,
@@ -105,6 +109,62 @@ impl HeldKeys {
         Ok(())
     }
 
+    /// Releases the role. Gives the history's length if it has added the `line` to that.
+    fn end(
+        &mut self,
+        now: Timestamp,
+        report: Report,
+        line: Option<&[u8]>,
+    ) -> Result<Option<u64>, Error> {
+        self.record.report = report;
+        (self.record.released, self.record.last_pulse) = (true, now);
+        let (keys, released) = (&self.handle.keys, self.record.encode_compactly());
+        let is_ours = [holds(&keys.record, &self.stored)];
+        let steps = [
+            put(&keys.record, released.as_bytes(), 0),
+            delete(&keys.live),
+            delete(&keys.term),
+            delete(&keys.stop),
+        ];
+        let written = match line {
+            Some(line) => HistoryKeys::new(&self.gateway, self.handle.history_key.clone())
+                .append(line, &is_ours, &steps),
+            None => self
+                .gateway
+                .transact(&is_ours, &steps)
+                .map(|it| it.map(|header| (header, 0))),
+        };
+        // A full database takes no write, but lets a lease go, which frees the role too.
+        if matches!(written, Ok(None) | Err(Failure::Full))
+            || (written.is_ok() && self.ttl() > LEFT_TO_EXPIRE)
+        {
+            self.gateway.revoke(self.lease);
+        } else if let Some(kept) = self
+            .claimed_with
+            .filter(|it| written.is_ok() && it.lease == self.lease)
+        {
+            self.gateway
+                .spares
+                .keep_lease(self.ttl(), (kept, self.counted_since));
+        }
+        match written? {
+            Some((header, length)) => {
+                if line.is_some() && self.record.bound == Some(1) {
+                    let entry = Entry {
+                        key: keys.record.clone().into(),
+                        value: released.into(),
+                        mod_revision: header.revision,
+                        lease: 0,
+                    };
+                    self.gateway.spares.records.note(&keys.record, entry);
+                }
+                Ok(line.map(|_| length))
+            }
+            None if self.is_released(&released) => Ok(None),
+            None => Err(Error::lost(&self.handle.role, "its record was replaced")),
+        }
+    }
+
     /// Whether an earlier request for this release landed, and only its answer was lost.
     fn is_released(&self, released: &str) -> bool {
         let found = self.handle.find(&self.gateway);
@@ -150,27 +210,15 @@ impl HeldRecord for HeldKeys {
     }
 
     fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
-        self.record.report = report;
-        (self.record.released, self.record.last_pulse) = (true, now);
-        let (keys, released) = (&self.handle.keys, self.record.encode_compactly());
-        let written = self.gateway.transact(
-            &[holds(&keys.record, &self.stored)],
-            &[
-                put(&keys.record, released.as_bytes(), 0),
-                delete(&keys.live),
-                delete(&keys.term),
-                delete(&keys.stop),
-            ],
-        );
-        // A full database takes no write, but lets a lease go, which frees the role too.
-        if matches!(written, Ok(None) | Err(Failure::Full))
-            || (written.is_ok() && self.ttl() > LEFT_TO_EXPIRE)
-        {
-            self.gateway.revoke(self.lease);
-        }
-        match written?.is_some() || self.is_released(&released) {
-            true => Ok(()),
-            false => Err(Error::lost(&self.handle.role, "its record was replaced")),
-        }
+        self.end(now, report, None).map(drop)
+    }
+
+    fn release_with_history(
+        &mut self,
+        now: Timestamp,
+        report: Report,
+        line: &[u8],
+    ) -> Result<Option<u64>, Error> {
+        self.end(now, report, Some(line))
     }
 }

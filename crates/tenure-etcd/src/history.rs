@@ -1,9 +1,11 @@
 //! A history as several keys, so that adding a tenure is one small write that cannot lose a race.
 
+use serde_json::Value;
 use tenure::Error;
 use tenure::internals::{Clock, Document, SystemClock};
 
-use crate::gateway::{Gateway, delete_all, none_newer, put};
+use crate::failure::Failure;
+use crate::gateway::{Gateway, Header, delete_all, none_newer, put};
 use crate::layout::under;
 
 pub(crate) struct HistoryKeys<'a> {
@@ -26,12 +28,20 @@ impl<'a> HistoryKeys<'a> {
         }))
     }
 
-    /// Gives about the length of all that was added since the last replacement.
-    pub(crate) fn append(&self, bytes: &[u8]) -> Option<u64> {
+    /// Adds a line in one transaction with further steps. Gives about the length of all that was added
+    /// since the last replacement.
+    pub(crate) fn append(
+        &self,
+        line: &[u8],
+        conditions: &[Value],
+        steps: &[Value],
+    ) -> Result<Option<(Header, u64)>, Failure> {
         let key = format!("{}{:020}", self.prefix, SystemClock.wall().as_nanosecond());
-        let all = under(&self.prefix);
-        let count = self.gateway.put_and_count(&key, bytes, &all).ok()?;
-        Some(count.saturating_mul(bytes.len() as u64))
+        let steps = [steps, &[put(&key, line, 0)]].concat();
+        let written = self
+            .gateway
+            .transact_and_count(conditions, &steps, &under(&self.prefix))?;
+        Ok(written.map(|(header, count)| (header, count.saturating_mul(line.len() as u64))))
     }
 
     /// Makes the whole history one key, or none, unless something was written since it was `seen`.

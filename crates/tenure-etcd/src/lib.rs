@@ -28,6 +28,7 @@ mod layout;
 mod record;
 mod role;
 mod rollback;
+mod spares;
 mod store;
 mod tickets;
 
@@ -54,6 +55,7 @@ pub fn open(url: &str, credentials: &Credentials) -> Result<Store, Error> {
         variables: Default::default(),
         pace: Pace {
             checks_claim: true,
+            removes_ticket: true,
             ..Pace::SERVER
         },
     };

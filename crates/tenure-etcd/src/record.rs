@@ -20,6 +20,7 @@ pub(crate) struct EtcdRecord {
     pub(crate) role: Role,
     pub(crate) keys: Keys,
     pub(crate) pause_key: String,
+    pub(crate) history_key: String,
     pub(crate) queue_prefix: String,
     /// The revision of the last read, from which a standby watches.
     pub(crate) read_at: AtomicI64,

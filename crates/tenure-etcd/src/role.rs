@@ -28,6 +28,7 @@ impl RoleKeys<'_> {
             role: self.name.role.clone(),
             keys: Keys::of(layout::slot_keys(self.prefix(), self.name.stem, slot)),
             pause_key: self.key(Part::Pause),
+            history_key: self.key(Part::History),
             queue_prefix: self.queue_prefix(),
             read_at: AtomicI64::new(0),
             rollback: Default::default(),

@@ -49,7 +49,7 @@ impl Backend for Etcd {
     }
 
     fn append(&self, name: RoleName<'_>, line: &[u8], _is_alone: bool) -> Option<u64> {
-        self.keys(name).history().append(line)
+        Some(self.keys(name).history().append(line, &[], &[]).ok()??.1)
     }
 
     fn list(&self, name: Option<RoleName<'_>>) -> Result<Vec<Listed>, Error> {

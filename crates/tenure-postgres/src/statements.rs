@@ -90,6 +90,22 @@ pub(crate) fn in_ascii(json: &str) -> String {
     ascii
 }
 
+/// What a put does beside its write.
+#[derive(Clone, Copy)]
+pub(crate) enum Beside<'a> {
+    Nothing,
+    /// It needs there to be no pause and no ticket, and reads the pause again after its commit.
+    Unless {
+        pause: &'a str,
+        queue: Option<&'a str>,
+    },
+    /// Its row has the new length of that key's value as the second column.
+    Append {
+        key: &'a str,
+        line: &'a str,
+    },
+}
+
 pub(crate) struct Statements {
     schema: String,
     quoted: String,
@@ -175,6 +191,7 @@ impl Statements {
         put: &Put<'_>,
         (value, old): (&str, Option<&str>),
         spell: fn(&str) -> String,
+        beside: Beside<'_>,
     ) -> Request {
         let key = put.key;
         let (schema, tenure) = (&self.quoted, tenure_in(key, value));
@@ -185,25 +202,51 @@ impl Statements {
         let earlier = old.and_then(|old| tenure_in(key, old));
         let goes_on = tenure.is_some() && earlier == tenure;
         let (name, value) = (escape_literal(key), escape_literal(value));
+        let is_allowed = match beside {
+            Beside::Unless { pause, queue } => {
+                let (pause, queue) = (
+                    escape_literal(pause),
+                    queue.map_or("NULL".into(), escape_literal),
+                );
+                format!(
+                    r#"NOT EXISTS (SELECT FROM {schema}.tenure_entries WHERE key IN ({pause}, {queue}) AND (key = {pause} OR value NOT LIKE '%"tickets":{{}}%'))"#
+                )
+            }
+            _ => "true".into(),
+        };
         let write = match old.map(holds) {
             None => format!(
                 "INSERT INTO {schema}.tenure_entries (key, value, role, token) \
-                 VALUES ({name}, {value}, {role}, {token}) ON CONFLICT (key) DO NOTHING"
+                 SELECT {name}, {value}, {role}, {token} WHERE {is_allowed} ON CONFLICT (key) DO NOTHING"
             ),
             Some(old) => format!(
                 "UPDATE {schema}.tenure_entries SET value = {value}, role = {}, token = {token} \
-                 WHERE key = {name} AND {old}",
+                 WHERE key = {name} AND {old} AND {is_allowed}",
                 if goes_on { "role" } else { &role }
             ),
         };
         let removed = put.removed.filter(|it| it.len() <= MAX_REMOVED_BYTES);
         let change = removed.map_or_else(|| key.into(), |it| format!("{key} {it}"));
-        self.write(
+        let mut request = self.write(
             key,
             &write,
             earlier.filter(|_| !goes_on),
             Some(&*change).filter(|_| !put.is_pulse),
-        )
+        );
+        match (beside, request.writes.last_mut()) {
+            // The condition cannot see a pause that is committed while the write is under way.
+            (Beside::Unless { pause, .. }, _) => request.read = Some(self.get(pause)),
+            (Beside::Append { key, line }, Some(write)) => {
+                let (key, line) = (escape_literal(key), escape_literal(line));
+                *write = format!(
+                    "WITH written AS ({write}) INSERT INTO {schema}.tenure_entries AS past (key, value) \
+                     SELECT {key}, {line} FROM written ON CONFLICT (key) DO UPDATE SET value = past.value || excluded.value \
+                     RETURNING {name}, pg_catalog.octet_length(value)"
+                );
+            }
+            _ => {}
+        }
+        request
     }
 
     /// It gives a row with the key if it removed it.

@@ -23,8 +23,13 @@ fn takes(shortcut: Shortcut) -> bool {
 
 /// Whether a shortcut makes the guard look empty.
 fn hides(path: &Path) -> bool {
+    use Shortcut::*;
+    let is_in_place = |world: &mut World| world.tasks[world.running].is_in_place;
     path.as_os_str() == GUARD
-        && (takes(Shortcut::PulseSkipsGuard) || takes(Shortcut::ReleaseKeepsWriters))
+        && (takes(PulseSkipsGuard)
+            || takes(ReleaseKeepsWriters)
+            || ((takes(InPlaceSkipsGuard) || takes(InPlaceKeepsWriters))
+                && world::with(is_in_place)))
 }
 
 /// Whether a shortcut makes a part of the role look absent.
@@ -235,6 +240,8 @@ impl FileSystem for Host {
             let found = match how {
                 Open::Create(mode) => world.disk.make(path, false, mode),
                 Open::Directory => world.find(path),
+                // As for another user, who then only renames.
+                Open::Update if world.plan.has_renamers && self.0 % 2 == 1 => Err(Errno::ACCESS),
                 _ => world.look_up(path, machine),
             };
             if let Some(slot) = slot.filter(|it| *it < world.checker.slots.len())
@@ -243,6 +250,11 @@ impl FileSystem for Host {
                 world.checker.slots[slot].read(world.running, None);
             }
             let file = found?;
+            if let Some(task) = world.tasks.get_mut(world.running)
+                && (creates || how == Open::Update)
+            {
+                task.is_in_place = !creates;
+            }
             if creates {
                 world.disk.inodes[file].modified = world.now;
             }
@@ -294,6 +306,9 @@ impl FileSystem for Host {
             return self
                 .rename(&copy, to)
                 .map(|()| drop(self.remove_file(from)));
+        }
+        if slot_among(DATA, to).is_some() {
+            self.freeze_under(Shortcut::InPlaceKeepsWriters);
         }
         self.clear_open_destination(to)?;
         self.name(("rename", from, to), |disk| disk.rename(from, to, true))

@@ -13,6 +13,9 @@ use tenure::internals::{FileKind, Metadata};
 /// Where the simulated file system is mounted.
 pub const ROOT: &str = "/store";
 
+/// What a power cut keeps or loses whole.
+const SECTOR_BYTES: usize = 512;
+
 /// An inode's number.
 pub type FileId = usize;
 
@@ -204,8 +207,17 @@ impl Disk {
             for change in inode.undo.split_off(kept).into_iter().rev() {
                 inode.set(&change.name, change.before);
             }
-            if random.bool() {
-                inode.written = inode.synced.clone();
+            let (written, synced) = (&mut inode.written, &inode.synced);
+            if written.bytes.len() == synced.bytes.len() {
+                let sectors = written
+                    .bytes
+                    .chunks_mut(SECTOR_BYTES)
+                    .zip(synced.bytes.chunks(SECTOR_BYTES));
+                sectors
+                    .filter(|_| random.bool())
+                    .for_each(|(new, old)| new.copy_from_slice(old));
+            } else if random.bool() {
+                written.clone_from(synced);
             }
             inode.sync();
             inode.tearing = None;

@@ -49,8 +49,12 @@ impl OpenFile {
         let mut tears = false;
         self.call(Kind::Adds, name, |world, file| {
             let before = change(world, file);
-            for slot in &mut world.checker.slots {
-                slot.written(file, &world.disk.inodes[file].written, world.now);
+            let (task, now) = (world.running, world.now);
+            for slot in 0..world.checker.slots.len() {
+                if world.checker.slots[slot].written(task, now, file, &world.disk.inodes[file]) {
+                    world.note("claims in place", String::new);
+                    world.claimed(task, slot, false);
+                }
             }
             tears = before.is_some() && !world.is_calm && world.random.f32() < world.plan.tearing;
             world.disk.inodes[file].tearing = before.filter(|_| tears).map(|it| (it, world.now));
@@ -75,12 +79,36 @@ impl OpenFile {
         if let Some((old, since)) = &inode.tearing
             && world.now < *since + SLOWEST_CALL
             && is_remote == world.plan.is_shared
-            && let Some(torn) = tear(old, &content, world.random.usize(..300))
+            && let most = [300, 1024][world.random.usize(..2)]
+            && let Some(torn) = tear(old, &content, world.random.usize(..most))
         {
             content = torn;
             world.note("fault: torn read", String::new);
         }
         content
+    }
+
+    fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.show("write", |world, file| {
+            if world.takes(Shortcut::PathBeforeGuard) {
+                let found = world.disk.find(RECORD.as_ref());
+                world.tasks[world.running].early_look =
+                    Some(found.map(|it| world.disk.metadata(it)));
+            }
+            if world.takes(Shortcut::InPlaceSkipsPath) && self.how == Open::Update {
+                world.tasks[world.running].early_look = Some(Ok(world.disk.metadata(file)));
+            }
+            let inode = &mut world.disk.inodes[file];
+            let before = (!world.plan.is_shared).then(|| inode.written.clone());
+            inode.write(bytes, offset as usize);
+            inode.modified = world.now;
+            if file != self.descriptor.file {
+                inode.written.version -= 1;
+                world.checker.slots[self.slot.unwrap_or(0)].written_late(bytes);
+            }
+            inode.writer = self.descriptor.machine;
+            before
+        })
     }
 
     fn wait(&self, wakeup: &Wakeup) -> io::Result<()> {
@@ -125,7 +153,15 @@ impl File for OpenFile {
             if world.disk.entries(file).is_ok() {
                 return Err(Errno::ISDIR);
             }
-            let Content { bytes, version } = self.visible(world, file);
+            let mut content = self.visible(world, file);
+            if world.takes(Shortcut::InPlaceUnread) && self.slot.is_some() {
+                let last = &mut world.tasks[world.running].last_record;
+                match self.how {
+                    Open::Update => content = last.clone(),
+                    _ => *last = content.clone(),
+                }
+            }
+            let Content { bytes, version } = content;
             if let Some(slot) = self.slot {
                 let seen = Some((file, version));
                 world.checker.slots[slot].read(world.running, seen);
@@ -138,32 +174,30 @@ impl File for OpenFile {
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        if !matches!(self.how, Open::Create(_) | Open::Rewrite) {
+        if !matches!(self.how, Open::Create(_) | Open::Rewrite | Open::Update) {
             return Err(Errno::BADF.into());
         }
-        self.show("write", |world, file| {
-            if world.takes(Shortcut::PathBeforeGuard) {
-                let found = world.disk.find(RECORD.as_ref());
-                world.tasks[world.running].early_look =
-                    Some(found.map(|it| world.disk.metadata(it)));
-            }
-            let inode = &mut world.disk.inodes[file];
-            let before = (!world.plan.is_shared).then(|| inode.written.clone());
-            inode.write(bytes, offset as usize);
-            inode.modified = world.now;
-            if file != self.descriptor.file {
-                inode.written.version -= 1;
-                world.checker.slots[self.slot.unwrap_or(0)].written_late(bytes);
-            }
-            inode.writer = self.descriptor.machine;
-            before
-        })
+        if self.how == Open::Update
+            && offset > 0
+            && world::with(|it| it.takes(Shortcut::HeadBeforeToken))
+        {
+            world::with(|it| it.tasks[it.running].put_off = Some((bytes.into(), offset)));
+            return Ok(());
+        }
+        self.write(bytes, offset)?;
+        let Some((tail, offset)) = world::with(|it| it.tasks.get_mut(it.running)?.put_off.take())
+        else {
+            return Ok(());
+        };
+        self.host().freeze_under(Shortcut::HeadBeforeToken);
+        self.write(&tail, offset)
     }
 
     fn sync(&self) -> io::Result<()> {
         self.show("sync", |world, file| {
             let skipped = match self.how {
                 Open::Directory => Shortcut::UnsyncedDirectory,
+                Open::Update => Shortcut::UnsyncedCeiling,
                 _ if world.disk.inodes[file].synced.version == 0 => Shortcut::UnsyncedRecord,
                 _ => Shortcut::UnsyncedRaise,
             };
@@ -201,6 +235,9 @@ impl File for OpenFile {
 
     fn try_lock(&self, lock: Lock) -> io::Result<bool> {
         let take = |world: &mut World, _| {
+            if self.how == Open::Update && world.takes(Shortcut::InPlaceUnlocked) {
+                return Ok(true);
+            }
             let is_granted = world.locks.try_lock(self.descriptor, lock);
             Ok(is_granted || world.strikes("fault: lock granted twice", world.plan.false_lock))
         };

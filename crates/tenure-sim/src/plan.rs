@@ -56,6 +56,10 @@ pub struct Plan {
     pub has_watches: bool,
     /// A server checks the pause and the queue in a claim's write, as etcd does.
     pub checks_claims: bool,
+    /// A server checks them only before the write, and the pause again after it, as PostgreSQL does.
+    pub has_transactions: bool,
+    /// Half of the processes may not write to another's record, and so never claim in place.
+    pub has_renamers: bool,
     /// So few slots are watched that the others must be polled.
     pub polls_slots: bool,
     /// Holders are like `tenure run`, and some of their children claim the role too.
@@ -116,6 +120,7 @@ impl Plan {
         let (is_orderly, has_slots, is_drained) = (one_in(3), one_in(3), one_in(5));
         // An operator and a child name a claim by its process.
         let (has_threads, is_named) = (one_in(6), one_in(6));
+        let checks_claims = one_in(3) && mount == Server;
         Self {
             mount,
             is_shared: mount != Local,
@@ -141,7 +146,9 @@ impl Plan {
                 }
             }),
             has_watches: one_in(2),
-            checks_claims: one_in(3) && mount == Server,
+            checks_claims,
+            has_transactions: one_in(2) && mount == Server && !checks_claims,
+            has_renamers: one_in(2),
             has_priorities: one_in(2),
             has_keys: one_in(4) && !has_slots,
             attempts: NonZeroU32::new(attempts),
@@ -193,6 +200,14 @@ impl Plan {
             CheckThenRename | PulseSkipsGuard | PathBeforeGuard | ReleaseKeepsWriters => {
                 is_local && freezes && self.ambush > 0.0
             }
+            InPlaceUnlocked | InPlaceUnread | HeadBeforeToken => {
+                is_local && freezes && self.ambush > 0.0
+            }
+            InPlaceSkipsGuard | InPlaceSkipsPath => {
+                is_local && freezes && self.ambush > 0.0 && self.has_renamers
+            }
+            InPlaceKeepsWriters => is_local && self.kill > 0.002,
+            UnsyncedCeiling => is_local && self.is_skewed,
             UnsyncedRecord | UnsyncedRaise => is_local && !self.is_orderly,
             UnsyncedDirectory => is_local && loses_power && self.is_skewed,
             TrustedListing => self.mount == Mount::OtherShare && self.stale_cache > 0.0 && freezes,
@@ -213,10 +228,14 @@ impl Plan {
                     && freezes
                     && !self.is_drained
                     && !self.checks_claims
+                    && !self.has_transactions
             }
-            PauseReadOnce => self.is_drained && freezes && !self.checks_claims,
+            PauseReadOnce => {
+                self.is_drained && freezes && !self.checks_claims && !self.has_transactions
+            }
             StopMissesSlots => is_server && self.is_drained && self.slots > 1,
             UncountedAttempt | LateSuccess => is_server && self.has_keys,
+            PauseBeforeCommit => self.has_transactions && self.is_drained && freezes,
             UncheckedPause => self.checks_claims && self.is_drained,
             NoFloor => self.is_pruned && self.is_skewed,
         }

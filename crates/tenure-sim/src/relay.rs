@@ -21,7 +21,8 @@ pub fn around(host: Host, store: Store) -> Store {
         about.pace.most_watched_slots = 1;
     }
     if plan.checks_claims {
-        (about.pace.checks_claim, backend) = (true, Arc::new(Relay(backend)));
+        (about.pace.checks_claim, about.pace.removes_ticket) = (true, true);
+        backend = Arc::new(Relay(backend));
     }
     internals::store_over(host.environment(), about, backend)
 }

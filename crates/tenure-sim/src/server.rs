@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use tenure::Error;
-use tenure::conditional::{ConditionalStore, Entry, Put};
+use tenure::conditional::{ConditionalStore, Entry, Put, Transactions};
 use tenure::internals::{Clock, Wakeup};
 
 use crate::host::Host;
@@ -163,11 +163,12 @@ impl Host {
         let write = |world: &mut World| {
             let mut write = world.write_for(put);
             write.is_conditional &= !is_blind;
-            world.checker.mutated(world.running);
             if put.key.ends_with(".keys") && world.takes(Shortcut::UncountedAttempt) {
                 return Some(Entry::new(put.value, ""));
             }
-            world.apply(write)
+            world
+                .apply(write)
+                .inspect(|_| world.checker.mutated(world.running))
         };
         let delay = |world: &mut World| {
             if world.strikes("fault: late write", world.plan.late_write) {
@@ -289,6 +290,10 @@ impl ConditionalStore for Host {
             }
             self.wait(&changed, ends_at.saturating_sub(self.awake()));
         }
+    }
+
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        world::with(|world| world.plan.has_transactions).then_some(self)
     }
 
     fn can_watch(&self) -> bool {

@@ -21,6 +21,20 @@ pub enum Shortcut {
     UnsyncedRaise,
     /// An epoch is handed out before the directory is synced.
     UnsyncedDirectory,
+    /// A claim in place does not lock the record.
+    InPlaceUnlocked,
+    /// It does not read the record again once it has the lock.
+    InPlaceUnread,
+    /// It writes the head before the token.
+    HeadBeforeToken,
+    /// It does not sync a new ceiling.
+    UnsyncedCeiling,
+    /// It does not look at the guard after its write.
+    InPlaceSkipsGuard,
+    /// It never looks at the guard, where a dead holder's writer may be.
+    InPlaceKeepsWriters,
+    /// It does not look at the path after its write.
+    InPlaceSkipsPath,
     /// A share's listing of the guard is believed.
     TrustedListing,
     /// A share's cached name for the record is believed.
@@ -55,6 +69,8 @@ pub enum Shortcut {
     PauseReadOnce,
     /// A server does not check the pause in a claim's write, although it says so.
     UncheckedPause,
+    /// A server checks the pause only before the claim's commit.
+    PauseBeforeCommit,
     /// A stop sees only the first slot.
     StopMissesSlots,
     /// A claim does not write the list of keys.
@@ -85,16 +101,20 @@ impl Shortcut {
         match self {
             PulseSkipsGuard | PathBeforeGuard | TrustedListing => activity == Activity::Pulsing,
             ReleaseKeepsWriters => activity == Activity::Releasing,
-            UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory | IgnoredQueue | NoFloor
-            | ReadersJumpQueue | UnreadExtent => {
+            InPlaceUnlocked | InPlaceUnread | HeadBeforeToken | UnsyncedCeiling
+            | InPlaceSkipsPath | UnsyncedRecord | UnsyncedRaise | UnsyncedDirectory
+            | IgnoredQueue | NoFloor | ReadersJumpQueue | UnreadExtent => {
                 matches!(activity, Activity::Claiming | Activity::Confirming)
             }
-            PauseReadOnce | UncountedAttempt | CountedOnce | DismissalReadOnce => {
-                activity == Activity::Confirming
-            }
+            InPlaceSkipsGuard | PauseReadOnce | UncountedAttempt | CountedOnce
+            | DismissalReadOnce => activity == Activity::Confirming,
             LateSuccess => activity == Activity::Succeeding,
             StopMissesSlots => activity == Activity::Stopping,
-            UncheckedPause => true,
+            InPlaceKeepsWriters => matches!(
+                activity,
+                Activity::Claiming | Activity::Confirming | Activity::Other
+            ),
+            UncheckedPause | PauseBeforeCommit => true,
             CheckThenRename | TrustedName | RenameOverRecord | NoEpochNote | WholePulse => true,
             IgnoredCondition | BlindRetry | UnguardedSlots | TrustedClock | IgnoredPresence => true,
         }

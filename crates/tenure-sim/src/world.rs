@@ -110,7 +110,13 @@ pub struct Task {
     pub listener: Option<usize>,
     /// What the server checks with its next put.
     pub required: Required,
-    /// For [`Shortcut::PathBeforeGuard`].
+    /// It has last opened a record to overwrite it.
+    pub is_in_place: bool,
+    /// For [`Shortcut::InPlaceUnread`].
+    pub last_record: Content,
+    /// For [`Shortcut::HeadBeforeToken`].
+    pub put_off: Option<(Vec<u8>, u64)>,
+    /// For the shortcuts that look at the path too early.
     pub early_look: Option<Result<Metadata>>,
 }
 
@@ -242,6 +248,9 @@ impl World {
             last_pause: None,
             listener: None,
             required: Required::default(),
+            last_record: Content::default(),
+            put_off: None,
+            is_in_place: false,
             early_look: None,
         });
     }

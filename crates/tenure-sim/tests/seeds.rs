@@ -14,7 +14,7 @@ fn no_promise_is_broken_and_every_fault_and_outcome_occurs() {
         occurred.extend(outcome.counts.into_keys());
     }
     let (faults, outcomes): (Vec<&str>, _) = occurred.iter().partition(|it| it.contains("fault"));
-    assert_eq!((faults.len(), outcomes.len()), (22, 20), "{occurred:?}");
+    assert_eq!((faults.len(), outcomes.len()), (22, 21), "{occurred:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use tenure_system_tests::build::cargo;
 use tenure_testkit::project;
 
-const SHORTCUTS: [(&str, &str); 29] = [
+const SHORTCUTS: [(&str, &str); 37] = [
     ("check-then-rename", "OneHolder"),
     ("pulse-skips-guard", "VerifiedPulse"),
     ("path-before-guard", "VerifiedPulse"),
@@ -11,6 +11,13 @@ const SHORTCUTS: [(&str, &str); 29] = [
     ("unsynced-record", "Judgeable"),
     ("unsynced-raise", "EpochsGrow"),
     ("unsynced-directory", "EpochsGrow"),
+    ("in-place-unlocked", "OneHolder"),
+    ("in-place-unread", "OneHolder"),
+    ("head-before-token", "FencedWrite"),
+    ("unsynced-ceiling", "EpochsGrow"),
+    ("in-place-skips-guard", "VerifiedPulse"),
+    ("in-place-keeps-writers", "FencedWrite"),
+    ("in-place-skips-path", "VerifiedPulse"),
     ("trusted-listing", "VerifiedPulse"),
     ("trusted-name", "OneHolder"),
     ("rename-over-record", "OneHolder"),
@@ -29,6 +36,7 @@ const SHORTCUTS: [(&str, &str); 29] = [
     ("dismissal-read-once", "Dismissed"),
     ("pause-read-once", "Paused"),
     ("unchecked-pause", "Paused"),
+    ("pause-before-commit", "Paused"),
     ("stop-misses-slots", "Drained"),
     ("uncounted-attempt", "Attempts"),
     ("late-success", "OnceOnly"),

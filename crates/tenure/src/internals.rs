@@ -40,6 +40,7 @@ pub use crate::store::interface::{
     Care, ClaimAttempt, Conditions, Content, Damage, Evidence, HeldRecord, Reading, RecordHandle,
     Renewal, Standby, Wake,
 };
+pub use crate::store::last_releases::LastReleases;
 pub use crate::store::prefix::Prefix;
 pub use crate::store::{conditional::open as conditional_in, directory::open as directory_in};
 pub use crate::sys::clock::{Clock, SystemClock};

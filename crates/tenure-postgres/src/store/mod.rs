@@ -1,6 +1,7 @@
 //! A table of keys and values, as a conditional store.
 
 mod upkeep;
+mod writes;
 
 use std::ffi::OsString;
 use std::sync::atomic::AtomicBool;
@@ -8,8 +9,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use tenure::conditional::{ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell};
-use tenure::internals::{PerProcess, Stem, locked};
+use tenure::conditional::{
+    ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell, Transactions,
+};
+use tenure::internals::{PerProcess, locked};
 use tenure::{Error, Role};
 
 use crate::batch::{Request, Rows};
@@ -18,7 +21,7 @@ use crate::failure::{Failure, code};
 
 use crate::schema::{self, advice};
 use crate::shared_connection::{Kind, SharedConnection};
-use crate::statements::{IS_CROWDED, PAGE, Statements, in_ascii, in_transaction};
+use crate::statements::{Beside, IS_CROWDED, PAGE, Statements, in_transaction};
 use crate::wire::{Row, Servers};
 
 /// For the calls that are given no limit.
@@ -223,37 +226,7 @@ impl ConditionalStore for Postgres {
     }
 
     fn put(&self, put: &Put<'_>) -> Result<Option<Entry>, Error> {
-        let deadline = Instant::now() + put.limit;
-        let kind = if put.is_pulse {
-            Kind::Pulse
-        } else {
-            self.mend_once(deadline)?;
-            Kind::Write
-        };
-        // Each part of a role is JSON. Any other value is a copy of what this database has held.
-        let value = match self.0.servers.holds_any_text() || Stem::split(put.key).is_none() {
-            true => text(put.value)?.to_owned(),
-            false => in_ascii(text(put.value)?),
-        };
-        let old = put.replaces.map(|it| text(&it.value)).transpose()?;
-        let write_with = |spell: fn(&str) -> String| {
-            let request = self.0.statements.put(put, (&value, old), spell);
-            self.request(request, kind, true, Instant::now() + put.limit)
-        };
-        let write = || match write_with(str::to_owned) {
-            Err(it) if it.has_code(code::UNTRANSLATABLE) => write_with(in_ascii),
-            answer => answer,
-        };
-        let answer = match write() {
-            Err(it) if it.has_code(code::NO_TABLE) && old.is_some() => return Ok(None),
-            Err(it) if it.has_code(code::NO_TABLE) => {
-                self.make_tables(Instant::now() + put.limit)?;
-                write()
-            }
-            answer => answer,
-        };
-        let rows = answer.map_err(|it| self.error(it))?;
-        Ok(has_written(&rows, put.key).then(|| Entry::new(value, "")))
+        Ok(self.write(put, Beside::Nothing)?.map(|it| it.0))
     }
 
     fn list(&self, prefix: &str) -> Result<Page, Error> {
@@ -307,6 +280,10 @@ impl ConditionalStore for Postgres {
 
     fn notices(&self) -> Option<&dyn Notices> {
         (!self.0.connection.is_pooled()).then_some(self)
+    }
+
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        Some(self)
     }
 
     fn poll_interval(&self) -> Duration {

@@ -43,6 +43,11 @@ pub fn keep_restarting(seat: usize) {
                 });
             }
             claim_and_hold(host, &store, any_wish());
+            // Its next claim relies on what it has released. The checker knows one dismissal for each process.
+            if plan().has_transactions && !plan().has_dismissals && !is_calm() && below(2) == 0 {
+                host.sleep(a_while(PULSE));
+                claim_and_hold(host, &store, any_wish());
+            }
             while Rc::strong_count(&working) > 1 {
                 idle(PULSE / 4);
             }

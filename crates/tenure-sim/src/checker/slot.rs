@@ -7,12 +7,21 @@ use std::time::Duration;
 use tenure::internals::Record;
 
 use super::verdict::{Promise, Verdict};
-use crate::disk::{Content, FileId, Inode};
+use crate::disk::{FileId, Inode};
 use crate::setting::{ORIGIN, PULSE, TTL};
 
-/// A file that is or was at the record's path, or the values that one claim gave its key.
+/// Claims in place have numbers of their own, above every file's.
+const FIRST_IN_PLACE: FileId = 1 << 30;
+
+/// What one claim has put at the record's path, or the values that it gave its key.
 #[derive(Default)]
 struct Published {
+    /// How many were published before it.
+    number: usize,
+    /// What a claim in place has overwritten, until it returns. Till then that may still land, and be replaced.
+    beneath: Option<FileId>,
+    /// For such a claim, the lowest epoch that a successor after a power cut must exceed.
+    kept_epoch: u64,
     token: String,
     epoch: u64,
     bound: u16,
@@ -70,6 +79,8 @@ pub struct SlotChecker {
     is_shared: bool,
     tenures: BTreeMap<FileId, Published>,
     current: Option<FileId>,
+    /// For a file that was claimed in place, the last such claim.
+    in_place: BTreeMap<FileId, FileId>,
     /// The tenure that a deletion ended, until it has a successor.
     deleted: Option<FileId>,
     claimants: BTreeMap<usize, Claimant>,
@@ -121,7 +132,19 @@ impl SlotChecker {
     }
 
     fn named(&mut self, token: &str) -> Option<&mut Published> {
-        self.tenures.values_mut().rfind(|it| it.token == token)
+        self.tenures
+            .values_mut()
+            .filter(|it| it.token == token)
+            .max_by_key(|it| it.number)
+    }
+
+    fn tenure_in(&self, file: FileId) -> FileId {
+        *self.in_place.get(&file).unwrap_or(&file)
+    }
+
+    /// A tenure, and those beneath it.
+    fn down_from(&self, top: Option<FileId>) -> impl Iterator<Item = FileId> {
+        std::iter::successors(top, |it| self.tenures.get(it)?.beneath)
     }
 
     pub fn claiming(&mut self, task: usize, now: Duration) {
@@ -133,7 +156,10 @@ impl SlotChecker {
     }
 
     pub fn read(&mut self, task: usize, seen: Option<(FileId, u64)>) {
+        let seen = seen.map(|(file, version)| (self.tenure_in(file), version));
+        let is_being_claimed = self.down_from(seen.map(|it| it.0)).count() > 1;
         let claimant = self.claimants.entry(task).or_default();
+        claimant.has_seen_others |= is_being_claimed;
         let is_another = |(before, _)| seen.is_none_or(|(file, _)| file != before);
         claimant.has_seen_others |= claimant.last_read.map_or(seen.is_none(), is_another);
         claimant.last_read = seen;
@@ -175,8 +201,19 @@ impl SlotChecker {
         };
         self.set_aside_by = Some(task);
         let judged = self.claimants.entry(task).or_default().last_read;
-        let seen = judged.filter(|(seen, _)| *seen == replaced);
-        let old = self.tenures.entry(replaced).or_default();
+        let seen = judged.filter(|(seen, _)| self.down_from(Some(replaced)).any(|it| it == *seen));
+        // A claim in place that it has not seen must never be granted.
+        for unseen in Vec::from_iter(
+            self.down_from(Some(replaced))
+                .take_while(|it| seen.is_some_and(|seen| seen.0 != *it)),
+        ) {
+            let unseen = self.tenures.entry(unseen).or_default();
+            (unseen.judged, unseen.ended_at) = (Some(0), Some(now));
+        }
+        let old = self
+            .tenures
+            .entry(seen.map_or(replaced, |it| it.0))
+            .or_default();
         (old.judged, old.ended_at) = (seen.map(|(_, version)| version), Some(now));
         let saw_pulse = old.judged >= Some(old.verified);
         let why = "a claim replaced a record that it had not judged";
@@ -233,7 +270,10 @@ impl SlotChecker {
         self.note_content(&record, now);
         let (token, epoch) = (record.token, record.epoch);
         let marks_place = epoch == 0 && self.current.is_none();
-        let replaced = self.current.map_or(0, |it| self.tenures[&it].epoch);
+        let replaced = self
+            .down_from(self.current)
+            .last()
+            .map_or(0, |it| self.tenures[&it].epoch);
         self.displaced(task, now);
         let why = "a claim filled a vacancy that it had not made";
         let is_own = self.set_aside_by.take() == Some(task) || self.deleted.is_some();
@@ -256,23 +296,75 @@ impl SlotChecker {
                 tenure.is_excused |= tenure.was_deleted && known != Some(*file);
             }
         }
+        let number = self.tenures.len();
         let tenure = self.tenures.entry(file).or_default();
-        (tenure.token, tenure.epoch, tenure.claimed_at) = (token, epoch, now);
+        (tenure.token, tenure.epoch, tenure.claimed_at, tenure.number) =
+            (token, epoch, now, number);
         tenure.bound = self.bound;
         (self.current, self.deleted) = (Some(file), None);
     }
 
-    pub fn written(&mut self, file: FileId, content: &Content, now: Duration) {
-        let Some(tenure) = self.tenures.get_mut(&file) else {
-            return;
+    /// A file was written or synced. Says whether that has begun a claim in place.
+    pub fn written(&mut self, task: usize, now: Duration, file: FileId, inode: &Inode) -> bool {
+        let (mut id, mut is_claim) = (self.tenure_in(file), false);
+        let Some(tenure) = self.tenures.get(&id) else {
+            return false;
         };
-        let is_new = std::mem::replace(&mut tenure.written, content.version) != content.version;
-        if is_new
-            && self.current == Some(file)
-            && let Some(record) = self.decode(&content.bytes)
+        let is_watched = self.current == Some(id) || !self.is_shared;
+        if tenure.written != inode.written.version
+            && is_watched
+            && let Some(record) = self.decode(&inode.written.bytes)
         {
-            self.note_content(&record, now);
+            if !self.is_shared && record.token != self.tenures[&id].token {
+                is_claim = self.current == Some(id);
+                id = self.overwritten(task, now, file, &record);
+            }
+            if self.current == Some(id) {
+                self.note_content(&record, now);
+            }
+            self.tenures
+                .entry(id)
+                .and_modify(|it| it.epoch = record.epoch);
         }
+        let synced = self.tenures[&id]
+            .beneath
+            .and_then(|_| self.decode(&inode.synced.bytes));
+        let tenure = self.tenures.entry(id).or_default();
+        tenure.written = inode.written.version;
+        tenure.kept_epoch = synced.map_or(0, |it| it.epoch.max(it.epoch_floor));
+        is_claim
+    }
+
+    fn overwritten(&mut self, task: usize, now: Duration, file: FileId, record: &Record) -> FileId {
+        let (number, beneath) = (self.tenures.len(), self.tenure_in(file));
+        let (id, old) = (FIRST_IN_PLACE + number, &self.tenures[&beneath]);
+        let is_current = self.current == Some(beneath);
+        let tenure = Published {
+            number,
+            beneath: Some(beneath),
+            token: record.token.clone(),
+            bound: record.bound.unwrap_or(1),
+            claimed_at: now,
+            // In a file that has lost its name, it must never be granted.
+            judged: (!is_current).then_some(0),
+            ended_at: old.ended_at.filter(|_| !is_current),
+            ..Published::default()
+        };
+        let is_judged =
+            self.claimants.get(&task).and_then(|it| it.last_read) == Some((beneath, old.written));
+        self.require(
+            is_judged,
+            Promise::OneHolder,
+            "a claim overwrote a record that it had not judged",
+        );
+        if is_current {
+            self.displaced(task, now);
+            (self.current, self.set_aside_by, self.was_free_from) =
+                (Some(id), None, self.free_from);
+        }
+        self.tenures.insert(id, tenure);
+        self.in_place.insert(file, id);
+        id
     }
 
     /// A write reached a successor's file. A date alone does no harm, as a wrong clock does none.
@@ -320,12 +412,13 @@ impl SlotChecker {
     }
 
     pub fn rebooted(&mut self, record: Option<(FileId, &[u8])>, data: Option<(FileId, &[u8])>) {
-        self.current = record.map(|(file, _)| file);
+        self.current = record.map(|(file, _)| self.tenure_in(file));
         self.has_rebooted = true;
         if let Some((file, bytes)) = record
             && let Some(survivor) = self.decode(bytes)
         {
-            self.tenures.entry(file).or_default().epoch = survivor.epoch;
+            let tenure = self.tenures.entry(self.tenure_in(file)).or_default();
+            (tenure.epoch, tenure.token, tenure.beneath) = (survivor.epoch, survivor.token, None);
         }
         // Nobody is left who was told of a pulse.
         self.tenures
@@ -347,10 +440,18 @@ impl SlotChecker {
     pub(super) fn granted(&mut self, token: &str) -> Option<Duration> {
         let (highest, may_land_low) = (self.highest_epoch, self.may_land_low);
         let tenure = self.named(token)?;
-        let grows = !may_land_low || tenure.ended_at.is_some() || tenure.epoch > highest;
+        let is_in_place = tenure.beneath.take().is_some();
+        let grows =
+            !(may_land_low || is_in_place) || tenure.ended_at.is_some() || tenure.epoch > highest;
+        let is_kept = !is_in_place || tenure.kept_epoch >= tenure.epoch;
         let claimed_at = tenure.claimed_at;
         tenure.is_granted = true;
-        let why = "an epoch is not above one that was pruned";
+        self.require(
+            is_kept,
+            Promise::EpochsGrow,
+            "a power cut could leave a lower ceiling than was handed out",
+        );
+        let why = "an epoch is not above one that was pruned or overwritten";
         self.require(grows, Promise::EpochsGrow, why);
         Some(claimed_at)
     }
@@ -358,8 +459,11 @@ impl SlotChecker {
     /// The bound of a holder who may act, pass a check, or `has_written`. On a share, nothing shows one whose record was deleted.
     pub(super) fn bound_in_force(&self, now: Duration, has_written: bool) -> Option<u16> {
         let in_force = self.tenures.iter().filter(|(file, it)| {
-            let is_on_record =
-                self.current == Some(**file) && it.is_granted && (has_written || !self.is_released);
+            let is_on_record = it.is_granted
+                && match has_written {
+                    true => self.down_from(self.current).any(|it| it == **file),
+                    false => self.current == Some(**file) && !self.is_released,
+                };
             is_on_record || (it.acts(now) && !(it.was_deleted && self.is_shared))
         });
         in_force.map(|it| it.1.bound).min()
@@ -421,11 +525,10 @@ impl SlotChecker {
     pub(super) fn landed(&mut self, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         let token = text.strip_suffix('.').and_then(|it| it.split(' ').next());
-        let tenure = self
-            .current
-            .or(self.deleted)
-            .map(|file| &self.tenures[&file]);
-        let is_current = tenure.is_some_and(|it| Some(&*it.token) == token && !it.has_released);
+        let is_its_own = |it: &Published| Some(&*it.token) == token && !it.has_released;
+        let is_current = self
+            .down_from(self.current.or(self.deleted))
+            .any(|it| is_its_own(&self.tenures[&it]));
         let why = "a write landed in part, or after its tenure";
         self.require(is_current, Promise::FencedWrite, why);
         self.landed.push(bytes.into());

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
+use crate::record::Record;
 use crate::record::key::{Part, split_token};
 use crate::store::interface::{Care, ClaimAttempt, Reading, RecordHandle};
 use crate::store::parts::RoleParts;
@@ -101,6 +102,8 @@ pub(crate) struct SlotRecord {
     pub(crate) handle: Arc<dyn RecordHandle>,
     pub(crate) attempt: Box<dyn ClaimAttempt>,
     pub(super) watch: Watch,
+    /// The last record of another that was to be replaced. Ours may stand in its place already.
+    pub(super) predecessor: Option<Box<Record>>,
 }
 
 pub(crate) struct Slots {
@@ -135,6 +138,7 @@ impl Slots {
                 handle,
                 attempt,
                 watch: Watch::default(),
+                predecessor: None,
             });
         }
         &mut self.opened[usize::from(slot)]
@@ -187,6 +191,7 @@ impl Slots {
             handle,
             attempt,
             watch,
+            ..
         } = self.get(slot);
         let mut overheard = attempt.overheard().filter(|_| matches!(care, Care::Usual));
         let released = overheard.take_if(|seen| seen.is_released());

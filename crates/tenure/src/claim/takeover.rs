@@ -45,6 +45,9 @@ impl Takeover<'_> {
             self.parts.refusing(&damage, &*slot.handle)
         };
         let record = self.successor_of(free, floor).ok_or_else(exhausted)?;
+        if free.verdict != Verdict::Claim(Reason::OwnToken) {
+            slot.predecessor = previous.cloned().map(Box::new);
+        }
         let held = match slot.attempt.replace(&free.seen, &record, conditions) {
             Ok(Some(held)) => held,
             // If it has landed unanswered, the next reading shows our own token.
@@ -53,7 +56,7 @@ impl Takeover<'_> {
             }
             not_held => return not_held.map(|_| None),
         };
-        let is_ours = free.verdict == Verdict::Claim(Reason::OwnToken);
+
         let began = held.counted_since().map_or(began, |since| since.min(began));
         let mut lease = Lease::new(
             held,
@@ -62,7 +65,7 @@ impl Takeover<'_> {
             began,
             self.previous,
         );
-        lease.predecessor = previous.filter(|_| !is_ours).cloned().map(Box::new);
+        lease.predecessor = slot.predecessor.take();
         lease.key = self.key.cloned().map(Box::new);
         (lease.outer, lease.stop) = (self.claim.outer.clone(), self.claim.stop.clone());
         Ok(Some(lease))

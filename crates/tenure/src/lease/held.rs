@@ -442,14 +442,25 @@ impl Lease {
             report = report.in_the_light_of(self.circumstances(was_current.is_err()));
         }
         self.state.release();
-        let released = self.held.release(now, report).and(was_current);
-        let record = Record {
+        let tenure = Tenure::of(&Record {
             released: true,
             last_pulse: now,
             report,
             ..self.held.record().clone()
+        });
+        let has_history = was_current.is_ok() && self.slot() == 0 && !self.role().is_nested();
+        let length = match tenure
+            .as_ref()
+            .filter(|_| has_history && self.fence.parts().about.pace.checks_claim)
+        {
+            Some(tenure) => self.held.release_with_history(now, report, &tenure.line()),
+            None => self.held.release(now, report).map(|()| None),
         };
-        let tenure = Tenure::of(&record).and_then(|tenure| match released {
+        let (length, released) = (
+            length.as_ref().ok().copied().flatten(),
+            length.and(was_current),
+        );
+        let tenure = tenure.and_then(|tenure| match released {
             Ok(()) => Some(tenure),
             Err(Error::Lost { .. }) if self.has_succeeded && self.key.is_some() => Some(tenure),
             Err(Error::Lost { .. }) => Some(Tenure {
@@ -468,9 +479,11 @@ impl Lease {
         });
         let told = tell(others.fold(released, Result::and));
         self.tidy();
-        tenure
-            .iter()
-            .for_each(|tenure| self.fence.parts().add_to_history(tenure));
+        match (length, tenure) {
+            (Some(length), _) => self.fence.parts().trim_history(length),
+            (None, Some(tenure)) => self.fence.parts().add_to_history(&tenure),
+            (None, None) => {}
+        }
         told
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::damage::Damage;
 use super::ending::Report;
 use super::key::MAX_SLOTS;
-use super::{FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
+use super::{Ceiling, FORMAT_VERSION, Liveness, MAX_EPOCH, MAX_RECORD_BYTES, Record};
 use crate::record::timing::Timing;
 
 impl Record {
@@ -89,6 +89,8 @@ impl<'a> Fields<'a> {
         if epoch > MAX_EPOCH {
             return Err(format!("its epoch is above {MAX_EPOCH}"));
         }
+        let epoch_floor = self.optional("epochFloor").unwrap_or_default().unwrap_or(0);
+        let is_synced = self.optional("floorSynced").unwrap_or_default();
         Ok(Record {
             token: self.required("ownerToken")?,
             role: self.optional("profile")?.unwrap_or_default(),
@@ -107,7 +109,11 @@ impl<'a> Fields<'a> {
             shared: self.flag("shared"),
             is_turn: self.flag("turn"),
             epoch,
-            epoch_floor: self.optional("epochFloor").unwrap_or_default().unwrap_or(0),
+            epoch_floor,
+            ceiling: is_synced.map(|is_synced| Ceiling {
+                epoch: epoch_floor,
+                is_synced,
+            }),
             beat: self.optional("beat")?.unwrap_or(0),
             started_at,
             last_pulse: released_at.unwrap_or(last_pulse),

@@ -1,7 +1,10 @@
 //! Writes a record so that it can be changed in place.
 //!
-//! All that ever changes is in a head of constant width within the first disk sector. So a pulse
+//! All that a tenure changes is in a head of constant width within the first disk sector. So a pulse
 //! needs no space, and a power cut leaves either the old head or the new one before the same tail.
+//!
+//! A record that its successor may overwrite is two sectors, and no field crosses from one to the other.
+//! So a power cut leaves valid JSON whichever it keeps, and the first has all of one tenure's terms.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,24 +16,41 @@ pub(crate) const HEAD_BYTES: usize = 256;
 /// A cache that remembers the length of the previous record then mostly has the right one.
 const LENGTH_STEP: usize = 1024;
 
+const SECTOR_BYTES: usize = 512;
+
+/// What a rival judges by, beside the head.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Tail<'a> {
+struct Terms<'a> {
     pid: u32,
-    owner: &'a str,
     owner_token: &'a str,
+    liveness: &'a str,
+    ttl_ms: Option<u128>,
+    pulse_ms: Option<u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slots: Option<u16>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shared: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    turn: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    supervised: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    epoch_floor: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    floor_synced: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Details<'a> {
+    owner: &'a str,
     profile: &'a str,
     host: Option<&'a str>,
     entrypoint: Option<&'a str>,
     hint: Option<&'a str>,
     reason: Option<&'a str>,
-    liveness: &'a str,
-    ttl_ms: Option<u128>,
-    pulse_ms: Option<u128>,
     witness: Option<&'a Witness>,
     process: Option<&'a ProcessMark>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    supervised: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,15 +58,19 @@ struct Tail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     within: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    epoch_floor: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     ticket: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    slots: Option<u16>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    shared: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    turn: bool,
+}
+
+/// Adds the fields of an object, without its braces, and then `end`.
+fn add_fields(bytes: &mut Vec<u8>, object: &impl Serialize, end: u8) {
+    let object = serde_json::to_vec(object).expect("strings and numbers always serialize");
+    bytes.extend_from_slice(&object[1..object.len() - 1]);
+    bytes.push(end);
+}
+
+fn pad(bytes: &mut Vec<u8>, step: usize) {
+    bytes.resize((bytes.len() + 1).next_multiple_of(step) - 1, b' ');
+    bytes.push(b'\n');
 }
 
 impl Record {
@@ -56,36 +80,47 @@ impl Record {
             Liveness::Pulse(timing) => ("pulse", Some(timing)),
             Liveness::Process => ("process", None),
         };
-        let tail = Tail {
+        let floor = Some(self.epoch_floor).filter(|floor| *floor != 0);
+        let terms = Terms {
             pid: self.pid,
-            owner: &self.owner,
             owner_token: &self.token,
+            liveness,
+            ttl_ms: timing.map(|timing| timing.ttl().as_millis()),
+            pulse_ms: timing.map(|timing| timing.pulse().as_millis()),
+            slots: self.bound,
+            shared: self.shared,
+            turn: self.is_turn,
+            supervised: self.supervised,
+            epoch_floor: self.ceiling.map(|it| it.epoch).or(floor),
+            floor_synced: self.ceiling.map(|it| it.is_synced),
+        };
+        let details = Details {
+            owner: &self.owner,
             profile: &self.role,
             host: self.host.as_deref(),
             entrypoint: self.entrypoint.as_deref(),
             hint: self.hint.as_deref(),
             reason: self.reason.as_deref(),
-            liveness,
-            ttl_ms: timing.map(|timing| timing.ttl().as_millis()),
-            pulse_ms: timing.map(|timing| timing.pulse().as_millis()),
             witness: self.witness.as_ref(),
             process: self.process.as_ref(),
-            supervised: self.supervised,
             address: self.address.as_deref(),
             key: self.key.as_deref(),
             within: self.within.as_deref(),
-            epoch_floor: Some(self.epoch_floor).filter(|floor| *floor != 0),
             ticket: self.ticket.as_deref(),
-            slots: self.bound,
-            shared: self.shared,
-            turn: self.is_turn,
         };
-        let tail = serde_json::to_vec(&tail).expect("strings and numbers always serialize");
         let mut bytes = self.encode_head();
-        bytes.extend_from_slice(&tail[1..]); // the head has the opening brace
-        bytes.resize((bytes.len() + 1).next_multiple_of(LENGTH_STEP) - 1, b' ');
-        bytes.push(b'\n');
+        add_fields(&mut bytes, &terms, b',');
+        if self.ceiling.is_some() {
+            pad(&mut bytes, SECTOR_BYTES);
+        }
+        add_fields(&mut bytes, &details, b'}');
+        pad(&mut bytes, LENGTH_STEP);
         bytes
+    }
+
+    /// The same for a record with a ceiling, unless it is too long for its two sectors.
+    pub(crate) fn encode_in_sectors(&self) -> Option<Vec<u8>> {
+        Some(self.encode()).filter(|it| it.len() == 2 * SECTOR_BYTES)
     }
 
     /// The same object without the padding, for a store that replaces records whole.

@@ -36,7 +36,7 @@ const FORMAT_VERSION: u64 = 1;
 pub const MAX_RECORD_BYTES: usize = 64 * 1024;
 
 /// Epochs fit the signed 64-bit columns that databases have.
-const MAX_EPOCH: u64 = i64::MAX as u64;
+pub(crate) const MAX_EPOCH: u64 = i64::MAX as u64;
 
 /// One tenure of a role.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,8 +73,11 @@ pub struct Record {
     pub is_turn: bool,
     /// The fencing number; 0 where there is none.
     pub epoch: u64,
-    /// The epoch of an earlier tenure, where this one is another program's and has none.
+    /// An epoch that a successor must exceed too: that of an earlier tenure, where this one is another
+    /// program's, or the ceiling, unless the store knows that no write has been lost.
     pub epoch_floor: u64,
+    /// Only a record that has one may be overwritten by its successor's.
+    pub ceiling: Option<Ceiling>,
     /// Counts pulses, so that each changes the record whatever the clock does.
     pub beat: u64,
     /// When the tenure began, by the holder's clock.
@@ -93,6 +96,15 @@ pub struct Record {
     pub witness: Option<Witness>,
     /// What tells the holder from other processes with its pid.
     pub process: Option<ProcessMark>,
+}
+
+/// Epochs up to this may be handed out without a sync, since a successor after a power cut goes above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ceiling {
+    /// The highest of them.
+    pub epoch: u64,
+    /// Whether it is known to survive a power cut, together with the file's name.
+    pub is_synced: bool,
 }
 
 /// How a holder shows that it lives.
@@ -149,6 +161,7 @@ impl Record {
             is_turn: false,
             epoch: 0,
             epoch_floor: 0,
+            ceiling: None,
             beat: 0,
             started_at: now,
             last_pulse: now,

@@ -117,8 +117,10 @@ pub struct Pace {
     pub has_slow_tickets: bool,
     /// Whether the looks of a crowd take the time of the one whose turn it is.
     pub is_slowed_by_looks: bool,
-    /// Whether a claim's own write can check the pause and the queue.
+    /// Whether a claim's own write can check the pause and the queue, and a release can add to the history.
     pub checks_claim: bool,
+    /// Whether that write can also check that a ticket is the first, and remove it.
+    pub removes_ticket: bool,
     /// Whether a claim that met no record can land late, after a whole tenure has been pruned.
     pub may_land_below_floor: bool,
 }
@@ -135,6 +137,7 @@ impl Pace {
         has_slow_tickets: false,
         is_slowed_by_looks: true,
         checks_claim: false,
+        removes_ticket: false,
         may_land_below_floor: false,
     };
     /// That of most servers.

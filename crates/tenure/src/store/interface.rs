@@ -32,6 +32,11 @@ pub trait RecordHandle: Debug + Send + Sync {
         Ok(None)
     }
 
+    /// The release that this process has made here, given once. It may have been replaced since.
+    fn last_release(&self) -> Option<Reading> {
+        None
+    }
+
     /// Begins one claimant's attempts. This does no I/O.
     fn attempt(self: Arc<Self>, take_witness: bool) -> Box<dyn ClaimAttempt>;
 
@@ -119,7 +124,8 @@ pub trait ClaimAttempt: Send {
 pub struct Conditions<'a> {
     /// The version that the role's pause must have, where the inner `None` is no pause.
     pub pause: Option<Option<&'a str>>,
-    /// The ticket before which no other may sort. It is removed with the claim.
+    /// The ticket before which no other may sort. It is removed with the claim. For a claimant without
+    /// one it sorts after all, and only that is asked of a store that [cannot remove it](super::backend::Pace::removes_ticket).
     pub first_ticket: Option<&'a str>,
 }
 
@@ -163,6 +169,16 @@ pub trait HeldRecord: Debug + Send {
     /// Gives the role up without touching a successor. Called once, also after a loss.
     /// [`Error::Lost`] means that the tenure was over already.
     fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error>;
+
+    /// The same, and adds a line to the history where one write can do both. Then it gives the history's length.
+    fn release_with_history(
+        &mut self,
+        now: Timestamp,
+        report: Report,
+        _line: &[u8],
+    ) -> Result<Option<u64>, Error> {
+        self.release(now, report).map(|()| None)
+    }
 
     /// Arranges for a wakeup when somebody asks this tenure to stop, where the store can tell.
     /// Called before every wait for the next pulse.

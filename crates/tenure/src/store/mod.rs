@@ -9,6 +9,7 @@ pub(crate) mod interface;
 mod keys;
 #[cfg(test)]
 mod keys_tests;
+pub(crate) mod last_releases;
 pub(crate) mod parts;
 pub(crate) mod prefix;
 pub(crate) mod waiters;

@@ -175,11 +175,20 @@ impl RoleParts {
         .line();
         // The holders of one slot take turns, and the other slots replace the whole part.
         let is_alone = tenure.holder.slot == 0;
-        let line = match self.backend.append(self.whose(), &line, is_alone) {
-            Some(..=TRIM_ABOVE_BYTES) => return,
-            Some(_) => &[],
-            None => &line[..],
-        };
+        match self.backend.append(self.whose(), &line, is_alone) {
+            Some(length) => self.trim_history(length),
+            None => self.rewrite_history(&line),
+        }
+    }
+
+    /// For a history that has grown to this length.
+    pub(crate) fn trim_history(&self, length: u64) {
+        if length > TRIM_ABOVE_BYTES {
+            self.rewrite_history(&[]);
+        }
+    }
+
+    fn rewrite_history(&self, line: &[u8]) {
         let extend =
             |old: Option<&[u8]>| Ok(Some(history::extended(old.unwrap_or_default(), line)));
         if let Err(why) = self.update(Part::History, extend) {

@@ -1,5 +1,7 @@
 //! Carries a decision out: one write, one wait or one answer.
 
+use std::time::Duration;
+
 use super::confirm::is_verified;
 use super::{Claimant, Step};
 use crate::claim::decision::terms::after_races;
@@ -30,6 +32,9 @@ impl Claimant {
             tracing::debug!(role = %self.claim.role, "acquired slot {} with epoch {}", take.slot, lease.epoch());
             self.note_recovery();
             return Ok(Step::Won(lease));
+        }
+        if seen.is_guessed {
+            return Ok(Step::Wait(Duration::ZERO));
         }
         let now = self.now();
         let (lost, since) = self.memory.races.get_or_insert((0, now));

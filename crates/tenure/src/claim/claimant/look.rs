@@ -4,6 +4,7 @@ use super::Claimant;
 use crate::claim::circle;
 use crate::claim::decision::turn::Delays;
 use crate::claim::decision::{Look, Seen};
+use crate::claim::slots::Judged;
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::dismissal::Dismissal;
@@ -16,6 +17,16 @@ use crate::sys::tree_marks::TreeMark;
 impl Claimant {
     pub(super) fn look(&mut self, look: Look, seen: &mut Seen) -> Result<(), Error> {
         match look {
+            Look::NextSlot if std::mem::take(&mut self.may_guess) => {
+                if let Some(released) = self.slots.get(0).handle.last_release() {
+                    seen.slots.push(Judged::at_a_glance(
+                        0,
+                        released,
+                        self.parts.environment.clock.wall(),
+                    ));
+                    seen.is_guessed = true;
+                }
+            }
             Look::NextSlot => {
                 let slot = seen.slots.len() as u16;
                 let judged =
@@ -91,6 +102,8 @@ impl Claimant {
             .and_then(|it| it.dismissals.of(id, self.has_superseded, system_time(now)));
         if pause.is_none() && dismissal.is_none() {
             self.ended_pause = document.map(|it| it.version);
+            // A store without versions can check only that there is no such document.
+            self.terms.pace.checks_claim &= self.ended_pause.as_deref() != Some("");
         }
         Ok((pause, dismissal))
     }

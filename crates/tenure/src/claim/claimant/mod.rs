@@ -49,6 +49,8 @@ pub(crate) struct Claimant {
     key: Option<Key>,
     /// The version of the role's pause when that was last read and not in force.
     ended_pause: Option<String>,
+    /// Its first write can check all that a first round would read.
+    may_guess: bool,
     /// The store knows it as the newest of those who supersede, or did so.
     has_superseded: bool,
     /// How the last work ended in the slot that it last wrote to.
@@ -100,6 +102,7 @@ impl Claimant {
             memory: Memory::default(),
             slots: Slots::new(&parts, claim.take_witness),
             queue,
+            may_guess: pace.checks_claim && claim.bound.slots == 1 && claim.once.is_none(),
             has_superseded: false,
             previous: None,
 

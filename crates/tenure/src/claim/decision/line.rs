@@ -100,10 +100,14 @@ impl Line {
         self.before().iter().rev().position(|place| place.id == id)
     }
 
-    /// The name of our ticket, if nobody was ahead of it at the last listing.
+    /// The name of our ticket, if nobody was ahead of it at the last listing. A plain claimant that has
+    /// none, and has seen none, gets a name that sorts after all.
     pub(crate) fn own_if_first(&self) -> Option<&str> {
         match &self.own_names[..] {
             [own] if self.before().is_empty() => Some(own),
+            [] if self.place.slots == 1 && self.others.is_empty() && self.passed.is_empty() => {
+                Some("~")
+            }
             _ => None,
         }
     }

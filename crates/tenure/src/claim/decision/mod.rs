@@ -32,6 +32,8 @@ pub(super) struct Seen {
     pub(super) began: Duration,
     /// The first slots, in order.
     pub(super) slots: Vec<Judged>,
+    /// The first was not read, but is as this process has left it.
+    pub(super) is_guessed: bool,
     /// How many slots may be in use.
     pub(super) extent: Option<u16>,
     /// The [`Line`] is from this round.
@@ -247,7 +249,8 @@ impl Situation<'_> {
                 .is_new(free, self.terms.delays, self.now);
         let is_first_try = self.terms.pace.checks_claim && self.memory.races.is_none();
         let checks_pause = is_first_try && self.memory.awaited != Some(Obstacle::Pause);
-        let checks_queue = is_first_try && self.line.own_if_first().is_some();
+        let can_check_queue = self.terms.pace.removes_ticket || self.line.own_names.is_empty();
+        let checks_queue = is_first_try && can_check_queue && self.line.own_if_first().is_some();
 
         if !leaves_it_to_those_ahead && let Some(bar) = self.bar(checks_pause) {
             return bar;

@@ -89,6 +89,10 @@ impl Asked {
         };
         self.unseen_since = None;
         if record.token != self.tenure.token {
+            // A claim in place shows its token before it has emptied the guard.
+            if record.ceiling.is_some() {
+                self.handle.evict_writers(&self.tenure)?;
+            }
             return Ok(Some(self.as_history_tells(parts)));
         }
         if record.released {

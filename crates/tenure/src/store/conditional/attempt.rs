@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use super::held::HeldKey;
-use super::interface::Entry;
+use super::interface::{Entry, Put};
 use super::listening::Listening;
 use super::record::RecordKey;
 use super::value;
 use crate::error::Error;
 use crate::record::Record;
+use crate::record::key::Part;
 use crate::store::interface::{
     ClaimAttempt, Conditions, Content, HeldRecord, Reading, Standby, Wake,
 };
@@ -26,7 +27,7 @@ impl ClaimAttempt for KeyAttempt {
         &mut self,
         seen: &Reading,
         record: &Record,
-        _: Conditions<'_>,
+        conditions: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
         let key = &self.key;
         let replaces = match seen.content {
@@ -37,9 +38,14 @@ impl ClaimAttempt for KeyAttempt {
             },
         };
         let value = value::encode_value(record, false);
-        let written = key
-            .shared
-            .put(&key.key, value.as_bytes(), replaces.as_ref())?;
+        let put = Put::of(&key.key, value.as_bytes(), replaces.as_ref());
+        let queue = conditions.first_ticket.map(|_| key.stem.key(Part::Queue));
+        let written = match key.shared.entries.transactions() {
+            Some(store) if conditions.pause.is_some() || queue.is_some() => {
+                store.put_unless(&put, &key.stem.key(Part::Pause), queue.as_deref())?
+            }
+            _ => key.shared.entries.put(&put)?,
+        };
         Ok(written.map(|entry| Box::new(HeldKey::new(key, record, Some(entry))) as _))
     }
 
@@ -62,8 +68,6 @@ impl ClaimAttempt for KeyAttempt {
 
     fn overheard(&mut self) -> Option<Reading> {
         let entry = locked(&self.overheard).take()?;
-        let reading = value::reading(Some(&entry));
-        *locked(&self.key.last) = Some(entry);
-        Some(reading)
+        Some(self.key.note(Some(entry)))
     }
 }

@@ -27,6 +27,7 @@ impl Conditional {
         let own = self.0.entries.for_role(name.role).map(|entries| Shared {
             entries,
             environment: self.0.environment.clone(),
+            last_releases: Default::default(),
         });
         own.map_or_else(|| self.0.clone(), Arc::new)
     }
@@ -37,6 +38,7 @@ impl Backend for Conditional {
         Arc::new(RecordKey {
             shared: self.serving(name),
             role: name.role.clone(),
+            stem: name.stem.clone(),
             key: name.stem.key(Part::Record(slot)),
             last: Default::default(),
         })
@@ -143,6 +145,13 @@ impl RecordHandle for RecordKey {
         self.entry_of(seen)?.map_or(Ok(None), age)
     }
 
+    fn last_release(&self) -> Option<Reading> {
+        self.shared
+            .last_releases
+            .take(&self.key)
+            .map(|entry| self.note(Some(entry)))
+    }
+
     fn attempt(self: Arc<Self>, _take_witness: bool) -> Box<dyn ClaimAttempt> {
         Box::new(KeyAttempt {
             overheard: Arc::default(),
@@ -161,8 +170,10 @@ impl RecordHandle for RecordKey {
         let ask = |record: &Record, is_asked: bool| {
             (!is_asked).then(|| value::encode_value(record, true))
         };
-        self.amend((&tenure.token, None), (false, PATIENCE), ask)
-            .map(drop)
+        self.amend((&tenure.token, None), (false, PATIENCE), ask, |put| {
+            self.shared.entries.put(put)
+        })
+        .map(drop)
     }
 
     fn remove(&self, seen: &Reading) -> Result<bool, Error> {

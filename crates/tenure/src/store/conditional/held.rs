@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::interface::Entry;
+use super::interface::{Entry, Put};
 use super::listening::Listening;
 use super::record::{PATIENCE, RecordKey};
 use super::value;
 use crate::error::Error;
 use crate::record::Record;
 use crate::record::ending::Report;
+use crate::record::key::Part;
 use crate::store::interface::{HeldRecord, Renewal};
 use crate::sys::wakeup::Wakeup;
 
@@ -42,7 +43,25 @@ impl HeldKey {
         }
     }
 
-    fn write(&mut self, now: Timestamp, limit: Duration) -> Result<(), Error> {
+    /// Gives the history's length if it has added the `line` to that.
+    fn write(
+        &mut self,
+        now: Timestamp,
+        limit: Duration,
+        line: Option<&[u8]>,
+    ) -> Result<Option<u64>, Error> {
+        let (key, mut length) = (&*self.key, None);
+        let send = |put: &Put<'_>| match line.zip(key.shared.entries.transactions()) {
+            Some((line, store)) => {
+                let written;
+                (written, length) = store
+                    .put_and_append(put, &key.stem.key(Part::History), line)?
+                    .unzip();
+                Ok(written)
+            }
+            None => key.shared.entries.put(put),
+        };
+
         (self.record.last_pulse, self.record.beat) = (now, self.record.beat.wrapping_add(1));
         let (record, asked, token) = (
             &mut self.record.clone(),
@@ -50,18 +69,21 @@ impl HeldKey {
             &*self.record.token,
         );
         let how = (!record.released, limit);
-        let written = self
-            .key
-            .amend((token, self.entry.take()), how, |found, is_asked| {
+        let written = self.key.amend(
+            (token, self.entry.take()),
+            how,
+            |found, is_asked| {
                 *asked |= is_asked;
                 if found.is_turn {
                     // Another process may have made it longer.
                     record.liveness = found.liveness;
                 }
                 Some(value::encode_value(record, *asked))
-            });
+            },
+            send,
+        );
         self.entry = Some(written?);
-        Ok(())
+        Ok(length)
     }
 }
 
@@ -77,16 +99,30 @@ impl HeldRecord for HeldKey {
         let limit = if self.is_slow { 2 * usual } else { usual };
         let clock = self.key.shared.environment.clock.clone();
         let began = clock.awake();
-        let written = self.write(now, limit.max(MIN_PATIENCE));
+        let written = self.write(now, limit.max(MIN_PATIENCE), None);
         self.is_slow = written.is_err() || clock.awake().saturating_sub(began) > usual / 2;
-        written.map(|()| Renewal {
+        written.map(|_| Renewal {
             asked_to_stop: self.asked_to_stop,
         })
     }
 
     fn release(&mut self, now: Timestamp, report: Report) -> Result<(), Error> {
         (self.record.released, self.record.report) = (true, report);
-        self.write(now, PATIENCE)
+        self.write(now, PATIENCE, None).map(drop)
+    }
+
+    fn release_with_history(
+        &mut self,
+        now: Timestamp,
+        report: Report,
+        line: &[u8],
+    ) -> Result<Option<u64>, Error> {
+        (self.record.released, self.record.report) = (true, report);
+        let length = self.write(now, PATIENCE, Some(line))?;
+        if let Some(entry) = self.entry.take().filter(|_| self.record.bound == Some(1)) {
+            self.key.shared.last_releases.note(&self.key.key, entry);
+        }
+        Ok(length)
     }
 
     fn wake_on_stop(&mut self, wakeup: &Wakeup) {

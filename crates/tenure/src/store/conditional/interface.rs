@@ -111,6 +111,12 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
         None
     }
 
+    /// What touches several keys in one request, if the store can.
+    #[doc(hidden)]
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        None
+    }
+
     /// The longest time between two reads by a standby.
     fn poll_interval(&self) -> Duration {
         Pace::SERVER.poll
@@ -120,6 +126,27 @@ pub trait ConditionalStore: Debug + Send + Sync + 'static {
     fn is_metered(&self) -> bool {
         false
     }
+}
+
+/// Puts that touch further keys in the same request.
+#[doc(hidden)]
+pub trait Transactions {
+    /// Puts unless the key `pause` exists, or the `queue` has a ticket. It answers `None` also if the put
+    /// has landed but `pause` may have existed by then.
+    fn put_unless(
+        &self,
+        put: &Put<'_>,
+        pause: &str,
+        queue: Option<&str>,
+    ) -> Result<Option<Entry>, Error>;
+
+    /// If the put lands, adds `line` to the value of `key`, and gives its new length too.
+    fn put_and_append(
+        &self,
+        put: &Put<'_>,
+        key: &str,
+        line: &[u8],
+    ) -> Result<Option<(Entry, u64)>, Error>;
 }
 
 /// Tells of changes on the connection that also carries the requests.

@@ -57,7 +57,9 @@ pub(crate) mod value;
 
 use std::sync::Arc;
 
-pub use interface::{ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell};
+pub use interface::{
+    ConditionalStore, Entry, Notices, Page, Put, Subscription, Tell, Transactions,
+};
 
 use super::Store;
 use super::backend::{About, Pace, Variables};
@@ -75,12 +77,14 @@ pub fn open(environment: Environment, entries: Arc<dyn ConditionalStore>) -> Sto
             poll: entries.poll_interval(),
             is_metered: entries.is_metered(),
             lists_records: !entries.is_metered(),
+            checks_claim: entries.transactions().is_some(),
             ..Pace::SERVER
         },
     };
     let shared = Arc::new(record::Shared {
         entries,
         environment: environment.clone(),
+        last_releases: Default::default(),
     });
     Store::over(environment, about, Arc::new(backend::Conditional(shared)))
 }

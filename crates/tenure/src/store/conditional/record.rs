@@ -7,8 +7,10 @@ use super::interface::{ConditionalStore, Entry, Put};
 use super::value;
 use crate::error::Error;
 use crate::record::Record;
+use crate::record::key::Stem;
 use crate::record::role::Role;
 use crate::store::interface::Reading;
+use crate::store::last_releases::LastReleases;
 use crate::sys::environment::Environment;
 use crate::sys::wakeup::locked;
 
@@ -21,6 +23,7 @@ const MAX_CONFLICTS: u32 = 8;
 pub(super) struct Shared {
     pub(super) entries: Arc<dyn ConditionalStore>,
     pub(super) environment: Environment,
+    pub(super) last_releases: LastReleases<Entry>,
 }
 
 impl<'a> Put<'a> {
@@ -55,6 +58,7 @@ impl Shared {
 pub(super) struct RecordKey {
     pub(super) shared: Arc<Shared>,
     pub(super) role: Role,
+    pub(super) stem: Stem,
     pub(super) key: String,
     /// What the last read gave, which a claim then replaces without reading again.
     pub(super) last: Mutex<Option<Entry>>,
@@ -62,10 +66,13 @@ pub(super) struct RecordKey {
 
 impl RecordKey {
     pub(super) fn read(&self) -> Result<Reading, Error> {
-        let entry = self.shared.get(&self.key)?;
+        self.shared.get(&self.key).map(|entry| self.note(entry))
+    }
+
+    pub(super) fn note(&self, entry: Option<Entry>) -> Reading {
         let reading = value::reading(entry.as_ref());
         *locked(&self.last) = entry;
-        Ok(reading)
+        reading
     }
 
     /// The entry behind a reading of something that exists. `None` if the key has moved on.
@@ -84,6 +91,7 @@ impl RecordKey {
         (token, mut known): (&str, Option<Entry>),
         (is_pulse, limit): (bool, Duration),
         mut change: impl FnMut(&Record, bool) -> Option<String>,
+        mut send: impl FnMut(&Put<'_>) -> Result<Option<Entry>, Error>,
     ) -> Result<Entry, Error> {
         let (entries, key) = (&*self.shared.entries, &*self.key);
         for _ in 0..MAX_CONFLICTS {
@@ -102,7 +110,7 @@ impl RecordKey {
                 limit,
                 ..Put::of(key, value.as_bytes(), Some(&found))
             };
-            if let Some(written) = entries.put(&put)? {
+            if let Some(written) = send(&put)? {
                 return Ok(written);
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::guard::GuardMonitor;
 use super::held::{HeldFile, Leftovers};
+use super::in_place::{self, CEILING_AHEAD, InPlace};
 use super::paths::RecordPaths;
 use super::staged_file::Entry;
 use super::staged_record::{StagedRecord, content};
@@ -29,10 +30,6 @@ const SETTLE: Duration = Duration::from_millis(10);
 const AFTER_BUSY: Duration = Duration::from_millis(200);
 /// That time doubles this often, so that a crowd does not slow the one inside until it is evicted.
 const MAX_DOUBLINGS: u32 = 2;
-
-/// A standby syncs its record with an epoch this far ahead, and lowers it at the takeover. So the
-/// epoch is fresh, and yet a power cut cannot leave one below it.
-const CEILING_AHEAD: Duration = Duration::from_secs(60);
 
 pub(super) struct FileAttempt {
     paths: Arc<RecordPaths>,
@@ -146,6 +143,13 @@ impl FileAttempt {
         seen: &Reading,
         record: &Record,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
+        if self.take_witness {
+            match in_place::claim(&self.paths, seen, record) {
+                InPlace::Won(held) => return Ok(Some(held)),
+                InPlace::Changed => return Ok(None),
+                InPlace::Unfit => {}
+            }
+        }
         if self.paths.mount.kind.is_slow {
             // Staging is costly there, and slows down whoever is inside.
             let guard = || GuardMonitor::new(&self.paths, record);
@@ -185,7 +189,7 @@ impl FileAttempt {
             return Ok(None);
         };
         staged.staged_file.hurried = true;
-        let mut held = HeldFile::new(&self.paths, staged, leftovers);
+        let mut held = HeldFile::new(&self.paths, staged.in_file(&self.paths), Some(leftovers));
         let mount = &self.paths.mount;
         let sync = |()| mount.sync_directory(&mount.path);
         if self.paths.durable
@@ -197,6 +201,7 @@ impl FileAttempt {
                 error => Err(error),
             };
         }
+        held.note_synced();
         Ok(Some(Box::new(held)))
     }
 
@@ -208,7 +213,8 @@ impl FileAttempt {
         }
     }
 
-    /// Takes the slow part of a claim, the sync, out of the takeover.
+    /// Takes the slow part of a claim, the sync, out of the takeover. The record is synced with an epoch that
+    /// is ahead, and lowered then. So the epoch is fresh, and yet a power cut cannot leave one below it.
     fn prepare(&mut self, holder: &Record, record: &Record, settle: Duration) -> Wake {
         let ahead = |by: Duration| {
             let epoch = record.epoch.saturating_add(by.as_micros() as u64);
@@ -292,7 +298,11 @@ impl ClaimAttempt for FileAttempt {
         }
         let settle = if is_crowded { Duration::ZERO } else { SETTLE };
         match (seen.record(), record) {
-            (Some(holder), Some(record)) => self.prepare(holder, record, settle),
+            (Some(holder), Some(record))
+                if !(self.take_witness && in_place::may_follow(&self.paths, holder, record)) =>
+            {
+                self.prepare(holder, record, settle)
+            }
             _ => Wake::Woken,
         }
     }

@@ -193,6 +193,10 @@ pub(super) fn is_in_use(paths: &RecordPaths, error: &io::Error) -> bool {
         || (is_denied && paths.mount.kind.goes_by_path)
 }
 
+pub(super) fn is_empty(paths: &RecordPaths) -> bool {
+    list(paths).is_ok_and(|it| it.is_empty())
+}
+
 fn list(paths: &RecordPaths) -> Result<Vec<OsString>, Error> {
     if paths.is_surely_absent(&paths.guard) {
         return Ok(Vec::new());

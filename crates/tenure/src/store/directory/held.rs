@@ -1,7 +1,7 @@
 //! A holder's side of the directory store: pulse and release, both in place.
 //!
-//! They write through the descriptor of the file that was published. A successor has another file,
-//! so neither can touch it, however late it comes. SMB differs: see [`smb`].
+//! They write through the descriptor of the record's file. A successor has another file, or waits until
+//! this one is unlocked, so neither can touch it, however late it comes. SMB differs: see [`smb`].
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::guard::GuardMonitor;
 use super::paths::RecordPaths;
 use super::presence::Presence;
-use super::staged_record::{StagedRecord, content};
+use super::staged_record::content;
 use super::{epoch_notes, read, smb, stop_request, sweep, write};
 use crate::error::{Context, Error};
 use crate::record::ending::Report;
@@ -27,6 +27,15 @@ const SWEEP_EVERY: u64 = 100;
 pub(super) struct Leftovers {
     /// While it is open, its blocks are not freed.
     pub(super) replaced: Option<Box<dyn File>>,
+}
+
+/// A record that a claimant has written, with its file.
+pub(super) struct RecordInFile {
+    pub(super) record: Record,
+    pub(super) bytes: Vec<u8>,
+    pub(super) metadata: Metadata,
+    pub(super) file: Option<Arc<dyn File>>,
+    pub(super) lock: Option<Arc<dyn File>>,
 }
 
 #[derive(Debug)]
@@ -50,21 +59,21 @@ pub(super) struct HeldFile {
 impl HeldFile {
     pub(super) fn new(
         paths: &Arc<RecordPaths>,
-        published: StagedRecord,
-        leftovers: Leftovers,
+        written: RecordInFile,
+        leftovers: Option<Leftovers>,
     ) -> Self {
         Self {
             paths: paths.clone(),
-            bytes: content(paths, &published.record),
-            guard: GuardMonitor::new(paths, &published.record),
-            file: published.staged_file.file().ok().cloned(),
-            record: published.record,
-            metadata: published.metadata,
-            lock: published.lock,
+            guard: GuardMonitor::new(paths, &written.record),
+            bytes: written.bytes,
+            file: written.file,
+            record: written.record,
+            metadata: written.metadata,
+            lock: written.lock,
             presence: None,
             held_pulses: 0,
             listener: None,
-            leftovers: Some(leftovers),
+            leftovers,
         }
     }
 
@@ -95,6 +104,23 @@ impl HeldFile {
         match self.presence {
             Some(_) => self.verify_path(),
             None => Ok(()),
+        }
+    }
+
+    /// For a record that was written in place and, unless its ceiling says that it was before, synced.
+    pub(super) fn confirm_claim(&mut self) -> Result<(), Error> {
+        self.note_synced();
+        self.presence = Presence::take(&self.paths, self.record.supervised)?;
+        self.guard.await_no_rival(false)?;
+        self.verify_path()
+    }
+
+    /// Says in the record that its ceiling and its name survive a power cut. Without that, its successor renames.
+    pub(super) fn note_synced(&mut self) {
+        if let Some(ceiling) = self.record.ceiling.as_mut().filter(|it| !it.is_synced) {
+            ceiling.is_synced = true;
+            self.bytes = content(&self.paths, &self.record);
+            let _ = self.write();
         }
     }
 

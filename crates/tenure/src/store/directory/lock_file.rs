@@ -16,7 +16,7 @@ pub(super) struct LockFile(pub(super) Arc<Mount>, pub(super) OsString);
 
 impl Backend for LockFile {
     fn record(&self, name: RoleName<'_>, _: u16) -> Arc<dyn RecordHandle> {
-        Arc::new(RecordFile(Arc::new(RecordPaths {
+        Arc::new(RecordFile::new(Arc::new(RecordPaths {
             durable: false,
             ..RecordPaths::at(&self.0, name.role, self.0.path.join(&self.1))
         })))

@@ -4,6 +4,8 @@
 //! directory of its own, and renames that directory onto the guard, which fails while the guard has
 //! a file in it. Inside, it reads the record again, and then renames its file to the destination.
 //! An eviction removes that same file, so the kernel lets only one of the two happen.
+//!
+//! On a local disk, most claims are made [in place](in_place) instead.
 
 mod access;
 mod aside_directory;
@@ -16,6 +18,7 @@ mod file_age;
 mod guard;
 mod held;
 mod hidden;
+mod in_place;
 mod lock_file;
 mod mount;
 mod mount_kind;
@@ -99,7 +102,7 @@ impl Directory {
 
 impl Backend for Directory {
     fn record(&self, name: RoleName<'_>, slot: u16) -> Arc<dyn RecordHandle> {
-        Arc::new(RecordFile(self.paths(name, Part::Record(slot))))
+        Arc::new(RecordFile::new(self.paths(name, Part::Record(slot))))
     }
 
     fn tickets(&self, name: RoleName<'_>) -> Option<Box<dyn Tickets>> {

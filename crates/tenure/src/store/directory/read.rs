@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::evidence::{self, LockState};
 use super::paths::RecordPaths;
-use super::presence;
+use super::{in_place, presence};
 use crate::error::{Context, Error};
 use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::store::interface::{Content, Damage, Evidence, Reading};
@@ -95,7 +95,13 @@ pub(super) fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Read
     // The lock first: a holder marks its release and then unlocks, which must not read as a death.
     let lock = probe(paths, file);
     let version = read_beyond(file, MAX_RECORD_BYTES)?;
-    let content = Content::from(Record::decode(&version));
+    let mut content = Content::from(Record::decode(&version));
+    if let Content::Record(record) = &mut content
+        && record.ceiling.is_some()
+        && in_place::is_intact(paths, record, &metadata)
+    {
+        record.epoch_floor = 0;
+    }
     let reading = Reading {
         evidence: evidence::gather(paths, &content, &metadata, lock),
         content,

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::held::RecordInFile;
 use super::paths::RecordPaths;
 use super::staged_file::StagedFile;
-use super::{evidence, names};
+use super::{evidence, in_place, names};
 use crate::error::{Context, Error};
 use crate::record::{HEAD_BYTES, Liveness, Record};
 use crate::sys::fs::{File, Lock, Metadata, Open, set_mode_if_able};
@@ -72,6 +73,7 @@ impl StagedRecord {
         )?;
         if take_witness && lock.is_some() {
             record.witness = Some(evidence::witness_of(&paths.mount, &metadata));
+            in_place::invite(paths, &mut record);
         }
         if paths.mount.kind.copies_on_write && record.liveness != Liveness::Process {
             // Without it, pulses only need free space.
@@ -96,6 +98,7 @@ impl StagedRecord {
             started_at: self.record.started_at,
             last_pulse: self.record.last_pulse,
             witness: self.record.witness.clone(),
+            ceiling: self.record.ceiling,
             ..record.clone()
         };
         self.staged_file.file().is_ok() && redated == self.record
@@ -120,6 +123,17 @@ impl StagedRecord {
         written.context("write to the store", &paths.mount.path)
     }
 
+    /// Once it has been published.
+    pub(super) fn in_file(self, paths: &RecordPaths) -> RecordInFile {
+        RecordInFile {
+            bytes: content(paths, &self.record),
+            file: self.staged_file.file().ok().cloned(),
+            record: self.record,
+            metadata: self.metadata,
+            lock: self.lock,
+        }
+    }
+
     fn record_dates(&self) -> (u64, Timestamp, Timestamp) {
         (
             self.record.epoch,
@@ -136,6 +150,10 @@ pub(super) fn content(paths: &RecordPaths, record: &Record) -> Vec<u8> {
         // A late pulse on SMB writes where a record with an epoch of the usual width has its date.
         bytes[1..HEAD_BYTES - 1].rotate_right(EPOCH_DIGITS - 1);
     }
+    padded(paths, bytes)
+}
+
+pub(super) fn padded(paths: &RecordPaths, mut bytes: Vec<u8>) -> Vec<u8> {
     if paths.mount.kind.copies_on_write {
         bytes.resize(bytes.len().max(WHOLE_BLOCK), b' ');
     }

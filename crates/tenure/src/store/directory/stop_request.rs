@@ -10,7 +10,7 @@ use super::paths::RecordPaths;
 use super::{read, write};
 use crate::error::Error;
 use crate::record::{MAX_RECORD_BYTES, Record};
-use crate::sys::fs::{File, read_beyond};
+use crate::sys::fs::{File, is_unsupported, read_beyond};
 
 /// No ordinary `chmod -R` gives it.
 const ASKED_TO_STOP: u32 = 0o745;
@@ -33,14 +33,28 @@ pub(super) fn leave(paths: &Arc<RecordPaths>, tenure: &Record) -> Result<(), Err
     Ok(())
 }
 
-/// Through one descriptor, so that it cannot reach a successor's record.
+/// Through one descriptor, and under a lock that a claim in place looks for, so that it cannot reach a successor.
 fn mark(paths: &RecordPaths, tenure: &Record) -> io::Result<bool> {
     let file = read::open(paths, &paths.record)?;
+    if paths.mount.kind.has_one_kernel {
+        file.lock_byte(0, true)?;
+    }
     let found = Record::decode(&read_beyond(&*file, MAX_RECORD_BYTES)?);
     if found.is_ok_and(|it| it.token == tenure.token) {
         file.set_mode(ASKED_TO_STOP)?;
     }
     Ok(is_marked(&*file))
+}
+
+/// For a file that has just got a new token: whether a request to the tenure before has marked it, or still may.
+pub(super) fn may_be_marked(record: &dyn File) -> bool {
+    let is_locked = record
+        .is_byte_locked(0)
+        .unwrap_or_else(|error| !is_unsupported(&error));
+    is_locked
+        || !record
+            .metadata()
+            .is_ok_and(|it| it.mode & 0o777 != ASKED_TO_STOP)
 }
 
 fn is_marked(record: &dyn File) -> bool {

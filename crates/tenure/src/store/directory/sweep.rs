@@ -15,18 +15,27 @@ pub(super) fn sweep(
     tenure: &Record,
     keep_stop_request: bool,
 ) {
-    let _ = guard.evict_due(false);
-    let _ = paths.fs().remove_dir(&paths.guard);
+    if !paths.is_surely_absent(&paths.guard) {
+        let _ = guard.evict_due(false);
+        let _ = paths.fs().remove_dir(&paths.guard);
+    }
     sweep_names(paths, keep_stop_request);
-    sweep_staged(paths, tenure);
-    paths.remove_staging();
+    if !paths.is_surely_absent(&paths.staging) {
+        sweep_staged(paths, tenure);
+        paths.remove_staging();
+    }
 }
 
 /// Removes the single files that may lie beside the record.
 pub(super) fn sweep_names(paths: &RecordPaths, keep_stop_request: bool) {
-    let _ = paths.fs().remove_file(&paths.evicted);
-    if !keep_stop_request {
-        let _ = paths.fs().remove_file(&paths.stop);
+    for path in [&paths.evicted]
+        .into_iter()
+        .chain((!keep_stop_request).then_some(&paths.stop))
+    {
+        // A removal locks the whole store's directory, even if it finds nothing.
+        if !paths.is_surely_absent(path) {
+            let _ = paths.fs().remove_file(path);
+        }
     }
 }
 

@@ -126,6 +126,8 @@ pub enum Open {
     ReadFresh,
     /// As `ReadFresh`, and for writing too.
     Rewrite,
+    /// For reading and writing.
+    Update,
     /// A directory.
     Directory,
     /// A new file, for reading and writing, with this mode less the umask.

@@ -123,6 +123,10 @@ fn open_with(path: &Path, how: Open, mut flags: OFlags) -> io::Result<std::fs::F
     match how {
         Open::Read | Open::ReadFresh => flags |= OFlags::NONBLOCK,
         Open::Rewrite => _ = options.write(true),
+        Open::Update => {
+            options.write(true);
+            flags |= OFlags::NONBLOCK;
+        }
         Open::Directory => flags |= OFlags::DIRECTORY,
         Open::Create(mode) => _ = options.write(true).create_new(true).mode(mode),
         #[cfg(target_os = "linux")]
