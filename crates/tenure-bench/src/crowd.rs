@@ -6,7 +6,6 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use tenure_system_tests::etcd::Etcd;
-use tenure_testkit::binary;
 
 use crate::commands::{Tool, await_running, end};
 use crate::report::{compare, in_turns, scratch, timed};
@@ -17,11 +16,11 @@ const ROUNDS: usize = 5;
 const SETTLE: Duration = Duration::from_secs(3);
 
 /// From the first standby's command to the last one's. `probe` is called before and after.
-fn serve(tool: &Tool, mut probe: impl FnMut()) -> Duration {
+fn serve(tool: &Tool, count: usize, mut probe: impl FnMut()) -> Duration {
     let mut holder = tool.start();
     await_running(&mut holder);
     let (output, writer) = pipe().unwrap();
-    let standbys = Vec::from_iter((0..STANDBYS).map(|_| {
+    let standbys = Vec::from_iter((0..count).map(|_| {
         let mut command = tool.command(&["/bin/sh", "-c", "/bin/echo"]);
         command.stdout(writer.try_clone().unwrap()).spawn().unwrap()
     }));
@@ -31,7 +30,7 @@ fn serve(tool: &Tool, mut probe: impl FnMut()) -> Duration {
     end(&mut holder);
     let mut lines = BufReader::new(output).lines();
     lines.next();
-    let time = timed(|| assert!(lines.nth(STANDBYS - 2).is_some()));
+    let time = timed(|| assert!(lines.nth(count - 2).is_some()));
     for mut served in standbys.into_iter().chain([holder]) {
         assert!(served.wait().unwrap().success());
     }
@@ -39,22 +38,15 @@ fn serve(tool: &Tool, mut probe: impl FnMut()) -> Duration {
     time
 }
 
-fn beside(peer: Tool, store: &str, what: &str) {
-    let tenure = binary();
-    let waiting = |name, wait: &str| {
-        Tool::new(
-            name,
-            0,
-            &[&tenure, &"run", &"job", &wait, &"--store", &store, &"--"],
-        )
-    };
-    let tools = [
-        peer,
-        waiting("tenure --wait", "--wait"),
-        waiting("tenure -w 10m", "-w10m"),
-    ];
-    let times = in_turns(tools.len(), ROUNDS, |index| serve(&tools[index], || ()));
-    compare(what, tools.iter().map(|tool| tool.name).zip(times));
+pub fn beside(peer: Tool, store: &str, count: usize, what: &str) {
+    let tools = [peer, Tool::tenure(store)];
+    let times = in_turns(tools.len(), ROUNDS, |index| {
+        serve(&tools[index], count, || ())
+    });
+    compare(
+        &format!("{what}: serve {count} standbys"),
+        tools.iter().map(|tool| tool.name).zip(times),
+    );
 }
 
 /// The server's own count. A watch or a keep-alive counts as one.
@@ -78,14 +70,17 @@ pub fn measure() {
     beside(
         flock,
         directory.path().to_str().unwrap(),
-        "serve 200 standbys",
+        STANDBYS,
+        "a directory",
     );
 
     let etcd = Etcd::single();
     let url = format!("etcd://{}", etcd.members[0].address);
-    beside(etcdctl(&etcd), &url, "etcd: serve 200 standbys");
+    beside(etcdctl(&etcd), &url, STANDBYS, "etcd");
     let mut counts = Vec::new();
-    serve(&Tool::tenure(&url), || counts.push(requests(&etcd)));
+    serve(&Tool::tenure(&url), STANDBYS, || {
+        counts.push(requests(&etcd))
+    });
     let each = (counts[1] - counts[0]) / STANDBYS as f64;
     println!("etcd: {each:.1} requests a handover");
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use tenure_testkit::{expect, project};
+use tenure_testkit::project;
 
 use crate::commands::{Tool, end, kill, takeovers};
-use crate::report::{compare, in_turns, scratch};
+use crate::report::{compare, in_turns, printed_seconds, scratch};
 
 const NAMES: [&str; 2] = ["tenure for Node", "proper-lockfile"];
 
@@ -19,10 +19,6 @@ fn tools(mode: &str, directory: &Path) -> [Tool; 2] {
         .into_iter()
         .find(|tool| tool.name == NAMES[1]);
     [ours, peer.unwrap()]
-}
-
-fn printed_seconds(command: &mut Command) -> Duration {
-    Duration::from_secs_f64(expect(0, command).stdout.trim().parse().unwrap())
 }
 
 fn time_to_require(package: &OsStr) -> Duration {

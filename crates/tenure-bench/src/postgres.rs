@@ -6,6 +6,7 @@ use std::time::Duration;
 use tenure_system_tests::postgres::{PgBouncer, Postgres, program};
 
 use crate::commands::{Tool, await_running, end, takeovers, whole_runs};
+use crate::crowd;
 use crate::report::compare;
 use crate::resting::private_kib;
 use crate::servers::hold_many;
@@ -19,12 +20,15 @@ pub fn measure() {
     let database = server.make_database();
     let url_at = |address| format!("postgres://app@{address}/{database}?sslmode=disable");
     let (url, psql) = (url_at(server.address), program("psql"));
-    let advisory = Tool::new(
-        "psql with an advisory lock",
-        100,
-        &[&"sh", &"-c", &UNDER_ADVISORY_LOCK, &psql, &url],
-    );
-    let tools = [advisory, Tool::tenure(&url)];
+    let advisory = || {
+        Tool::new(
+            "psql with an advisory lock",
+            100,
+            &[&"sh", &"-c", &UNDER_ADVISORY_LOCK, &psql, &url],
+        )
+    };
+    crowd::beside(advisory(), &url, 50, "PostgreSQL");
+    let tools = [advisory(), Tool::tenure(&url)];
     compare(
         "PostgreSQL: command exits, to the standby's command",
         takeovers(&tools, 101, end),

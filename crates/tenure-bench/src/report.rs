@@ -1,9 +1,10 @@
 //! Timing, medians, and the lines of the report.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
-use tenure_testkit::project;
+use tenure_testkit::{expect, project};
 
 /// A directory on the checkout's disk, since /tmp may be in memory.
 pub fn scratch() -> TempDir {
@@ -14,6 +15,10 @@ pub fn timed<T>(work: impl FnOnce() -> T) -> Duration {
     let began = Instant::now();
     work();
     began.elapsed()
+}
+
+pub fn printed_seconds(command: &mut Command) -> Duration {
+    Duration::from_secs_f64(expect(0, command).stdout.trim().parse().unwrap())
 }
 
 pub fn median(times: impl IntoIterator<Item = Duration>) -> Duration {

@@ -36,7 +36,9 @@ pub struct Cli {
     pub verbose: bool,
 }
 
+// Only the arguments of the command that is run are built.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command as the role's only holder
     #[command(after_help = run::SHORT_EXAMPLE, after_long_help = run::EXAMPLES)]

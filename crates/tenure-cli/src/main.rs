@@ -25,6 +25,7 @@ fn main() -> ExitCode {
     let one_thread = OneThread::at_start_of_main();
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     tenure_supervisor::keep_to_built_in_name_services(&one_thread);
+    tenure_supervisor::keep_to_one_heap(&one_thread);
     let cli = match Cli::read() {
         Ok(cli) => cli,
         Err(code) => return code.into(),

@@ -37,6 +37,7 @@ pub use health::HealthTiming;
 pub use notice_printer::NoticePrinter;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 pub use os::keep_to_built_in_name_services;
+pub use os::keep_to_one_heap;
 pub use os::stop_signal::{parse_stop_signal, signal_name, stop_signal_variable};
 pub use os::{OneThread, edit_arguments, stderr_is_full};
 pub use protocol::{CheckFailure, Environment, Exit, Leftovers};

@@ -25,7 +25,7 @@ fn the_table_is_aligned_and_says_who_holds_who_released_and_who_vanished() {
         ["ROLE", "STATE", "WHY"],
         ["a-long-name", "held", "its reason: an audit"],
         ["broken", "unjudgeable", "not valid JSON"],
-        ["done", "free", "true) released it"],
+        ["done", "free", "last held by ada"],
         ["job", "stale", "vanished without releasing"],
     ];
     assert_eq!(rows.len(), expected.len(), "{table}");

@@ -272,6 +272,15 @@ pub fn keep_to_built_in_name_services(_: &OneThread) {
     }
 }
 
+/// glibc would map and trim a heap for each thread, which costs a short run more than it ever saves.
+pub fn keep_to_one_heap(_: &OneThread) {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two numbers, and there is no other thread yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Rust ignores SIGPIPE before `main`, so only a constructor can see what this process was given.

@@ -1,11 +1,13 @@
 //! Real contenders under random KILL, STOP and CONT. `TENURE_SOAK` sets the number of takeovers.
 
 use std::fs;
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Signal, kill_process, kill_process_group};
-use tenure_testkit::{Arena, Run, eventually};
+use tenure_system_tests::build::{LAST_RELEASE, released_binary};
+use tenure_testkit::{Arena, Run, binary, eventually};
 
 use super::{RECORD, left_in_store};
 
@@ -26,15 +28,23 @@ const TURN: &str = r#"
 
 #[test]
 fn epochs_grow_and_nothing_lands_late_wedges_or_piles_up() {
+    soak(&[binary()]);
+}
+
+#[test]
+fn the_same_holds_beside_the_last_release_which_never_claims_in_place() {
+    soak(&[binary(), binary(), released_binary(LAST_RELEASE)]);
+}
+
+fn soak(programs: &[PathBuf]) {
     let wanted = std::env::var("TENURE_SOAK").map_or(500, |number| number.parse().unwrap());
     let (arena, mut random) = (Arena::new(), fastrand::Rng::with_seed(1));
     fs::write(arena.path("store/state"), "0\n").unwrap();
     arena.touch("takeovers");
-    let start = || {
-        (
-            arena.start(&format!("--wait --ttl {}ms", TTL.as_millis()), TURN),
-            None,
-        )
+    let mut turns = programs.iter().cycle();
+    let mut start = || {
+        let mut run = arena.command("", &format!("--wait --ttl {}ms", TTL.as_millis()), TURN);
+        (Run::spawn(run.env("TENURE", turns.next().unwrap())), None)
     };
     let mut contenders: [(Run, Option<Instant>); CONTENDERS] = std::array::from_fn(|_| start());
     let (mut takeovers, mut progress_at, mut newest) = (0, Instant::now(), 0);

@@ -1,5 +1,7 @@
 //! The host and a guest, with the store shared over 9p or virtiofs. Locks and caches do not cross between them.
 
+use std::time::{Duration, Instant};
+
 use rustix::process::{Signal, kill_process_group};
 use tenure_system_tests::guest::{Guest, take_turn};
 use tenure_system_tests::need_root;
@@ -52,6 +54,7 @@ fn refusal_takeover_and_fencing_in_both_directions(
     arena.await_work("B");
 
     guest.expect(0, "tenure stop job && tenure run job -- true");
+    claims_in_place_and_from_the_guest_never_overlap(arena, &mut guest);
     let report = guest.expect(0, "tenure doctor");
     assert!(report.contains(&format!("{kind}, a share")), "{report}");
     assert!(
@@ -60,6 +63,49 @@ fn refusal_takeover_and_fencing_in_both_directions(
             .stdout
             .contains("saw this store as /store")
     );
+}
+
+/// Each tenure writes its epoch, and then must find no older one. The host's are killed and frozen at random.
+fn claims_in_place_and_from_the_guest_never_overlap(arena: &Arena, guest: &mut Guest) {
+    let turn =
+        |tenure: &str| format!(r#"echo $TENURE_EPOCH | {tenure} write "$TENURE_STORE/mixed""#);
+    let rounds = format!(
+        "while [ ! -e /stop ]; do tenure run mixed --ttl 2s -- sh -c '{} && echo $TENURE_EPOCH >> /epochs'; done; true",
+        turn("tenure")
+    );
+    guest.start("mixed", &rounds);
+    let epoch = || {
+        std::fs::read_to_string(arena.path("store/mixed"))
+            .map_or(0, |it| it.trim().parse::<u64>().unwrap())
+    };
+    let (mut random, mut newest, mut faults) = (fastrand::Rng::with_seed(1), 0, 0);
+    let mut watch = |time: Duration| {
+        let began = Instant::now();
+        while began.elapsed() < time {
+            let before = std::mem::replace(&mut newest, epoch());
+            assert!(newest >= before, "a late write landed, or an epoch shrank");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    };
+    eventually("both have had their turns", || {
+        for _ in 0..8 {
+            let mut run = arena.tenure(r#"run mixed --ttl 300ms -w 1s -c "$0" 2> /dev/null"#);
+            let run = Run::spawn(run.arg(turn(r#""$TENURE""#)));
+            watch(Duration::from_millis(random.u64(..80)));
+            let _ = kill_process_group(
+                run.pid(),
+                [Signal::KILL, Signal::STOP, Signal::CONT][random.usize(..3)],
+            );
+            watch(Duration::from_millis(random.u64(..400)));
+            let _ = kill_process_group(run.pid(), Signal::CONT);
+            watch(Duration::from_millis(20));
+            faults += 1;
+        }
+        faults >= 32 && guest.run("[ $(wc -l < /epochs) -ge 3 ]").0 == 0
+    });
+    guest.expect(0, "touch /stop");
+    guest.await_exit("mixed", 0);
+    guest.expect(0, "sort -nuc /epochs");
 }
 
 fn over_9p(cache: &str) {

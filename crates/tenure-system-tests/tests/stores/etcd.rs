@@ -307,3 +307,8 @@ fn a_role_is_read_without_those_whose_names_begin_alike() {
     store.statuses().unwrap();
     assert!(sent.lock().unwrap().contains("kvs"));
 }
+
+#[test]
+fn a_claim_and_a_release_are_one_request_each() {
+    crate::conformance::network::a_claim_and_a_release_are_one_request_each_and_still_meet_a_pause_or_a_rival::<Prefix>("POST /v3/");
+}

@@ -1,5 +1,6 @@
 //! Removes roles that nobody has used for a while.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,11 +14,16 @@ use crate::record::role::Role;
 use crate::store::interface::{Care, Content};
 use crate::store::{Store, floor};
 use crate::sys::clock::{age, system_time};
+use crate::sys::threads;
+use crate::sys::wakeup::locked;
 
 /// An epoch above this is damage, and as the floor it would leave no new role room to grow.
 const MAX_FLOOR: u64 = 1 << 62;
 /// A standby that is frozen learns only from the store that it was cancelled.
 const KEEP_CANCELLATIONS: Duration = Duration::from_secs(24 * 3600);
+
+const ROLES_PER_THREAD: usize = 32;
+const MOST_THREADS: usize = 15;
 
 /// A pruning that is being described, begun by [`Store::prune`].
 #[derive(Debug)]
@@ -84,7 +90,7 @@ impl PruneRequest {
         match self.remove_all(&unused) {
             // Their histories are about to go anyway, and make room for the rest.
             Err((error, mut removed)) if error.is_full_disk() => {
-                unused.retain(|it| removed.binary_search(&it.parts.role).is_err());
+                unused.retain(|it| !removed.contains(&it.parts.role));
                 for survey in &unused {
                     let _ = survey.parts.erase(Part::History, None);
                 }
@@ -105,19 +111,35 @@ impl PruneRequest {
             floor::raise(&self.store, epochs.max().unwrap_or(0)).map_err(|it| (it, Vec::new()))?;
         }
         let (mut removed, mut failure) = (Vec::new(), None);
-        for survey in unused {
+        for (survey, outcome) in self.remove_each(unused) {
             let role = &survey.parts.role;
-            match self.remove(survey) {
+            match outcome {
                 Ok(true) if !role.is_nested() => removed.push(role.clone()),
                 Ok(_) => {}
                 Err(error @ Error::Io { .. }) => failure = failure.or(Some(error)),
-                Err(error) => return Err((error, removed)),
+                Err(error) => failure = Some(error),
             }
         }
         match failure {
             None => Ok(removed),
             Some(error) => Err((error, removed)),
         }
+    }
+
+    /// A removal mostly waits for a disk or a server, so several are made at a time. They end at an outage.
+    fn remove_each<'a>(&self, unused: &'a [Survey]) -> Vec<(&'a Survey, Result<bool, Error>)> {
+        let (left, outcomes) = (Mutex::new(unused.iter()), Mutex::new(Vec::new()));
+        let next = || locked(&left).next();
+        threads::together((unused.len() / ROLES_PER_THREAD).min(MOST_THREADS), || {
+            for survey in std::iter::from_fn(next) {
+                let outcome = self.remove(survey);
+                if !matches!(outcome, Ok(_) | Err(Error::Io { .. })) {
+                    *locked(&left) = [].iter();
+                }
+                locked(&outcomes).push((survey, outcome));
+            }
+        });
+        std::mem::take(&mut locked(&outcomes))
     }
 
     fn is_old(&self, found: &Judged, now: Timestamp) -> bool {

@@ -107,6 +107,30 @@ pub enum Probe {
     Running(Option<u64>),
 }
 
+/// It is only shown, so it is not worth asking a name service, which can be slow or hang. A user
+/// whom this machine's own list lacks goes by the name of the login.
+fn user_name(uid: u32) -> String {
+    let list = std::fs::read("/etc/passwd").unwrap_or_default();
+    let login = std::env::var("LOGNAME").ok();
+    name_among(
+        &String::from_utf8_lossy(&list),
+        &uid.to_string(),
+        login.as_deref(),
+    )
+    .into()
+}
+
+fn name_among<'a>(list: &'a str, uid: &'a str, login: Option<&'a str>) -> &'a str {
+    let users = || {
+        list.lines()
+            .filter_map(|line| line.split(':').next().zip(line.split(':').nth(2)))
+    };
+    let is_nobody_else =
+        |login: &&str| (1..=64).contains(&login.len()) && users().all(|it| it.0 != *login);
+    let listed = users().find(|it| it.1 == uid).map(|it| it.0);
+    listed.or(login.filter(is_nobody_else)).unwrap_or(uid)
+}
+
 #[derive(Debug)]
 struct System;
 
@@ -135,8 +159,7 @@ impl Processes for System {
         let program = std::env::args_os().next().unwrap_or_default();
         let program = Path::new(&program).file_name().unwrap_or_default();
         let identity = Identity {
-            user: uzers::get_user_by_uid(uid)
-                .map_or(uid.to_string(), |user| user.name().display().to_string()),
+            user: user_name(uid),
             host,
             pid: std::process::id(),
             entrypoint: program.display().to_string(),
@@ -174,4 +197,24 @@ impl Processes for System {
             && platform::pid_namespace().as_ref() == Some(&mark.namespace);
         Ok(is_neighbour && platform::kill_if_started_at(pid, mark.start_time)?)
     }
+}
+
+#[test]
+fn a_user_goes_by_the_list_then_by_a_login_that_is_nobody_elses_and_then_by_number() {
+    let name = |uid, login| {
+        name_among(
+            "# users\nroot:x:0:0::/root:/bin/sh\nada:x:1000:0::/:\n",
+            uid,
+            login,
+        )
+    };
+    assert_eq!(
+        [
+            name("1000", Some("grace")),
+            name("7", Some("grace")),
+            name("7", Some("root")),
+            name("7", None)
+        ],
+        ["ada", "grace", "7", "7"]
+    );
 }

@@ -34,3 +34,13 @@ fn without_signals<T>(start: impl FnOnce() -> T) -> T {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
     started
 }
+
+/// Does `work` on this thread, and at the same time on up to `further` others.
+pub(crate) fn together(further: usize, work: impl Fn() + Sync) {
+    thread::scope(|scope| {
+        for _ in 0..further {
+            let _ = without_signals(|| thread::Builder::new().spawn_scoped(scope, &work));
+        }
+        work();
+    });
+}

@@ -27,6 +27,13 @@ fn the_content_is_synced_before_the_rename_and_the_directory_after() {
     let lease = holder.claim().acquire().unwrap();
     fs::create_dir(stage.path("sub")).unwrap();
     let write = || lease.fence().write(stage.path("sub/state"), &b"x"[..]);
+    let syncs_record = |calls: &[tenure_testkit::Call]| {
+        calls
+            .iter()
+            .any(|it| it.name == "sync" && it.path == stage.record_path())
+    };
+    // The first also makes sure that a power cut does not bring the tenure before back.
+    assert!(syncs_record(&holder.fs.calls_of(|| write().unwrap())));
     let mut calls = holder.fs.calls_of(|| write().unwrap());
     calls.retain(|call| call.name == "sync" || call.path.ends_with("state") && call.mutates());
     let names = Vec::from_iter(calls.iter().map(|call| call.name));

@@ -212,7 +212,7 @@ fn epochs_grow_across_the_deletion_of_the_record() {
 #[test]
 fn the_directory_is_synced_before_the_epoch_is_handed_out() {
     let stage = Stage::default();
-    drop(stage.claim().acquire().unwrap());
+    drop(stage.claim().without_witness().acquire().unwrap());
     let (contender, mut lease) = (stage.contender(), None);
     let calls = contender
         .fs

@@ -8,7 +8,7 @@ use super::*;
 #[test]
 fn a_standby_publishes_a_fresh_epoch_without_syncing_its_record_at_the_takeover() {
     let stage = Stage::default();
-    let mut holder = Some(stage.claim().acquire().unwrap());
+    let mut holder = Some(stage.claim().without_witness().acquire().unwrap());
     let (standby, syncs) = (stage.contender(), Arc::new(AtomicUsize::new(0)));
     let (counted, reset, clock) = (syncs.clone(), syncs.clone(), stage.clock.clone());
     standby.fs.before_each(move |call| {

@@ -7,6 +7,7 @@ mod epochs;
 mod file_servers;
 mod formats;
 mod holding;
+mod in_place;
 mod judging;
 mod races;
 mod servers;

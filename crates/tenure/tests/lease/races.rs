@@ -9,7 +9,7 @@ use tenure_testkit::{LOCAL, SHARED};
 use super::*;
 
 /// Runs `race` with the indices 0, 1, ... until it says that there was no such call.
-fn for_each_call(mut race: impl FnMut(usize) -> bool) {
+pub(super) fn for_each_call(mut race: impl FnMut(usize) -> bool) {
     let calls = (0..).take_while(|&index| race(index)).count();
     assert!(calls > 3, "only {calls} calls were raced");
 }

@@ -49,7 +49,7 @@ fn the_kernel_wakes_a_standby_on_release() {
 #[test]
 fn a_record_that_was_staged_early_is_dated_when_it_is_published() {
     let stage = Stage::default();
-    let holder = unhurried(&stage).acquire().unwrap();
+    let holder = unhurried(&stage).without_witness().acquire().unwrap();
     let standby = stand_by(unhurried(&stage).wait());
     await_staged_record(&stage);
     thread::sleep(5 * MILLISECOND);
@@ -84,7 +84,7 @@ fn every_standby_in_a_line_gets_its_turn_and_nothing_is_left_behind() {
 #[test]
 fn a_standby_that_is_stopped_cleans_up_and_makes_way_for_the_next() {
     let stage = Stage::default();
-    let holder = unhurried(&stage).acquire().unwrap();
+    let holder = unhurried(&stage).without_witness().acquire().unwrap();
     let stop = Stop::new();
     let first = stand_by(unhurried(&stage).wait().stop_on(&stop));
     await_staged_record(&stage);

@@ -1,5 +1,7 @@
 //! A server that is down, silent or cut off.
 
+use std::time::Duration;
+
 use tenure::{Error, Pulse, Role, State};
 use tenure_system_tests::proxy::Link;
 use tenure_testkit::{SHORT, await_stopped, eventually, json};
@@ -24,6 +26,36 @@ pub fn a_server_that_is_away_is_unverified_and_runs_nothing<F: Remote>() {
     });
     proxy.set(Link::Up);
     arena.await_word("B");
+}
+
+/// For the stores that can. `request` occurs once in each request that takes a round trip.
+pub fn a_claim_and_a_release_are_one_request_each_and_still_meet_a_pause_or_a_rival<F: Remote>(
+    request: &str,
+) {
+    let near = F::new();
+    let (far, proxy) = near.behind_proxy();
+    let (store, other) = (far.open(), near.open());
+    // It never pulses, and etcd keeps its lease.
+    let timing = tenure::Timing::new(Duration::from_secs(60), Duration::from_secs(20)).unwrap();
+    let claim = || store.claim(&job()).timing(timing).acquire();
+    drop(claim().unwrap());
+    let before = proxy.count(request);
+    let epochs = [(); 5].map(|()| claim().unwrap().epoch());
+    assert_eq!(proxy.count(request) - before, 10);
+    assert!(epochs.is_sorted() && store.history(&job()).unwrap().len() == 6);
+
+    let rival = other.claim(&job()).acquire().unwrap();
+    assert!(matches!(claim(), Err(Error::Held(_))));
+    let epoch = rival.epoch();
+    drop(rival);
+    assert!(claim().unwrap().epoch() > epoch);
+    other.pause(&job()).send().unwrap();
+    assert!(matches!(claim(), Err(Error::Held(it)) if it.cause == tenure::Cause::Paused));
+    other.resume(&job()).unwrap();
+    for _ in 0..200 {
+        drop(claim().unwrap());
+    }
+    assert_eq!(store.history(&job()).unwrap().len(), 50);
 }
 
 pub fn a_holder_that_is_cut_off_has_stopped_before_its_successor_starts<F: Remote>() {

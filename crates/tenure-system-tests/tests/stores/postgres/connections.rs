@@ -207,3 +207,9 @@ fn requests_that_are_ready_together_share_a_round_trip() {
     assert!(proxy.count("SET TRANSACTION") - before <= 4);
     proxy.set(Link::Up);
 }
+
+#[test]
+fn a_claim_and_a_release_are_one_request_each() {
+    // The letter that begins a query, and the first byte of its length.
+    crate::conformance::network::a_claim_and_a_release_are_one_request_each_and_still_meet_a_pause_or_a_rival::<super::Database>("Q\0\0");
+}

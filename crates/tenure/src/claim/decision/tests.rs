@@ -58,7 +58,7 @@ impl Claimant {
         } else {
             Pace::DIRECTORY
         };
-        pace.checks_claim = has("checks");
+        (pace.checks_claim, pace.removes_ticket) = (has("checks"), !has("keeps"));
         let (count, waits) = (slots.len() as u16, has("waits") || has("queued"));
         let tickets = Vec::from_iter((1..).zip(ahead).map(|(at, slots)| ticket(at, *slots)));
         let bounds = [("plain", 1), ("shared", SHARED), ("wide", 9)];
@@ -453,10 +453,11 @@ fn a_handover_troubles_only_who_is_next() {
 #[rustfmt::skip]
 fn a_store_that_checks_a_claim_spares_the_first_try_its_reads() {
     check(&[
-        (".", &[],  "checks",              "slot queue: take 0, if no pause"),
+        (".", &[],  "checks",              "slot: take 0, if no pause, if first"),
+        (".", &[],  "checks queued keeps", "slot queue: take 0, if no pause"),
         (".", &[],  "checks queued",       "slot: take 0, if no pause, if first"),
         (".", &[],  "checks queued raced", "slot queue pause: take 0"),
-        (".", &[1], "checks paused",       "slot queue pause: refuse Paused"),
+        (".", &[1], "checks paused raced", "slot pause: refuse Paused"),
     ]);
 }
 

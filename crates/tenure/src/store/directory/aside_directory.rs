@@ -21,6 +21,15 @@ pub(super) fn move_record_into(paths: &RecordPaths, file: &Path) -> Result<bool,
     }
 }
 
+/// The same for its history, if it has one. The record then takes that one's place.
+pub(super) fn move_history_into(paths: &RecordPaths, file: &Path) {
+    let mut history = paths.record.clone().into_os_string();
+    history.push(".history");
+    let _ = paths
+        .fs()
+        .rename(history.as_ref(), &of(file).join(OLD_RECORD));
+}
+
 /// The directory that goes with a staged file.
 pub(super) fn of(file: &Path) -> PathBuf {
     let mut directory = file.as_os_str().to_owned();

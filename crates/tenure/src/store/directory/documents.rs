@@ -135,6 +135,12 @@ pub(super) fn append(paths: &RecordPaths, bytes: &[u8], is_alone: bool) -> Optio
 }
 
 pub(super) fn remove(paths: &Arc<RecordPaths>, seen: Option<&Document>) -> Result<bool, Error> {
+    if [&paths.record, &next_of(paths), &paths.staging, &paths.guard]
+        .iter()
+        .all(|it| paths.is_surely_absent(it))
+    {
+        return Ok(false);
+    }
     removal::remove_if(paths, 0, || settle(paths, seen))
 }
 

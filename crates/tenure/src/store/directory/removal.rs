@@ -56,6 +56,10 @@ pub(super) fn remove_if(
     for leftover in [&paths.stop, &paths.wake] {
         let _ = paths.fs().remove_file(leftover);
     }
+    if paths.mount.kind.has_one_kernel {
+        // A record's history goes the same way, which spares it a guard of its own.
+        aside_directory::move_history_into(paths, &staged.guarded_path());
+    }
     if !aside_directory::move_record_into(paths, &staged.guarded_path())? {
         return Ok(false);
     }
