@@ -453,7 +453,10 @@ impl Lease {
             .as_ref()
             .filter(|_| has_history && self.fence.parts().about.pace.checks_claim)
         {
-            Some(tenure) => self.held.release_with_history(now, report, &tenure.line()),
+            Some(tenure) => {
+                self.held
+                    .release_with_history(now, report, &self.fence.parts().line_of(tenure))
+            }
             None => self.held.release(now, report).map(|()| None),
         };
         let (length, released) = (

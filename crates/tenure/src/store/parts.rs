@@ -168,17 +168,21 @@ impl RoleParts {
         if self.role.is_nested() {
             return;
         }
-        let line = Tenure {
-            role: self.role.clone(),
-            ..tenure.clone()
-        }
-        .line();
+        let line = self.line_of(tenure);
         // The holders of one slot take turns, and the other slots replace the whole part.
         let is_alone = tenure.holder.slot == 0;
         match self.backend.append(self.whose(), &line, is_alone) {
             Some(length) => self.trim_history(length),
             None => self.rewrite_history(&line),
         }
+    }
+
+    pub(crate) fn line_of(&self, tenure: &Tenure) -> Vec<u8> {
+        Tenure {
+            role: self.role.clone(),
+            ..tenure.clone()
+        }
+        .line()
     }
 
     /// For a history that has grown to this length.

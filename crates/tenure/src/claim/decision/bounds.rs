@@ -71,6 +71,15 @@ pub(crate) fn proves_all_free(first: &Judged) -> bool {
         })
 }
 
+/// Whether a power cut could bring such a record back, because a plain claim has overwritten it without a sync.
+fn may_hide_proof(first: &Judged) -> bool {
+    first.slot == 0
+        && first
+            .seen
+            .tenure()
+            .is_some_and(|it| it.bound == Some(1) && it.ceiling.is_some())
+}
+
 /// What a claimant has to do about another slot before its work begins.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Clearance<'a> {
@@ -93,6 +102,7 @@ pub(crate) fn clearances(own: Bound, others: &[Judged]) -> Option<Vec<Clearance<
             Some(Clearance::Replace(it))
         }
         _ if matches!(it.seen.content, Content::Unjudgeable(_)) => Some(Clearance::Replace(it)),
+        _ if may_hide_proof(it) => Some(Clearance::Replace(it)),
         _ if !is_crowded || !was_used(it) => None,
         _ if proves_all_free(it) || !it.seen.is_released() => Some(Clearance::Replace(it)),
         _ => Some(Clearance::Evict(it)),

@@ -18,7 +18,8 @@ use crate::store::interface::Reading;
 /// `w` held by one that must be watched, `x` damaged and `o` ours. A digit is held, and a capital released,
 /// by the standby that has that place in the queue, where `A` is 1. All these admit as many as there are slots.
 /// `p` is held by a plain claim and `s` by a shared one, `v` is a shared one that has vanished, and `n` does
-/// not say. `P`, `S` and `N` are those released. Each standby ahead is the number that it admits.
+/// not say. `P`, `S` and `N` are those released, and `U` a plain one that was claimed in place and given
+/// back. Each standby ahead is the number that it admits.
 ///
 /// The claim admits as many as there are slots, unless it is `plain`, `shared` or `wide`, which is 9.
 /// The other words are `waits`, `queued` for one that has a ticket and a listing, `woken`, `raced`, `tried`
@@ -119,7 +120,7 @@ impl Claimant {
         let mut record = Record::blank(token, Timestamp::UNIX_EPOCH);
         (record.supervised, record.released) = (letter == 'r', letter.is_uppercase());
         record.bound = match letter.to_ascii_lowercase() {
-            'p' => Some(1),
+            'p' | 'u' => Some(1),
             's' | 'v' => Some(SHARED),
             'n' => None,
             _ => Some(self.slots.len() as u16),
@@ -127,6 +128,13 @@ impl Claimant {
         record.epoch = 1 + slot as u64;
         if record.released {
             record.report = Report::of(Mark::Released, None);
+        }
+        if letter == 'U' {
+            record.report = Report::unused(None);
+            record.ceiling = Some(crate::record::Ceiling {
+                epoch: 9,
+                is_synced: true,
+            });
         }
         let (verdict, content) = match letter {
             'v' => (Verdict::Claim(Reason::Dead), Content::Record(record)),
@@ -407,6 +415,7 @@ fn after_its_write_a_claim_ends_for_good_the_tenures_that_it_cannot_hold_beside(
         ("oSv", "shared", Some("")),
         ("Po",  "shared", Some("replace 0")),
         (".o",  "shared", Some("replace 0")),
+        ("Uo",  "shared", Some("replace 0")),
         ("ovs", "",       Some("")),
     ] {
         let claimant = Claimant::new(slots, &[], words);

@@ -37,6 +37,8 @@ pub(super) struct FileAttempt {
     guard: Option<GuardMonitor>,
     /// A staged record whose epoch is the one that was synced.
     prepared: Option<StagedRecord>,
+    /// The lock of a claim in place that a rename has yet to finish.
+    unconfirmed: Option<Arc<dyn File>>,
     /// The holder that a standby last saw, and since when.
     noticed: Option<(String, Duration)>,
     /// On a local disk, the token and the file of the holder that a standby waits for. That file
@@ -57,6 +59,7 @@ impl FileAttempt {
             take_witness,
             guard: None,
             prepared: None,
+            unconfirmed: None,
             noticed: None,
             followed: None,
             times_busy: 0,
@@ -147,6 +150,10 @@ impl FileAttempt {
             match in_place::claim(&self.paths, seen, record) {
                 InPlace::Won(held) => return Ok(Some(held)),
                 InPlace::Changed => return Ok(None),
+                InPlace::Unconfirmed(lock) => {
+                    self.unconfirmed = Some(lock);
+                    return Ok(None);
+                }
                 InPlace::Unfit => {}
             }
         }
@@ -248,7 +255,11 @@ impl ClaimAttempt for FileAttempt {
         record: &Record,
         _: Conditions<'_>,
     ) -> Result<Option<Box<dyn HeldRecord>>, Error> {
-        match self.claim(seen, record) {
+        self.unconfirmed
+            .take_if(|_| seen.record().is_none_or(|it| it.token != record.token));
+        let claimed = self.claim(seen, record);
+        self.unconfirmed.take_if(|_| !matches!(claimed, Ok(None)));
+        match claimed {
             Err(error)
                 if error
                     .io_kind()
@@ -284,6 +295,7 @@ impl ClaimAttempt for FileAttempt {
             record,
             is_crowded,
         } = *standby;
+        self.unconfirmed = None;
         if seen.evidence != Evidence::Locked {
             return Wake::Within(POLL);
         }

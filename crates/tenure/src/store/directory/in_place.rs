@@ -25,8 +25,10 @@ const PAUSES_FOR_THE_LOCK_US: [u64; 4] = [20, 100, 400, 1500];
 
 pub(super) enum InPlace {
     Won(Box<HeldFile>),
-    /// The record is another now, which may be ours.
+    /// The record is another now.
     Changed,
+    /// It has our token, and a rename must finish the claim. The lock shows meanwhile that we live.
+    Unconfirmed(Arc<dyn File>),
     /// It takes a rename.
     Unfit,
 }
@@ -141,12 +143,12 @@ fn overwrite(
         bytes,
         metadata,
         file: Some(file),
-        lock: Some(lock),
+        lock: Some(lock.clone()),
     };
     let mut held = HeldFile::new(paths, written, None);
     // It is not released after a failure, since the old tenure's writers may still be in the guard.
     Ok(match is_clean && held.confirm_claim().is_ok() {
         true => InPlace::Won(Box::new(held)),
-        false => InPlace::Changed,
+        false => InPlace::Unconfirmed(lock),
     })
 }
