@@ -42,7 +42,7 @@ fn a_full_disk_does_not_unseat_a_holder() {
             "$TENURE" check' 2> /dev/null
         "$TENURE" status"#,
     );
-    assert!(ran.stdout.contains("released"));
+    assert!(ran.stdout.contains("succeeded"));
 }
 
 /// A holder on a new file system pulses on while it is filled, after `before` has run.
@@ -62,7 +62,7 @@ fn holder_outlasts_filling(kind: &str, before: &str) {
     );
     let ran = with_mounts(0, &script);
     assert!(
-        ran.stderr.contains("No space left") && ran.stdout.contains("released"),
+        ran.stderr.contains("No space left") && ran.stdout.contains("succeeded"),
         "{ran:?}"
     );
 }

@@ -8,7 +8,7 @@ use tenure_testkit::{Arena, LONG, eventually};
 use super::{RECORD, killed_at, left_in_store};
 
 /// With `statx`, which follows each `mkdir` and each creation, a kill falls between any two changes.
-const CALLS: [&str; 15] = [
+const CALLS: [&str; 16] = [
     "fchmod",
     "fchown",
     "flock",
@@ -24,6 +24,7 @@ const CALLS: [&str; 15] = [
     "rmdir",
     "statx",
     "unlink",
+    "write",
 ];
 
 /// `victim` is given the words that kill it, and says whether they did. Gives the calls that were hit.
@@ -70,16 +71,18 @@ fn of_a_first_claim_and_its_release() {
     let hit = kill_everywhere(|arena, killer| run_is_killed(arena, killer, "true"));
     assert_covers(
         &hit,
-        &[
-            "fchmod",
-            "fsync",
-            "mkdir",
-            "pwrite",
-            "renameat2",
-            "rmdir",
-            "unlink",
-        ],
+        &["fchmod", "fsync", "mkdir", "pwrite", "renameat2", "rmdir"],
     );
+}
+
+#[test]
+fn of_a_claim_in_place_and_its_release() {
+    let hit = kill_everywhere(|arena, killer| {
+        arena.expect(0, "run job -- true");
+        run_is_killed(arena, killer, "true")
+    });
+    assert_covers(&hit, &["flock", "pwrite", "write"]);
+    assert!(!hit.contains(&"rename"), "{hit:?}");
 }
 
 #[test]

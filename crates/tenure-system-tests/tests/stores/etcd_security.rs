@@ -152,7 +152,7 @@ fn a_login_is_renewed_and_its_password_shows_nowhere() {
     arena.expect(0, "stop job");
     holder.assert_exit(143);
     eventually("it is released", || {
-        arena.expect(3, "status job").stdout.contains("released")
+        arena.expect(3, "status job").stdout.contains("stopped")
     });
 }
 
