@@ -77,6 +77,21 @@ def test_leases_take_no_thread_and_at_most_one_descriptor_each(
     assert {it.state for it in tenure.statuses()} == {"free"}
 
 
+def test_a_block_among_hundreds_asks_few_of_them_and_still_knows_the_outermost(
+    processes: Processes,
+) -> None:
+    processes.passes("""
+        import contextlib, cProfile
+        with contextlib.ExitStack() as blocks:
+            for number in range(500): blocks.enter_context(tenure.claim(f"shard/{number}"))
+            with cProfile.Profile() as profile, job: pass
+            assert sum(it.callcount for it in profile.getstats()) < 2000
+            try: tenure.claim("shard/0", wait=True).acquire()
+            except tenure.Held as refusal: assert "inside the block" in str(refusal)
+            else: raise AssertionError
+    """)
+
+
 @pytest.mark.usefixtures("etcd")
 def test_abandoned_waits_leave_nothing(processes: Processes) -> None:
     holder = tenure.claim("job").acquire()

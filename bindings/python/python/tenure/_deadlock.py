@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import islice
 
 from . import _scopes
 from ._errors import Held
@@ -24,6 +25,9 @@ _OWN_LOOP = (
     "on while this call blocks the loop. Use `async with` or acquire_async() to wait."
 )
 
+# The library follows no more tenures around a claim.
+_MAX_AROUND = 16
+
 # The waits of tasks.
 _AWAITED: set[Wait] = set()
 
@@ -38,8 +42,9 @@ class Wait:
         self._role, self._location = request.role, store.location()
         self._loop = running_loop()
         self._advice: str | None = None
-        around = [it.lease for it in _blocks_around(blocks_thread)]
-        self._own = self._in_the_way(around)
+        namesakes = (it for it in _scopes.inherited() if it.role == self._role)
+        self._own = self._in_the_way(_held_up(namesakes, blocks_thread))
+        around = _held_up(islice(_scopes.inherited(), _MAX_AROUND), blocks_thread)
         # With these, the library finds a circle that leads through other processes.
         self.inside = [(it.role, it.token) for it in around]
         self.inside += [
@@ -112,11 +117,11 @@ class Wait:
         )
 
 
-def _blocks_around(blocks_thread: bool) -> list[_scopes.Scope]:
-    """The blocks that cannot end before the caller's wait does."""
+def _held_up(blocks: Iterable[_scopes.Scope], blocks_thread: bool) -> list[Lease]:
+    """The leases of those blocks that cannot end before the caller's wait does."""
     return [
-        it
-        for it in _scopes.inherited()
+        it.lease
+        for it in blocks
         if it.is_callers()
         or (it.is_around_loop() and (blocks_thread or _is_under_asyncio_run()))
     ]

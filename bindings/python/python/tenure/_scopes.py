@@ -23,7 +23,8 @@ class Scope:
     """The outermost block of one claim. Blocks of that claim inside it share its lease."""
 
     def __init__(self, lease: Lease, frame: FrameType | None) -> None:
-        self.lease = lease
+        self.lease, self.role = lease, lease.role
+        self.outer = _first_open(_INNERMOST.get())
         self.depth = 1
         self.site = _site(frame)
         self.loop = running_loop()
@@ -59,12 +60,24 @@ class Scope:
 
 # The leases of all open blocks. It names no task, so that an abandoned one can be collected.
 LOOPS: dict[Lease, AbstractEventLoop | None] = {}
-_INHERITED: ContextVar[tuple[Scope, ...]] = ContextVar("tenure", default=())
+_INNERMOST: ContextVar[Scope | None] = ContextVar("tenure", default=None)
 
 
-def inherited() -> list[Scope]:
-    """The open blocks of the caller's context, from the outside in."""
-    return [it for it in _INHERITED.get() if it.depth]
+def inherited() -> Iterator[Scope]:
+    """The open blocks of the caller's context, from the inside out."""
+    scope = _first_open(_INNERMOST.get())
+    while scope:
+        yield scope
+        if scope.outer and not scope.outer.depth:
+            # Blocks can end in any order, and those that have must not pile up.
+            scope.outer = _first_open(scope.outer)
+        scope = scope.outer
+
+
+def _first_open(scope: Scope | None) -> Scope | None:
+    while scope and not scope.depth:
+        scope = scope.outer
+    return scope
 
 
 def stack(frame: FrameType | None) -> Iterator[FrameType]:
@@ -106,11 +119,9 @@ class Scopes:
         self._unknown: list[tuple[list[Scope], bool]] = []
         self._lock = _thread.allocate_lock()
 
-    def _inherited(self) -> list[Scope]:
-        return [it for it in inherited() if it in self._open]
-
     def _own(self) -> Scope | None:
-        return next((it for it in self._inherited() if it.is_callers()), None)
+        around = inherited() if self._open else ()
+        return next((it for it in around if it in self._open and it.is_callers()), None)
 
     def held(self) -> Lease | None:
         """The lease of a block that the caller is inside already."""
@@ -124,7 +135,7 @@ class Scopes:
             scope = Scope(lease, frame)
             self._open.append(scope)
             LOOPS[lease] = scope.loop
-            _INHERITED.set((*inherited(), scope))
+            _INNERMOST.set(scope)
         return lease
 
     def leave(
@@ -148,7 +159,7 @@ class Scopes:
         if self._unknown:
             with self._lock:
                 due[:0] = self._surely_ended(None if scope else raised)
-        _INHERITED.set(tuple(inherited()))
+        _INNERMOST.set(_first_open(_INNERMOST.get()))
         return due
 
     def _surely_ended(self, raised: BaseException | None) -> list[Release]:
@@ -166,6 +177,6 @@ class Scopes:
 
 def current() -> Lease:
     """The lease of the innermost `with` block or decorated function around the caller."""
-    if scopes := inherited():
-        return scopes[-1].lease
+    if scope := next(inherited(), None):
+        return scope.lease
     raise Invalid("no role is held here: call this inside `with tenure.claim(...)`")
