@@ -36,6 +36,11 @@ fn the_same_holds_beside_the_last_release_which_never_claims_in_place() {
     soak(&[binary(), binary(), released_binary(LAST_RELEASE)]);
 }
 
+/// What a killed wrapper leaves frozen would otherwise outlive the test.
+fn thaw(run: &Run) {
+    let _ = kill_process_group(run.pid(), Signal::CONT);
+}
+
 fn soak(programs: &[PathBuf]) {
     let wanted = std::env::var("TENURE_SOAK").map_or(500, |number| number.parse().unwrap());
     let (arena, mut random) = (Arena::new(), fastrand::Rng::with_seed(1));
@@ -57,9 +62,10 @@ fn soak(programs: &[PathBuf]) {
                 let is_expected = matches!(status.code(), None | Some(0 | 69 | 76));
                 assert!(is_expected, "{status}: {}", run.stderr());
                 losses += u32::from(status.code() == Some(76));
+                thaw(run);
                 *contender = start();
             } else if thaws_at.take_if(|time| *time < Instant::now()).is_some() {
-                let _ = kill_process_group(run.pid(), Signal::CONT);
+                thaw(run);
             } else if random.u32(..100) == 0 {
                 // The wrapper alone, or with its command and that one's writer.
                 let send = [kill_process, kill_process_group][random.usize(..2)];
@@ -85,7 +91,7 @@ fn soak(programs: &[PathBuf]) {
         sleep(Duration::from_millis(1));
     }
 
-    drop(contenders);
+    contenders.into_iter().for_each(|(run, _)| thaw(&run));
     eventually("the last holder has swept up", || {
         arena.expect(0, "run job --wait -- true");
         left_in_store(&arena) == [RECORD, "state"]
