@@ -1,12 +1,13 @@
 //! Many standbys for one role, and many roles in one store.
 
 use std::io::{self, BufRead, BufReader};
-use std::thread::sleep;
+use std::process::{Command, Stdio};
+use std::thread::{self, sleep};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, kill_process_group};
 use tenure::{Role, Store};
-use tenure_testkit::{binary, expect};
+use tenure_testkit::binary;
 
 use crate::commands::Tool;
 use crate::library::claim_and_release;
@@ -46,30 +47,35 @@ pub fn measure() {
     let takeovers = crowds.map(|(name, count)| (name, takeover_among(count)));
     compare("holder killed, by the number of standbys", takeovers);
 
-    let sizes = [("none", 0), ("1,000", 1000), ("10,000", 10_000)];
-    let stores = sizes.map(|(_, roles)| {
-        let directory = scratch();
-        let store = Store::directory(&directory).unwrap();
-        for role in (0..roles).map(|number| Role::new(&format!("r{number}")).unwrap()) {
-            drop(store.claim(&role).acquire().unwrap());
-        }
-        (store, directory)
-    });
-    let names = || sizes.into_iter().map(|(name, _)| name);
-    let claims = in_turns(3, 501, |index| claim_and_release(&stores[index].0));
+    let directories = [scratch(), scratch()];
+    let stores = directories
+        .each_ref()
+        .map(|it| Store::directory(it).unwrap());
+    fill(&stores[1]);
+    let claims = in_turns(2, 501, |index| claim_and_release(&stores[index]));
     compare(
         "claim and release, by the number of other roles",
-        names().zip(claims),
+        ["none", "100,000"].into_iter().zip(claims),
     );
-    let listings = in_turns(2, 11, |index| {
-        let mut status = std::process::Command::new(binary());
-        status
-            .args(["status", "--store"])
-            .arg(stores[index + 1].0.location());
-        timed(|| expect(0, &mut status))
+    for words in ["status", "status --prometheus", "prune --older-than 0s"] {
+        let mut command = Command::new("time");
+        command.args(["-f", &format!("100,000 roles: {words}: %e s, %M KiB")]);
+        command.arg(binary()).args(words.split(' '));
+        command.env("TENURE_STORE", stores[1].location());
+        assert!(command.stdout(Stdio::null()).status().unwrap().success());
+    }
+}
+
+/// Uses 100,000 roles once each. A new name waits for the disk, so many threads do it.
+fn fill(store: &Store) {
+    thread::scope(|scope| {
+        for maker in 0..20 {
+            scope.spawn(move || {
+                for number in 0..5000 {
+                    let role = Role::new(&format!("r{maker}-{number}")).unwrap();
+                    drop(store.claim(&role).acquire().unwrap());
+                }
+            });
+        }
     });
-    compare(
-        "status, by the number of roles",
-        names().skip(1).zip(listings),
-    );
 }
