@@ -53,6 +53,6 @@ pub fn assert_a_holder_without_threads_reconnects(arena: &Arena, proxy: &Proxy) 
     });
     proxy.set(Link::Up);
     arena.await_work("A");
-    let _stop = Run::spawn(&mut arena.shell(r#"./resolving "$TENURE" stop job > /dev/null"#));
+    let _stop = Run::spawn(&mut arena.shell(r#"exec ./resolving "$TENURE" stop job > /dev/null"#));
     holder.assert_exit(143);
 }

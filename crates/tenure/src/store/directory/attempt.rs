@@ -1,5 +1,6 @@
 //! A claimant's side of the directory store: replacing a record, and standing by for it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,9 +100,18 @@ impl FileAttempt {
                 set_aside::Progress::Replaced(_)
             )
         } else {
-            let is_ours = |now: Reading| now.version == content(paths, &staged.record);
-            let has_landed = || read::patiently(paths).is_ok_and(is_ours);
-            staged.staged_file.publish(&paths.record, has_landed)?
+            let rival = Cell::new(None);
+            let has_landed = || match read::patiently(paths) {
+                Ok(now) if now.version == content(paths, &staged.record) => true,
+                other => {
+                    rival.set(other.ok());
+                    false
+                }
+            };
+            let published = staged.staged_file.publish(&paths.record, has_landed);
+            // If that holder's record is deleted next, only this reading tells of it.
+            self.came_first = rival.take().filter(|_| !paths.mount.kind.has_one_kernel);
+            published?
         };
         Ok(swapped.then_some(leftovers))
     }
