@@ -85,23 +85,15 @@ impl Host {
             if call != "link" && source.is_ok() {
                 world.may_rename(from, to)?;
             }
-            // Those ahead may be waiting for the holder of any slot.
-            let is_hidden = |slot| world.is_release_hidden(RECORDS.at(slot).as_ref());
-            let was_hidden =
-                slot_among(RECORDS, to).is_some() && (0..world.checker.slots.len()).any(is_hidden);
-            let leaves_hidden =
-                slot_among(RECORDS, from).is_some() && world.is_release_hidden(from);
             change(&mut world.disk)?;
             world.forget(from, machine);
             let (task, now) = (world.running, world.now);
             if let Some(slot) = slot_among(RECORDS, from) {
                 world.checker.slots[slot].displaced(task, now);
-                world.checker.slots[slot].was_release_hidden = leaves_hidden;
             } else if let Some(slot) = slot_among(RECORDS, to) {
                 let file = world.disk.find(to).unwrap();
                 if world.checker.slots[slot].committed(task, now, file, &world.disk.inodes[file]) {
-                    let aside = std::mem::take(&mut world.checker.slots[slot].was_release_hidden);
-                    world.claimed(task, slot, was_hidden || aside);
+                    world.claimed(task, slot);
                 }
                 let has_data = world.disk.find(DATA.at(slot).as_ref()).is_ok();
                 world.checker.slots[slot].handed_over(has_data);

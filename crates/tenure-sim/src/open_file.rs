@@ -53,7 +53,7 @@ impl OpenFile {
             for slot in 0..world.checker.slots.len() {
                 if world.checker.slots[slot].written(task, now, file, &world.disk.inodes[file]) {
                     world.note("claims in place", String::new);
-                    world.claimed(task, slot, false);
+                    world.claimed(task, slot);
                 }
             }
             tears = before.is_some() && !world.is_calm && world.random.f32() < world.plan.tearing;
@@ -69,8 +69,15 @@ impl OpenFile {
     fn visible(&self, world: &mut World, file: FileId) -> Content {
         let may_be_cached = self.how == Open::Read;
         let is_stale = may_be_cached && world.strikes("fault: stale cache", world.plan.stale_cache);
-        let inode = &world.disk.inodes[file];
+        let inode = &mut world.disk.inodes[file];
         let is_remote = world.plan.is_shared && inode.writer != self.descriptor.machine;
+        // A direct read comes from the server, so Linux first sends it this machine's writes. A share that
+        // does not must still be safe, but its machines disagree on whose turn it is.
+        let writes_back = world.plan.is_shared && world.plan.is_orderly && !may_be_cached;
+        if writes_back && !is_remote && inode.synced.version != inode.written.version {
+            inode.modified = world.now;
+            inode.sync();
+        }
         let mut content = match is_remote {
             true if is_stale => inode.outdated.clone(),
             true => inode.synced.clone(),

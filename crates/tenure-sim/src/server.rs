@@ -82,7 +82,7 @@ impl World {
             let (known_as, is_claim) =
                 self.checker.slots[slot].stored(sender, now, &write.value)?;
             if is_claim {
-                self.claimed(sender, slot, false);
+                self.claimed(sender, slot);
             }
             Some(known_as)
         });

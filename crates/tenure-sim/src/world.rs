@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use rustix::io::Result;
 use tenure::Stop;
-use tenure::internals::{Metadata, Record, Wakeup};
+use tenure::internals::{Metadata, Wakeup};
 
 use crate::checker::{Checker, Promise};
 use crate::disk::{Content, Disk, FileId};
@@ -174,16 +174,8 @@ impl World {
         })
     }
 
-    /// Whether the record at `path` is released, and only its holder's machine can see that.
-    pub fn is_release_hidden(&self, path: &Path) -> bool {
-        let is_released = |it: &Content| Record::decode(&it.bytes).is_ok_and(|it| it.released);
-        let record = self.disk.find(path).map(|it| &self.disk.inodes[it]);
-        self.plan.is_shared
-            && record.is_ok_and(|it| is_released(&it.written) && !is_released(&it.synced))
-    }
-
-    /// The record of a task's claim has taken a slot, perhaps one that other machines saw as held.
-    pub fn claimed(&mut self, task: usize, slot: usize, was_hidden: bool) {
+    /// The record of a task's claim has taken a slot.
+    pub fn claimed(&mut self, task: usize, slot: usize) {
         let is_newer =
             self.plan.damage == Some(NEWER_FORMAT) && slot + 1 == usize::from(self.plan.slots);
         self.checker.verdict.require(
@@ -200,7 +192,7 @@ impl World {
         let slots = self.checker.slots.iter().enumerate();
         let others = slots.filter(|(other, it)| *other != slot && !it.may_have_been_free(self.now));
         let others = Vec::from_iter(others.map(|it| it.1.bound));
-        (self.checker.queue).served(task, self.now, is_overdue || was_hidden, others);
+        (self.checker.queue).served(task, self.now, is_overdue, others);
         (self.checker.spare).served(task, (slot, self.checker.slots[slot].bound), self.now);
         if let Some(task) = self.tasks.get_mut(task)
             && task.activity == Activity::Claiming

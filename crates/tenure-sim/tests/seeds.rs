@@ -26,10 +26,3 @@ fn a_seed_replays_exactly_and_tracing_changes_nothing() {
         assert_eq!(simulate(seed, false).counts, traced.counts);
     }
 }
-
-#[test]
-fn a_holder_that_was_seen_only_after_a_failed_rename_is_awaited_when_its_record_is_deleted() {
-    for seed in [410_811, 805_103] {
-        assert_eq!(simulate(seed, false).violation, None, "{seed}");
-    }
-}

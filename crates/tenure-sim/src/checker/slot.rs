@@ -72,8 +72,6 @@ pub struct SlotChecker {
     pub was_free_from: Duration,
     /// The process whose death frees the slot at once.
     pub witness: Option<usize>,
-    /// The record that was set aside had a release that other machines could not see.
-    pub was_release_hidden: bool,
     verdict: Verdict,
     is_skewed: bool,
     is_shared: bool,

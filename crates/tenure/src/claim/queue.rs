@@ -195,6 +195,8 @@ impl Queue {
     }
 
     /// Passes the tickets that are dead, or have expired on that host or any. Says whether there were some.
+    ///
+    /// It also passes those that have gone: SMB lists a removed file until its last reader has closed it.
     pub(crate) fn pass_dead(&mut self, host: Option<String>) -> bool {
         if self.line.others.is_empty() {
             return false;
@@ -206,23 +208,23 @@ impl Queue {
             }),
             evidence => evidence == Evidence::Dead,
         };
-        let dead = self.read_all().into_iter().filter(is_dead);
-        let dead = BTreeSet::from_iter(dead.map(|it| it.name));
-        self.line.pass(|place| dead.contains(&place.name()));
-        !dead.is_empty()
+        let Some(stored) = self.read_all() else {
+            return false;
+        };
+        let living = stored.iter().filter(|it| !is_dead(it));
+        let living = BTreeSet::from_iter(living.filter_map(|it| Some(Place::parse(&it.name)?.id)));
+        let count = self.line.others.len();
+        self.line.pass(|place| !living.contains(&place.id));
+        self.line.others.len() < count
     }
 
-    fn read_all(&mut self) -> Vec<StoredTicket> {
-        let read = self
-            .tickets
-            .as_mut()
-            .and_then(|tickets| tickets.list(true).ok());
-        read.unwrap_or_default()
+    fn read_all(&mut self) -> Option<Vec<StoredTicket>> {
+        self.tickets.as_mut()?.list(true).ok()
     }
 
     /// The first ticket that can still be read, of those ahead who admit at most so many.
     pub(crate) fn first_within(&mut self, slots: u16) -> Option<Ticket> {
-        let mut stored = self.read_all();
+        let mut stored = self.read_all()?;
         stored.retain(|it| it.evidence != Evidence::Dead);
         self.line
             .before()

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::judge::{Policy, Reason, Verdict, Watch, judge};
 use crate::error::Error;
+use crate::lease::held::Lease;
 use crate::record::Record;
 use crate::record::key::{Part, split_token};
 use crate::store::interface::{Care, ClaimAttempt, Reading, RecordHandle};
@@ -106,6 +107,28 @@ pub(crate) struct SlotRecord {
     pub(super) predecessor: Option<Box<Record>>,
 }
 
+impl SlotRecord {
+    /// Whether the record is still as it was `seen`. Any holder that this shows is remembered.
+    pub(super) fn is_still(&mut self, seen: &Reading, clock: &dyn Clock) -> Result<bool, Error> {
+        let (now, _) = look((&*self.handle, Care::Usual), clock, &mut self.watch)?;
+        Ok(now.version == seen.version)
+    }
+
+    /// Ends an unused tenure of this record. Whoever has ended it first may be at work, and is remembered.
+    pub(super) fn give_back(&mut self, lease: &mut Lease, draft: &Record) -> Result<(), Error> {
+        match lease.give_back() {
+            Err(Error::Lost { .. }) => {
+                self.watch.suspect_successor(Record {
+                    epoch: lease.epoch(),
+                    ..draft.clone()
+                });
+                Ok(())
+            }
+            given => given,
+        }
+    }
+}
+
 pub(crate) struct Slots {
     parts: RoleParts,
     /// How many may be in use, as far as is known.
@@ -193,8 +216,9 @@ impl Slots {
             watch,
             ..
         } = self.get(slot);
-        let mut overheard = attempt.overheard().filter(|_| matches!(care, Care::Usual));
+        let mut overheard = attempt.overheard();
         let released = overheard.take_if(|seen| seen.is_released());
+        let released = released.filter(|_| matches!(care, Care::Usual));
         if let Some(rival) = overheard {
             let now = clock.awake();
             watch.observe(&rival, now, now);

@@ -39,7 +39,8 @@ impl Takeover<'_> {
             previous.is_none_or(|it| it.epoch == 0 || it.is_unused() || is_unchecked(it));
         let floor = if may_be_pruned { self.floor()? } else { 0 };
         // The tenure counts from before its record was dated; the date is from after the reading.
-        let began = self.parts.environment.clock.elapsed();
+        let clock = &*self.parts.environment.clock;
+        let began = clock.elapsed();
         let exhausted = || {
             let damage = Damage::untouchable("its epoch cannot grow any further".into());
             self.parts.refusing(&damage, &*slot.handle)
@@ -51,7 +52,7 @@ impl Takeover<'_> {
         let held = match slot.attempt.replace(&free.seen, &record, conditions) {
             Ok(Some(held)) => held,
             // If it has landed unanswered, the next reading shows our own token.
-            Err(Error::Unverified { .. }) if slot.handle.read()?.version != free.seen.version => {
+            Err(Error::Unverified { .. }) if !slot.is_still(&free.seen, clock)? => {
                 return Ok(None);
             }
             not_held => return not_held.map(|_| None),

@@ -54,8 +54,6 @@ pub(crate) fn vacate_among(claim: &Claim, slots: &mut Slots, free: &Judged) -> R
         return Ok(false);
     };
     let shut_out = parts.shut_out_late_successes();
-    match lease.give_back() {
-        Ok(()) | Err(Error::Lost { .. }) => shut_out.map(|()| true),
-        Err(error) => Err(error),
-    }
+    slots.get(free.slot).give_back(&mut lease, &draft)?;
+    shut_out.map(|()| true)
 }

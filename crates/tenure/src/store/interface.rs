@@ -111,8 +111,8 @@ pub trait ClaimAttempt: Send {
         false
     }
 
-    /// A reading that came unasked, given once: a release of which a notification told, or what the
-    /// last `replace` found in the place of what was seen.
+    /// A reading that came unasked, given once: a release of which a notification told, or the last
+    /// holder that a claim, a pulse or a release has come across.
     fn overheard(&mut self) -> Option<Reading> {
         None
     }

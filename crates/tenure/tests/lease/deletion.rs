@@ -118,6 +118,76 @@ fn a_claim_that_was_replaced_waits_for_a_successor_whose_record_is_deleted() {
     assert!(times_replaced > 0);
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Slow {
+    Plain,
+    FailsToSync,
+    /// It takes the second slot, and then has to replace the record of the first.
+    Reader,
+}
+
+/// A rival wins before the slow claim's call with this index, and loses its record once that claim has read it.
+/// Says how many may act in the end.
+fn claim_beside_a_glimpsed_rival(mount: &'static str, kind: Slow, index: usize) -> Option<usize> {
+    let stage = Stage::on(mount);
+    drop(stage.claim().acquire().unwrap());
+    let (slow, others) = (stage.contender(), stage.clone());
+    let mut claim = slow.claim();
+    if kind == Slow::Reader {
+        let queue = stage.path(".authority-lease-job.queue");
+        fs::create_dir(&queue).unwrap();
+        fs::write(queue.join("2147483648-000000000001-other-1000-1"), "").unwrap();
+        claim = claim.shared();
+    }
+    let (sender, rival) = std::sync::mpsc::channel();
+    let (mut calls, mut awaited) = (0.., None);
+    slow.fs.before_each(move |call| {
+        if calls.next() == Some(index) {
+            sender.send(others.take_over()).unwrap();
+            awaited = Some(vec!["read_at", "open"]);
+        }
+        let Some(left) = &mut awaited else {
+            return Ok(());
+        };
+        if kind == Slow::FailsToSync && call.name == "sync" && call.path == others.directory() {
+            return Err(rustix::io::Errno::STALE.into());
+        }
+        left.pop_if(|name| *name == call.name && call.path == others.record_path());
+        if awaited.take_if(|left| left.is_empty()).is_some() {
+            delete(&others);
+        }
+        Ok(())
+    });
+    let first = claim.acquire();
+    slow.fs.before_each(|_| Ok(()));
+    let both = [first.ok(), Some(rival.try_recv().ok()?)];
+    let acting = both.iter().flatten().filter(|it| !it.remaining().is_zero());
+    Some(acting.count())
+}
+
+#[test]
+fn a_claim_waits_for_a_rival_that_it_has_read_at_any_point_although_the_record_is_deleted() {
+    let mut faults = Vec::new();
+    for (mount, kind) in [
+        (SHARED, Slow::Plain),
+        (SHARED, Slow::FailsToSync),
+        (SHARED, Slow::Reader),
+        (NFS, Slow::Plain),
+        (SMB, Slow::Plain),
+    ] {
+        let acting = (0..).map_while(|index| claim_beside_a_glimpsed_rival(mount, kind, index));
+        let acting = Vec::from_iter(acting);
+        assert!(acting.len() > 30);
+        faults.extend(
+            acting
+                .iter()
+                .position(|it| *it > 1)
+                .map(|index| (mount, kind, index)),
+        );
+    }
+    assert_eq!(faults, []);
+}
+
 #[test]
 fn wherever_a_deletion_meets_a_claim_only_one_may_act() {
     for index in 0.. {

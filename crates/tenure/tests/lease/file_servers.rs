@@ -138,3 +138,23 @@ fn a_release_spares_the_claim_that_its_successor_is_staging() {
         assert!(claim.exists(), "on {mount}");
     }
 }
+
+#[test]
+fn a_writers_ticket_keeps_readers_out_although_it_cannot_be_read_but_not_once_it_is_removed() {
+    for (errno, gets_in) in [(Errno::IO, false), (Errno::NOENT, true)] {
+        let stage = Stage::on(SMB);
+        let _reader = stage.claim().shared().acquire().unwrap();
+        let queue = stage.path(".authority-lease-job.queue");
+        let ticket = queue.join("2147483648-000000000001-other-1-1");
+        std::fs::create_dir(&queue).unwrap();
+        std::fs::write(&ticket, "").unwrap();
+        let second = stage.contender();
+        second
+            .fs
+            .before_each(move |call| match call.path == ticket {
+                true => Err(errno.into()),
+                false => Ok(()),
+            });
+        assert_eq!(second.claim().shared().acquire().is_ok(), gets_in);
+    }
+}

@@ -11,7 +11,6 @@ use crate::claim::refusals::Request;
 use crate::claim::takeover::Takeover;
 use crate::error::Error;
 use crate::lease::held::Lease;
-use crate::record::Record;
 use crate::record::history::Outcome;
 use crate::record::holder::Holder;
 use crate::store::interface::{Conditions, Standby, Wake};
@@ -91,13 +90,7 @@ impl Claimant {
     }
 
     fn give_back(&mut self, lease: &mut Lease) {
-        if let Err(Error::Lost { .. }) = lease.give_back() {
-            let lost = Record {
-                epoch: lease.epoch(),
-                ..self.draft.clone()
-            };
-            self.slots.get(lease.slot()).watch.suspect_successor(lost);
-        }
+        let _ = self.slots.get(lease.slot()).give_back(lease, &self.draft);
         // That tenure has begun and ended, and no later one may answer to its token.
         self.draft.token = self.parts.environment.tokens.draw();
         self.draft.ticket = Some(self.queue.line.place.id.clone());
@@ -126,6 +119,7 @@ impl Claimant {
         let (mut limit, waits) = (wait.limit, !self.terms.wait_left(self.now()).is_zero());
         (self.memory.vacancy, self.memory.races) = (wait.vacancy, None);
         self.memory.has_waited |= wait.stands_by;
+        self.memory.has_met_others |= seen.slots.iter().any(|it| it.slot > 0 && !it.is_free());
         self.memory.next_check = wait.next_check.unwrap_or(self.memory.next_check);
         if wait.moves_up {
             self.memory.wakeups = wakeups;

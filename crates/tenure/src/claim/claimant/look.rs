@@ -53,8 +53,8 @@ impl Claimant {
                 }
             }
             Look::SlotAgain => {
-                let now = self.slots.get(0).handle.read()?;
-                seen.is_still_free = Some(seen.slots[0].seen.version == now.version);
+                let (free, clock) = (&seen.slots[0].seen, &*self.parts.environment.clock);
+                seen.is_still_free = Some(self.slots.get(0).is_still(free, clock)?);
             }
             Look::Ancestors => {
                 let held = seen.slots.iter().filter(|it| !it.is_free());

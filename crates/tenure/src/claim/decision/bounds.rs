@@ -5,12 +5,14 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::line::NEAR_THE_FRONT;
 use super::{Look, Situation};
 use crate::claim::slots::Judged;
 use crate::record::key::MAX_SLOTS;
 use crate::record::ticket::Place;
 use crate::store::interface::Content;
+
+/// Those with fewer ahead read every slot, since all who are ahead of them may have died.
+const NEAR_THE_FRONT: usize = 8;
 
 /// What a claim admits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,13 +123,15 @@ impl Situation<'_> {
     pub(super) fn uncounted(&self) -> Option<Look> {
         let (slots, own) = (&self.seen.slots, self.terms.bound);
         let (first, last) = slots.first().zip(slots.last())?;
-        // If this guess is wrong, the second reading shows that.
+        // If this guess is wrong, the second reading shows that. But nobody is passed over on a guess.
         let was_alone = first
             .seen
             .tenure()
             .is_none_or(|it| it.bound == Some(1) && !it.is_unused());
+        let may_guess = !self.memory.has_met_others
+            && (self.memory.vacancy).is_new(first, self.terms.delays, self.now);
         let is_enough = self.terms.is_lock
-            || (own.slots == 1 && was_alone && !self.memory.has_met_others)
+            || (own.slots == 1 && was_alone && may_guess)
             || proves_all_free(first)
             || (!first.is_free() && own.of(first) == 1)
             || self.is_surely_kept_out();

@@ -5,9 +5,6 @@ use std::time::Duration;
 use crate::record::Record;
 use crate::record::ticket::Place;
 
-/// Those with fewer ahead take more care, since all who are ahead of them may have died.
-pub(super) const NEAR_THE_FRONT: usize = 8;
-
 #[derive(Debug)]
 pub(crate) struct Line {
     /// Before the first ticket, its number is above every other.

@@ -67,7 +67,7 @@ impl Situation<'_> {
         self.has_slept() || self.line.has_just_joined || self.line.is_due(self.now)
     }
 
-    pub(super) fn has_slept(&self) -> bool {
+    fn has_slept(&self) -> bool {
         self.now > self.memory.due_back.saturating_add(self.terms.delays.poll)
     }
 }

@@ -22,7 +22,7 @@ use crate::record::key_list::KeyState;
 use crate::record::pause::Pause;
 use crate::record::ticket::Place;
 use crate::store::interface::Content;
-use line::{Line, NEAR_THE_FRONT};
+use line::Line;
 use terms::Terms;
 use turn::{Turn, Vacancy};
 
@@ -83,7 +83,7 @@ pub(super) struct Memory {
     /// A write of ours may have landed in any slot below this.
     pub(super) slots_tried: u16,
     pub(super) last_tried: u16,
-    /// The second reading has shown holders in the way.
+    /// A reading has shown holders beyond the first slot.
     pub(super) has_met_others: bool,
     /// When a standby next checks whether it has to leave.
     pub(super) next_check: Duration,
@@ -300,7 +300,7 @@ impl Situation<'_> {
     /// It is the turn of those ahead, and no holder is in their way. That ends by itself, so no wait limit cuts it short.
     fn about_turn(&self, free: &Judged) -> Decision {
         let (ahead, delays) = (self.line.before(), self.terms.delays);
-        let look = (self.seen.began..self.now, self.has_slept());
+        let look = self.seen.began..self.now;
         let (vacancy, turn) = self.memory.vacancy.after(free, ahead, delays, look);
         let again = match turn {
             Turn::PassOver => return take(free.slot, ahead.into()),
@@ -312,7 +312,8 @@ impl Situation<'_> {
             true => self.memory.awaited.is_none(),
             false => turn == Turn::Theirs,
         };
-        let is_old = vacancy.age(self.now) >= delays.pass_over();
+        let overtime = self.terms.gives_up_at.map(|it| self.now.saturating_sub(it));
+        let is_old = overtime >= Some(delays.pass_over());
         let why = match &self.seen.first {
             None if names_the_first => return Decision::Look(Look::FirstTicket(u16::MAX)),
             // A crash, or a share's cache, can leave tickets that name nobody.
@@ -330,12 +331,17 @@ impl Situation<'_> {
                 ..Wait::default()
             });
         }
+        // Those behind may have missed a short pause, and taken our silence during it for death.
+        let was_paused = self.memory.awaited == Some(Obstacle::Pause)
+            && vacancy.age(self.now).is_zero()
+            && self.answers_for_those_ahead();
+        let answers = was_paused || matches!(turn, Turn::Answer(_));
         Decision::Wait(Wait {
             limit: again,
             why,
             vacancy,
             stands_by: true,
-            writes_ticket: matches!(turn, Turn::Answer(_)) || self.line.is_due(self.now),
+            writes_ticket: answers || self.line.is_due(self.now),
             behind: self.behind(ahead),
             ..Wait::default()
         })
@@ -364,9 +370,7 @@ impl Situation<'_> {
                 behind: self.behind(ahead),
                 ..self.standing_by()
             };
-            if self.held().any(Judged::is_watched) && self.line.outranks_any() {
-                self.show_life(&mut wait);
-            }
+            self.show_life(&mut wait);
             Decision::Wait(wait)
         }
     }
@@ -394,11 +398,7 @@ impl Situation<'_> {
         }
         let mut wait = self.behind_holders();
         wait.why = Some(Why::Held(nearest.slot));
-        // Those whom our priority has put behind us have watched longer, and may be waiting for us already.
-        // So may a newcomer who has never seen the holder whose record is missing.
-        let is_missing =
-            nearest.seen.tenure().is_none() && self.line.before().len() < NEAR_THE_FRONT;
-        if waits && nearest.is_watched() && (self.line.outranks_any() || is_missing) {
+        if waits && nearest.is_watched() {
             self.show_life(&mut wait);
         }
         wait.limit = wait.limit.min(match waits {
@@ -450,9 +450,22 @@ impl Situation<'_> {
         Some((last, self.count_behind_holders().unwrap_or(ahead.len())))
     }
 
-    /// For a standby that still watches a holder whom those behind it may know to be gone.
+    /// Renews the ticket at every look while we watch a holder whom those behind us may know to be gone.
+    /// They may have come before us with a lower priority, have read a further slot sooner, or never have
+    /// seen the holder whose record is missing.
     fn show_life(&self, wait: &mut Wait) {
-        (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
+        let may_be_late = |it: &Judged| {
+            self.line.outranks_any()
+                || (self.answers_for_those_ahead() && (it.slot > 0 || it.seen.tenure().is_none()))
+        };
+        if self.held().any(|it| it.is_watched() && may_be_late(it)) {
+            (wait.writes_ticket, wait.limit) = (true, wait.limit.min(self.terms.delays.poll));
+        }
+    }
+
+    /// All of them may have died. Far back that is unlikely, and the writes of a crowd are costly.
+    fn answers_for_those_ahead(&self) -> bool {
+        self.terms.delays.poll_behind(self.line.before().len()) == self.terms.delays.poll
     }
 
     fn standing_by(&self) -> Wait {

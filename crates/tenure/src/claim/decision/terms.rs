@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Memory;
 use super::bounds::Bound;
-use super::turn::Delays;
+use super::turn::{Delays, REST_PER_LOOK};
 use crate::error::Error;
 use crate::store::backend::Pace;
 
@@ -61,7 +61,7 @@ impl Terms {
     /// Standbys that poll a slow share without rest leave it no time for the one whose turn it is.
     pub(crate) fn rest_after(&self, look: Duration, now: Duration) -> Duration {
         match look >= SLOW_LOOK && self.pace.is_slowed_by_looks {
-            true => (4 * look)
+            true => (REST_PER_LOOK * look)
                 .min(self.ttl / 5)
                 .min(LONGEST_REST)
                 .min(self.wait_left(now)),

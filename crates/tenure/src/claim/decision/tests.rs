@@ -36,6 +36,8 @@ struct Claimant {
     tickets: Vec<Place>,
     /// How long each round takes.
     look: Duration,
+    /// Of every record.
+    version: u8,
 }
 
 const SHARED: u16 = 1000;
@@ -103,6 +105,7 @@ impl Claimant {
             slots,
             tickets,
             look: Duration::ZERO,
+            version: 0,
         }
     }
 
@@ -158,6 +161,7 @@ impl Claimant {
             slot: slot as u16,
             seen: Reading {
                 content,
+                version: vec![self.version],
                 ..Reading::absent()
             },
             verdict,
@@ -474,12 +478,14 @@ fn a_store_that_checks_a_claim_spares_the_first_try_its_reads() {
 fn silent_standbys_are_passed_over_after_a_second_and_a_live_one_says_so_first() {
     let mut standby = Claimant::new(".", &[1, 1], "queued");
     assert_eq!(
-        [0, 125, 999, 1000].map(|at| standby.round(at)),
+        [0, 125, 500, 875, 999, 1000].map(|at| standby.round(at)),
         [
             "slot queue: wait 125, behind 2",
-            "slot pause queue: wait 125, write ticket, behind 2",
-            "slot pause queue: wait 1, write ticket, behind 2",
-            "slot pause queue: take 0, pass over 2",
+            "slot extent pause queue: wait 125, write ticket, behind 2",
+            "slot extent pause queue: wait 125, write ticket, behind 2",
+            "slot extent pause queue: wait 125, write ticket, behind 2",
+            "slot extent pause queue: wait 1, write ticket, behind 2",
+            "slot extent pause queue: take 0, pass over 2",
         ]
     );
 }
@@ -494,25 +500,75 @@ fn a_standby_that_answers_keeps_its_turn_but_cannot_wedge_the_role() {
         };
         Vec::from_iter(times.iter().map(round))
     };
-    assert_eq!(rounds("", &[0, 900]), ["wait 2", "refuse Queued"]);
-    let nameless = rounds("nameless", &[0, 900, 1800]);
+    assert_eq!(rounds("", &[0, 300]), ["wait 2", "refuse Queued"]);
+    let nameless = rounds("nameless", &[0, 300, 1000]);
     assert_eq!(nameless, ["wait 2", "wait 125", "refuse Queued"]);
-    let waiting = rounds("queued", &[0, 900, 1800, 2700, 3000]);
-    assert_eq!(waiting[3..], ["wait 125, behind 1", "take 0"]);
+    let waiting = rounds("queued", &Vec::from_iter((0..=3000).step_by(250)));
+    assert_eq!(waiting[11..], ["wait 125, behind 1", "take 0"]);
 }
 
 #[test]
-fn a_claimant_that_was_frozen_gives_those_ahead_their_time_again_but_only_once() {
+fn a_caller_that_does_not_wait_gets_its_answer_although_a_nameless_queue_keeps_moving() {
+    let mut caller = Claimant::new(".", &[1], "nameless");
+    let answers = [0, 500, 1000].map(|at| {
+        caller.version += 1;
+        caller.round(at).split_once(": ").unwrap().1.to_owned()
+    });
+    assert_eq!(answers, ["wait 2", "wait 2", "refuse Queued"]);
+}
+
+#[test]
+fn the_time_that_a_claimant_oversleeps_is_no_silence_of_those_ahead() {
     let mut standby = Claimant::new(".", &[1], "queued");
+    let passes = [0, 10_000, 20_000, 30_000].map(|at| standby.round(at).contains("take"));
+    assert_eq!(passes, [false, false, false, true]);
+
+    // Frozen during a look, whose readings are then old.
+    let mut standby = Claimant::new(".", &[1], "queued");
+    (0..900).step_by(125).for_each(|at| _ = standby.round(at));
+    standby.look = Duration::from_secs(5);
+    assert!(!standby.round(990).contains("take"));
+}
+
+#[test]
+fn a_store_that_is_always_slow_does_not_keep_silent_standbys_in_the_queue() {
+    let mut standby = Claimant::new(".", &[1], "queued");
+    standby.look = Duration::from_secs(3);
     standby.round(0);
-    standby.look = Duration::from_millis(490);
-    assert!(standby.round(10).ends_with("wait 125, behind 1"));
-    assert!(
-        standby
-            .round(1400)
-            .ends_with("wait 0, write ticket, behind 1")
+    assert!(standby.round(6000).ends_with("take 0, pass over 1"));
+}
+
+#[test]
+fn a_standby_near_the_front_answers_as_soon_as_a_pause_is_over() {
+    for (ahead, answers) in [(&[1; 31][..], true), (&[1; 32], false)] {
+        let mut standby = Claimant::new(".", ahead, "queued");
+        standby.memory.awaited = Some(Obstacle::Pause);
+        let writes = [0, 10].map(|at| standby.round(at).contains("write ticket"));
+        assert_eq!(writes, [answers, false]);
+    }
+}
+
+#[test]
+fn nobody_is_passed_over_who_waits_for_the_holder_of_a_further_slot() {
+    let mut standby = Claimant::new(".s", &[1], "plain queued");
+    assert_eq!(
+        [0, 125].map(|at| standby.round(at)),
+        [
+            "slot queue: wait 125, behind 1",
+            "slot extent slot queue: wait 250, behind 1"
+        ]
     );
-    assert!(standby.round(1900).ends_with("take 0, pass over 1"));
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_standby_near_the_front_shows_that_it_lives_while_it_watches_the_silent_holder_of_a_further_slot() {
+    check(&[
+        ("Sw", &[1],     "plain queued", "slot extent slot queue: wait 250, write ticket, behind 1"),
+        ("Sw", &[1; 32], "plain queued", "slot extent slot queue: wait 250, write ticket, behind 32"),
+        ("Sw", &[1; 33], "plain queued", "slot extent slot queue: wait 500, behind 33"),
+        ("Sh", &[1],     "plain queued", "slot extent slot: wait 250, behind 1"),
+    ]);
 }
 
 #[test]

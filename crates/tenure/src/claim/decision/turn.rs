@@ -15,6 +15,8 @@ const MAX_POLL_GROWTH: usize = 8;
 const BETWEEN_CHECKS: Duration = Duration::from_secs(2);
 /// The usual pulse, after which the first standby looks anyway.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// On a slow share, a standby rests for up to so many times as long as it has looked.
+pub(super) const REST_PER_LOOK: u32 = 4;
 
 /// The times of a queue.
 #[derive(Clone, Copy, Debug)]
@@ -83,30 +85,37 @@ struct Sighting {
     ahead: Vec<Place>,
     since: Duration,
     quiet_since: Duration,
-    /// The silence has begun again once, because the claimant itself was not listening.
-    has_slept: bool,
+    looked_at: Duration,
+    /// It tells a store that is slow from a claimant that was frozen.
+    fastest_look: Duration,
 }
 
 impl Vacancy {
-    /// What it becomes with a `look` at the record and the queue, and what that means. A claimant that
-    /// `has_slept` may have missed a pause, during which nobody had to answer.
+    /// What it becomes with a `look` at the record and the queue, and what that means.
     pub(crate) fn after(
         &self,
         free: &Judged,
         ahead: &[Place],
         delays: Delays,
-        (look, has_slept): (Range<Duration>, bool),
+        look: Range<Duration>,
     ) -> (Self, Turn) {
         let (now, before) = (look.end, self.of(free));
         let is_new = |place| before.is_some_and(|it| it.ahead.binary_search(place).is_err());
         let has_answered = ahead.iter().any(is_new);
-        let quiet_before = before.filter(|it| !has_answered && (it.has_slept || !has_slept));
+        let quiet_before = before.filter(|_| !has_answered);
+        // Time that we overslept does not count. It may hide a pause, during which nobody had to answer.
+        let took = now.saturating_sub(look.start);
+        let fastest_look = before.map_or(took, |it| it.fastest_look.min(took));
+        let round = delays.answer() + delays.poll + (1 + REST_PER_LOOK) * fastest_look;
+        let due = before.map_or(now, |it| it.looked_at + round);
+        let overslept = now.saturating_sub(due);
         let seen = Sighting {
             free: (free.slot, free.seen.version.clone()),
             ahead: quiet_before.map_or(ahead, |it| &it.ahead).into(),
-            since: before.map_or(now, |it| it.since),
-            quiet_since: quiet_before.map_or(now, |it| it.quiet_since),
-            has_slept: !has_answered && before.is_some_and(|it| it.has_slept || has_slept),
+            since: before.map_or(now, |it| it.since + overslept),
+            quiet_since: quiet_before.map_or(now, |it| it.quiet_since + overslept),
+            looked_at: now,
+            fastest_look,
         };
         let quiet = now.saturating_sub(seen.quiet_since);
         let again = delays

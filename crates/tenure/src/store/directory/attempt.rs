@@ -1,6 +1,5 @@
 //! A claimant's side of the directory store: replacing a record, and standing by for it.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use crate::store::interface::{
     ClaimAttempt, Conditions, Content, Evidence, HeldRecord, Reading, Standby, Wake,
 };
 use crate::sys::fs::{File, Open};
+use crate::sys::wakeup::locked;
 
 /// Whoever is inside the guard has probably changed the record by then, so read it again.
 const ENTER_WITHIN: Duration = Duration::from_millis(2);
@@ -49,8 +49,6 @@ pub(super) struct FileAttempt {
     times_busy: u32,
     /// The version of the record when the guard was last busy.
     busy_with: Vec<u8>,
-    /// On a share, where no lock shows a holder whose record is deleted a moment later.
-    came_first: Option<Reading>,
 }
 
 impl FileAttempt {
@@ -65,7 +63,6 @@ impl FileAttempt {
             followed: None,
             times_busy: 0,
             busy_with: Vec::new(),
-            came_first: None,
         }
     }
 
@@ -89,7 +86,6 @@ impl FileAttempt {
             replaced: file.filter(|_| paths.mount.kind.has_one_kernel),
         };
         if now.version != seen.version || now.content != seen.content {
-            self.came_first = Some(now).filter(|_| !paths.mount.kind.has_one_kernel);
             return Ok(None);
         }
         staged.redate(paths, record)?;
@@ -100,18 +96,9 @@ impl FileAttempt {
                 set_aside::Progress::Replaced(_)
             )
         } else {
-            let rival = Cell::new(None);
-            let has_landed = || match read::patiently(paths) {
-                Ok(now) if now.version == content(paths, &staged.record) => true,
-                other => {
-                    rival.set(other.ok());
-                    false
-                }
-            };
-            let published = staged.staged_file.publish(&paths.record, has_landed);
-            // If that holder's record is deleted next, only this reading tells of it.
-            self.came_first = rival.take().filter(|_| !paths.mount.kind.has_one_kernel);
-            published?
+            let is_ours = |now: Reading| now.version == content(paths, &staged.record);
+            let has_landed = || read::patiently(paths).is_ok_and(is_ours);
+            staged.staged_file.publish(&paths.record, has_landed)?
         };
         Ok(swapped.then_some(leftovers))
     }
@@ -282,7 +269,8 @@ impl ClaimAttempt for FileAttempt {
     }
 
     fn overheard(&mut self) -> Option<Reading> {
-        self.came_first.take()
+        let last = locked(&self.paths.last_tenure).take();
+        last.filter(|it| !it.is_released())
     }
 
     fn has_ended(&mut self, holder: &Record, seen: &Reading) -> bool {

@@ -2,11 +2,12 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::mount::Mount;
 use crate::error::{Context, Error};
 use crate::record::role::Role;
+use crate::store::interface::Reading;
 use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 
 pub(crate) const ROLE_PREFIX: &str = ".authority-lease-";
@@ -31,6 +32,9 @@ pub(super) struct RecordPaths {
     pub(super) wake: PathBuf,
     /// Whether a claim must survive a power cut.
     pub(super) durable: bool,
+    /// On a share, the last tenure that was read here for any purpose. Once its record is deleted, nothing
+    /// else tells a claimant of its holder.
+    pub(super) last_tenure: Mutex<Option<Reading>>,
 }
 
 impl RecordPaths {
@@ -51,6 +55,7 @@ impl RecordPaths {
             wake: beside(".wake"),
             record,
             durable: true,
+            last_tenure: Mutex::default(),
         }
     }
 

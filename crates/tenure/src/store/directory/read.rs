@@ -12,6 +12,7 @@ use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::store::interface::{Content, Damage, Evidence, Reading};
 use crate::sys::errors;
 use crate::sys::fs::{File, FileKind, Lock, Open, read_beyond};
+use crate::sys::wakeup::locked;
 
 /// A record can be caught in the middle of a pulse, or of being replaced on a share.
 const PAUSES_BEFORE_REREADING_MS: [u64; 5] = [0, 1, 4, 20, 75];
@@ -107,7 +108,11 @@ pub(super) fn read_open(paths: &RecordPaths, file: &dyn File) -> io::Result<Read
         content,
         version,
     };
-    Ok(super::neo_drain::reinterpret(paths, reading))
+    let reading = super::neo_drain::reinterpret(paths, reading);
+    if !paths.mount.kind.has_one_kernel && reading.tenure().is_some() {
+        *locked(&paths.last_tenure) = Some(reading.clone());
+    }
+    Ok(reading)
 }
 
 pub(super) fn probe(paths: &RecordPaths, file: &dyn File) -> LockState {

@@ -161,11 +161,12 @@ impl Tickets for TicketFiles {
             return Ok(Vec::new());
         };
         if with_content {
-            return Ok(Vec::from_iter(
-                whole
-                    .iter()
-                    .filter_map(|name| Some(self.read(name).ok()?.0)),
-            ));
+            let read = |name: String| match self.read(&name) {
+                Ok((ticket, _)) => Some(ticket),
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                Err(_) => Some(StoredTicket::new(name, String::new())),
+            };
+            return Ok(Vec::from_iter(whole.into_iter().filter_map(read)));
         }
         if self.paths.mount.kind.has_one_kernel {
             unfinished.iter().for_each(|name| self.sweep(name));
