@@ -76,7 +76,7 @@ pub(crate) enum Turn {
 
 /// What a claimant has seen while a slot stayed free.
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Vacancy(Option<Sighting>);
+pub(crate) struct Vacancy(Option<Box<Sighting>>);
 
 #[derive(Debug, PartialEq)]
 struct Sighting {
@@ -133,11 +133,11 @@ impl Vacancy {
         } else {
             Turn::Wait(again)
         };
-        (Self(Some(seen)), turn)
+        (Self(Some(Box::new(seen))), turn)
     }
 
     fn of(&self, free: &Judged) -> Option<&Sighting> {
-        (self.0.as_ref()).filter(|it| it.free.0 == free.slot && it.free.1 == free.seen.version)
+        (self.0.as_deref()).filter(|it| it.free.0 == free.slot && it.free.1 == free.seen.version)
     }
 
     /// Whether it is too early to do anything about this free slot but wait for those ahead.
