@@ -5,6 +5,7 @@ use tenure_system_tests::guest::file_server::Scenario;
 crate::on_each_protocol!(
     a_frozen_holder_is_replaced_and_then_cannot_write,
     a_frozen_reader_makes_no_claim_displace_a_live_holder,
+    nor_does_one_that_is_frozen_before_its_direct_open,
     contenders_take_turns_beside_a_reader_and_leave_nothing_behind,
     an_open_record_delays_no_takeover,
     a_holder_outlasts_a_server_that_forgets_it_and_then_stops_on_request,
@@ -45,9 +46,17 @@ fn a_frozen_holder_is_replaced_and_then_cannot_write(share: &mut Scenario) {
 }
 
 fn a_frozen_reader_makes_no_claim_displace_a_live_holder(share: &mut Scenario) {
+    claim_beside_a_frozen_reader(share, "direct,nofollow,noctty,nonblock");
+}
+
+fn nor_does_one_that_is_frozen_before_its_direct_open(share: &mut Scenario) {
+    claim_beside_a_frozen_reader(share, "nofollow,noctty,nonblock");
+}
+
+/// The reader opens the record with the `flags` of one of tenure's opens, and then blocks.
+fn claim_beside_a_frozen_reader(share: &mut Scenario, flags: &str) {
     share.expect(0, "tenure run job --store $B -- true; mkfifo unread");
-    // It opens the record with the flags of tenure's reads, and then blocks.
-    let input = "if=$A/.authority-lease-job iflag=direct,nofollow,noctty,nonblock";
+    let input = format!("if=$A/.authority-lease-job iflag={flags}");
     let reader = format!("echo $$ > pid; exec /usr/bin/dd {input} of=unread");
     share.start("reader", &reader);
     share.eventually("readlink /proc/$(cat pid)/fd/0 | grep -q authority");

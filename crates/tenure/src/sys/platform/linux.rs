@@ -102,9 +102,12 @@ pub(crate) fn open_uncached(
     // SMB shares the newest handle that this machine has for a path with an open that has the same
     // flags, even if the file has been replaced. A frozen reader would so keep all others in the past.
     let _with_other_flags = (!revalidates).then(|| open(OFlags::empty())).transpose()?;
-    // SMB honours this flag only at the open.
+    // SMB honours this flag only at the open. It refuses that while it takes the name for a replaced
+    // file, and an open without the flag could then get that file's handle.
     let file = match open(OFlags::DIRECT) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput => open(OFlags::empty()),
+        Err(error) if revalidates && error.kind() == io::ErrorKind::InvalidInput => {
+            open(OFlags::empty())
+        }
         opened => opened,
     }?;
     if revalidates {
