@@ -6,6 +6,7 @@ import { subscribe } from "node:diagnostics_channel";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as tenure from "tenure";
 import { eventually, node, PACKAGE, scratch, standbys } from "./support.mjs";
 
@@ -49,6 +50,7 @@ test("TERM lets the work finish, and then ends the process", async (t) => {
     stopOnTerm();
     setInterval(() => {}, 1000);
     const work = async (lease) => {
+      console.log("working");
       await lease.waitForStop();
       await new Promise((resolve) => setTimeout(resolve, 200));
       await lease.check();
@@ -56,11 +58,43 @@ test("TERM lets the work finish, and then ends the process", async (t) => {
     };
     for (const _ of [1, 2]) withLease("job", { wait: true }, work).catch((it) => console.log(it.name));`,
   );
+  // A standby can be in the queue before the winner has its lease.
+  assert.equal(await program.line(), "working");
   await standbys(1, store);
   program.kill("SIGTERM");
   assert.deepEqual([await program.line(), await program.line(), await program.exit()], ["AbortError", "finished", 143]);
   const past = await tenure.history("job", { store });
   assert.deepEqual([past.length, past[0].outcome], [1, "stopped"]);
+});
+
+test("TERM just as the role is won gives it back", async (t) => {
+  const store = scratch();
+  const first = await claim("job", { store });
+  const program = node(
+    t,
+    store,
+    `import { readSync } from "node:fs";
+    import { stopOnTerm } from "tenure";
+    stopOnTerm();
+    process.on("SIGTERM", () => {});
+    // The event loop gets no turn between the win and the signal.
+    const onWait = () => {
+      console.log("waiting");
+      readSync(0, Buffer.alloc(1));
+      process.emit("SIGTERM");
+    };
+    console.log(await claim("job", { wait: true, onWait }).then(() => "held", (it) => it.name));`,
+  );
+  assert.equal(await program.line(), "waiting");
+  await first.release();
+  await eventually(async () => {
+    const { holder, standbys } = await tenure.status("job", { store });
+    return holder?.pid === program.pid && standbys.length === 0;
+  });
+  await sleep(200);
+  program.stdin.write("\n");
+  assert.deepEqual([await program.line(), await program.exit()], ["AbortError", 0]);
+  assert.equal((await tenure.history("job", { store })).length, 1);
 });
 
 test("its threads take none of the program's signals", async () => {

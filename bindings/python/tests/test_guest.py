@@ -147,11 +147,14 @@ def test_term_lets_the_work_finish_and_ends_the_waits_and_then_the_process(
         def work():
             while True:
                 with job as lease:
+                    print("working")
                     lease.wait(), time.sleep(0.1), lease.check()
                     print("finished")
         for _ in range(2): threading.Thread(target=work, daemon=True).start()
         time.sleep(600)
     """)
+    # A standby can be in the queue before the winner has its lease.
+    assert program.read() == "working"
     await_standbys(1)
     program.signal(signal.SIGTERM)
     assert (program.read(), program.read(), program.exit_code()) == (
@@ -161,6 +164,30 @@ def test_term_lets_the_work_finish_and_ends_the_waits_and_then_the_process(
     )
     assert outcomes() == ["stopped"]
     assert not tenure.status("job").standbys
+
+
+def test_term_just_as_the_role_is_won_gives_it_back(processes: Processes) -> None:
+    processes.passes("""
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        tenure.stop_on_term()
+        first = job.acquire()
+        async def main():
+            second = asyncio.create_task(job.acquire_async())
+            while not tenure.status("job").standbys: await asyncio.sleep(0.01)
+            # The event loop gets no turn between the win and the signal.
+            first.release()
+            while not tenure.status("job").holder or tenure.status("job").standbys:
+                time.sleep(0.01)
+            time.sleep(0.2)
+            signal.raise_signal(signal.SIGTERM)
+            await second
+            os._exit(1)
+        try:
+            asyncio.run(main())
+        except SystemExit:
+            assert tenure.status("job").state == "free"
+    """)
+    assert outcomes() == ["released"]
 
 
 def test_term_still_reaches_the_programs_own_handler(processes: Processes) -> None:

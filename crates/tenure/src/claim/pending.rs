@@ -10,6 +10,7 @@ use super::claimant::Step;
 use super::pursuit::Pursuit;
 use crate::error::Error;
 use crate::lease::pulsed::PulsedLease;
+use crate::lease::stop::Stop;
 use crate::sys::panics::catching;
 use crate::sys::wakeup::{Wakeup, locked};
 use crate::sys::workers::{Lane, Task, Workers};
@@ -17,7 +18,8 @@ use crate::sys::workers::{Lane, Task, Workers};
 /// A claim that is under way, begun by [`Claim::start`]. Await it with any async runtime, or ask it
 /// now and then.
 ///
-/// Dropping it cancels the claim: it leaves the queue, and releases a role that it has just won.
+/// Dropping it cancels the claim: it leaves the queue, and releases a role that it has just won. So does the
+/// request of [`Claim::stop_on`], until the lease is taken.
 ///
 /// ```
 /// # use tenure::{Role, Store};
@@ -35,6 +37,7 @@ use crate::sys::workers::{Lane, Task, Workers};
 #[must_use = "dropping it cancels the claim"]
 pub struct PendingClaim {
     progress: Arc<Mutex<Progress>>,
+    stop: Stop,
     wakeup: Wakeup,
     /// It stays until the answer is taken, so that a release after a cancellation blocks no caller.
     task: Option<Task>,
@@ -67,6 +70,7 @@ impl Claim {
     pub(crate) fn start_after(self, tries_first: bool) -> PendingClaim {
         let mut pending = PendingClaim {
             progress: Arc::default(),
+            stop: self.stop.clone(),
             wakeup: self.stop.wakeup(),
             task: None,
             pid: std::process::id(),
@@ -85,24 +89,18 @@ impl Claim {
                 Err(limit) => rest = limit,
             }
         }
-        let progress = pending.progress.clone();
+        let (progress, stop) = (pending.progress.clone(), pending.stop.clone());
         let job = move || {
-            if !locked(&progress).is_over {
-                return Some(step(&mut pursuit).map_or_else(
-                    |limit| limit,
-                    |answer| {
-                        let mut progress = locked(&progress);
-                        progress.answer = Some(answer);
-                        let waker = progress.waker.take();
-                        drop(progress);
-                        waker.into_iter().for_each(Waker::wake);
-                        Duration::MAX
-                    },
-                ));
+            if locked(&progress).is_over {
+                pursuit = None;
+                end(&progress);
+                return None;
             }
-            pursuit = None;
-            end(&progress);
-            None
+            let stepped = step(&mut pursuit).map(|answer| tell(&progress, answer));
+            if stop.is_requested() && give_back(&progress) {
+                tell(&progress, Err(Error::Stopped));
+            }
+            Some(stepped.err().unwrap_or(Duration::MAX))
         };
         match Workers::of(&about.location, Lane::Calls).repeat(rest, Some(&pending.wakeup), job) {
             Ok(task) => pending.task = Some(task),
@@ -126,27 +124,44 @@ fn step(pursuit: &mut Option<Pursuit>) -> Result<Result<PulsedLease, Error>, Dur
     Ok(answer)
 }
 
+fn tell(progress: &Mutex<Progress>, answer: Result<PulsedLease, Error>) {
+    let mut progress = locked(progress);
+    progress.answer = Some(answer);
+    let waker = progress.waker.take();
+    drop(progress);
+    waker.into_iter().for_each(Waker::wake);
+}
+
+/// Gives up a role that was won and not taken, and says whether there was one.
+fn give_back(progress: &Mutex<Progress>) -> bool {
+    let won = locked(progress).answer.take_if(|it| it.is_ok());
+    won.is_some_and(|it| it.map(PulsedLease::give_back).is_ok())
+}
+
 fn end(progress: &Mutex<Progress>) {
-    let unwanted = locked(progress).answer.take();
-    if let Some(Ok(lease)) = unwanted {
-        lease.give_back();
-    }
+    give_back(progress);
     let until_ended = locked(progress).until_ended.take();
     drop(until_ended);
 }
 
 impl PendingClaim {
     fn answered(self, answer: Result<PulsedLease, Error>) -> Self {
-        locked(&self.progress).answer = Some(answer);
+        tell(&self.progress, answer);
         self
     }
 
     fn take(&self, waker: Option<&Waker>) -> Result<Option<PulsedLease>, Error> {
+        let is_stopped = self.stop.is_requested();
+        // Without a task, the role was won on the caller's own thread, which may wait for that store.
+        if is_stopped && self.task.is_none() && give_back(&self.progress) {
+            tell(&self.progress, Err(Error::Stopped));
+        }
         let mut progress = locked(&self.progress);
         if progress.is_over {
             return Err(Error::invalid("this claim has already given its answer"));
         }
-        let answer = progress.answer.take();
+        // A process that held nothing at the stop may be exiting, so no work may begin after it.
+        let answer = progress.answer.take_if(|it| !is_stopped || it.is_err());
         (progress.is_over, progress.waker) = (answer.is_some(), waker.cloned());
         drop(progress);
         self.task

@@ -1,6 +1,6 @@
 //! These claims run on threads of their own, and so on the real clock.
 
-use tenure::Store;
+use tenure::{Stop, Store};
 use tenure_testkit::eventually;
 
 use super::*;
@@ -37,4 +37,20 @@ fn a_claim_that_is_dropped_after_it_has_won_releases_the_role() {
     eventually("it has won", || state() == State::Held);
     drop(pending);
     eventually("the role is released", || state() == State::Free);
+}
+
+#[test]
+fn a_stop_ends_a_claim_that_has_won_until_its_lease_is_taken() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::directory(&directory).unwrap();
+    let state = || store.status(&role()).unwrap().state;
+    for start in [tenure::Claim::start, tenure::internals::start_here] {
+        let stop = Stop::new();
+        let pending = start(store.claim(&role()).stop_on(&stop));
+        eventually("it has won", || state() == State::Held);
+        stop.request();
+        assert!(matches!(pollster::block_on(pending), Err(Error::Stopped)));
+        assert_eq!(state(), State::Free);
+        assert!(store.history(&role()).unwrap().is_empty());
+    }
 }
