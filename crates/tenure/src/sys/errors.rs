@@ -26,5 +26,5 @@ pub(crate) fn is_passing(error: &io::Error) -> bool {
 
 /// Whether it is what a file server answers about a descriptor that it no longer knows.
 pub(crate) fn is_out_of_step(error: &io::Error) -> bool {
-    matches!(E::from_io_error(error), Some(E::IO | E::BADF | E::INVAL))
+    matches!(E::from_io_error(error), Some(E::IO | E::BADF))
 }

@@ -85,6 +85,27 @@ fn nothing_is_locked_and_a_descriptor_that_the_server_forgot_costs_no_pulse() {
 }
 
 #[test]
+fn a_record_that_smb_refuses_to_open_for_a_while_fails_no_claim_or_pulse() {
+    let stage = Stage::on(SMB);
+    let (contender, record) = (stage.contender(), stage.record_path());
+    let refuse = |count: usize| {
+        let (record, mut refusals) = (record.clone(), 0..count);
+        contender.fs.before_each(move |call| {
+            match call.name == "open" && call.path == record && refusals.next().is_some() {
+                true => Err(Errno::INVAL.into()),
+                false => Ok(()),
+            }
+        });
+    };
+    refuse(usize::MAX);
+    assert!(matches!(contender.claim().acquire(), Err(Error::Io { .. })));
+    refuse(15);
+    let mut lease = contender.claim().acquire().unwrap();
+    refuse(15);
+    assert_held(&mut lease);
+}
+
+#[test]
 fn epochs_grow_wherever_a_claimant_dies_and_whatever_the_next_clock_says() {
     for mount in [NFS, SMB] {
         let mut vacancies = 0;

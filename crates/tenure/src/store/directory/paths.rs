@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::mount::Mount;
 use crate::error::{Context, Error};
@@ -13,6 +14,10 @@ use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 pub(crate) const ROLE_PREFIX: &str = ".authority-lease-";
 
 const STICKY: u32 = 0o1000;
+
+/// SMB refuses an open as invalid for as long as another process here has the replaced file open.
+const RETRIES_AFTER_REFUSAL: u32 = 20;
+const LONGEST_PAUSE_MS: u64 = 250;
 
 #[derive(Debug)]
 pub(super) struct RecordPaths {
@@ -67,10 +72,18 @@ impl RecordPaths {
     ///
     /// Samba makes an open wait for another client's lease, and can miss that the lease has ended.
     pub(super) fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        match self.mount.kind.goes_by_path {
-            true => self.fs().open_insistently(path, how),
-            false => self.fs().open(path, how),
+        if !self.mount.kind.goes_by_path {
+            return self.fs().open(path, how);
         }
+        for retry in 0..RETRIES_AFTER_REFUSAL {
+            match self.fs().open_insistently(path, how) {
+                Err(error) if error.kind() == ErrorKind::InvalidInput => {}
+                settled => return settled,
+            }
+            let pause = LONGEST_PAUSE_MS.min(1 << retry);
+            self.mount.clock().sleep(Duration::from_millis(pause));
+        }
+        self.fs().open_insistently(path, how)
     }
 
     /// A quick way past a call that would fail. A share may answer from its cache, and is not asked.

@@ -49,8 +49,7 @@ pub(super) fn patiently(paths: &RecordPaths) -> Result<Reading, Error> {
     paths.mount.despite_races(|| once(paths))
 }
 
-/// A server that has forgotten a client fails the reads on the descriptors that it had. One
-/// for SMB refuses an open by a client that still takes the name for the file that it replaced.
+/// A server that has forgotten a client fails the reads on the descriptors that it had.
 fn may_pass(paths: &RecordPaths, error: &io::Error) -> bool {
     paths.mount.is_race(error.kind())
         || (paths.mount.kind.loses_descriptors && errors::is_out_of_step(error))

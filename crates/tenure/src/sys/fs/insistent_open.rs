@@ -1,4 +1,4 @@
-//! Opens a file on a helper thread, and asks again on another if no answer comes or the open is refused.
+//! Opens a file on a helper thread, and asks again on another if no answer comes.
 
 use std::cell::RefCell;
 use std::path::Path;
@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{io, process};
 
 const PATIENCE_MS: [u64; 3] = [250, 1000, 4000];
-const PAUSES_AFTER_REFUSAL_MS: [u64; 4] = [10, 40, 150, 400];
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -41,24 +40,8 @@ impl Helper {
     }
 }
 
-/// SMB refuses an open as invalid for as long as another process here has the replaced file open.
-pub(super) fn open<T: Send + 'static>(
-    path: &Path,
-    open: impl Fn(&Path) -> io::Result<T> + Copy + Send + 'static,
-) -> io::Result<T> {
-    for pause in PAUSES_AFTER_REFUSAL_MS {
-        match first_answer(path, open) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                std::thread::sleep(Duration::from_millis(pause));
-            }
-            answer => return answer,
-        }
-    }
-    first_answer(path, open)
-}
-
 /// A late answer is dropped, which closes its file.
-fn first_answer<T: Send + 'static>(
+pub(super) fn open<T: Send + 'static>(
     path: &Path,
     open: impl Fn(&Path) -> io::Result<T> + Copy + Send + 'static,
 ) -> io::Result<T> {
@@ -86,16 +69,6 @@ mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use super::*;
-
-    #[test]
-    fn an_open_that_is_refused_as_invalid_is_asked_again() {
-        static WAS_REFUSED: AtomicBool = AtomicBool::new(false);
-        let refuse_once = |_: &Path| match WAS_REFUSED.swap(true, Ordering::SeqCst) {
-            true => Ok("opened"),
-            false => Err(io::ErrorKind::InvalidInput.into()),
-        };
-        assert_eq!(open(Path::new("record"), refuse_once).unwrap(), "opened");
-    }
 
     #[test]
     fn an_open_that_hangs_is_asked_again_and_holds_up_no_later_one() {
