@@ -90,6 +90,10 @@ impl Backend for Both {
         listed.extend(self.home.backend.list(name)?);
         Ok(listed)
     }
+
+    fn sweep(&self) {
+        self.home.backend.sweep();
+    }
 }
 
 /// A role that may still be in the earlier store.

@@ -71,6 +71,9 @@ impl PruneRequest {
             }
             Ok(())
         })?;
+        if !self.is_dry_run {
+            self.store.backend.sweep();
+        }
         removed.sort_unstable();
         failure.map_or(Ok(removed), Err)
     }

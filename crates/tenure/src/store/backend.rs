@@ -52,6 +52,9 @@ pub trait Backend: Debug + Send + Sync {
         Ok((self.list(None)?, None))
     }
 
+    /// Clears away what dead processes left of parts that are gone, and that no listing shows.
+    fn sweep(&self) {}
+
     /// Blocks for about `limit` at most. It calls `tell` once it is listening, and then whenever the
     /// role (or any) may have changed, until that answers `false`. A store that cannot returns at once.
     fn watch(&self, _stem: Option<&Stem>, _limit: Duration, _tell: &mut dyn FnMut() -> bool) {}

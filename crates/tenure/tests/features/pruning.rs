@@ -45,6 +45,33 @@ fn a_whole_tenure_and_its_pruning_amid_a_claim_leave_the_epochs_growing() {
 }
 
 #[test]
+fn wherever_a_pruning_dies_the_next_one_leaves_nothing_of_the_role() {
+    for index in 0.. {
+        let stage = Stage::default();
+        let lease = stage.claim().once(key()).acquire().unwrap();
+        lease.finish(tenure::Ending::Succeeded, None).unwrap();
+        let prune = |it: Contender| it.store.prune(Duration::ZERO).forget_keys(true).send();
+        let (dying, mut calls) = (stage.contender(), 0..);
+        let (deaths, has_died) = std::sync::mpsc::channel();
+        dying.fs.before_each(move |_| {
+            if calls.next() < Some(index) {
+                return Ok(());
+            }
+            let _ = deaths.send(());
+            Err(std::io::Error::other("this process has crashed"))
+        });
+        drop(prune(dying));
+        prune(stage.contender()).unwrap();
+        let mut left = stage.names();
+        left.retain(|it| it.contains("job"));
+        assert!(left.is_empty(), "at call {index}: {left:?}");
+        if has_died.try_recv().is_err() {
+            return assert!(index > 20);
+        }
+    }
+}
+
+#[test]
 fn an_absurd_epoch_is_not_made_the_floor_of_every_role() {
     let stage = Stage::default();
     drop(stage.claim().acquire());

@@ -153,6 +153,19 @@ impl Backend for Directory {
             .collect())
     }
 
+    fn sweep(&self) {
+        // Only here does a lock tell the dead from the slow.
+        if !self.0.kind.has_one_kernel {
+            return;
+        }
+        let names = self.0.fs().list(&self.0.path).unwrap_or_default();
+        let files = names.iter().filter_map(|it| paths::file_beside(it));
+        for (stem, part) in files.filter_map(|it| part_named(it, None)) {
+            let (stem, role) = (&stem, &stem.role(None));
+            removal::sweep_if_gone(&self.paths(RoleName { stem, role }, part));
+        }
+    }
+
     fn watch(&self, wanted: Option<&Stem>, limit: Duration, tell: &mut dyn FnMut() -> bool) {
         // A share tells only of this machine's changes.
         if self.0.kind.has_one_kernel {

@@ -1,5 +1,6 @@
 //! The paths that belong to one record.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -12,6 +13,9 @@ use crate::store::interface::Reading;
 use crate::sys::fs::{File, FileSystem, Metadata, Open, imitate, is_unsupported};
 
 pub(crate) const ROLE_PREFIX: &str = ".authority-lease-";
+
+const GUARD: &str = ".lifecycle-guard";
+const STAGING: &str = ".staging";
 
 const STICKY: u32 = 0o1000;
 
@@ -42,6 +46,13 @@ pub(super) struct RecordPaths {
     pub(super) last_tenure: Mutex<Option<Reading>>,
 }
 
+/// The name of the file whose guard or staging directory this is.
+pub(super) fn file_beside(name: &OsStr) -> Option<&OsStr> {
+    let name = name.to_str()?;
+    let file = name.strip_suffix(GUARD).or(name.strip_suffix(STAGING));
+    file.map(OsStr::new)
+}
+
 impl RecordPaths {
     pub(super) fn at(mount: &Arc<Mount>, role: &Role, record: PathBuf) -> Self {
         let beside = |suffix: &str| {
@@ -52,8 +63,8 @@ impl RecordPaths {
         Self {
             mount: mount.clone(),
             role: role.clone(),
-            guard: beside(".lifecycle-guard"),
-            staging: beside(".staging"),
+            guard: beside(GUARD),
+            staging: beside(STAGING),
             evicted: beside(".evicted"),
             epochs: beside(".epochs"),
             stop: beside(".stop"),

@@ -34,6 +34,13 @@ pub(super) fn sweep_without_holder(paths: &RecordPaths, guard: &mut GuardMonitor
     sweep::sweep(paths, guard, &nobody(paths), true);
 }
 
+/// The same for a file whose remover died before it had cleared up.
+pub(super) fn sweep_if_gone(paths: &Arc<RecordPaths>) {
+    if paths.is_surely_absent(&paths.record) {
+        sweep_without_holder(paths, &mut GuardMonitor::new(paths, &nobody(paths)));
+    }
+}
+
 fn nobody(paths: &RecordPaths) -> Record {
     Record::blank(String::new(), paths.mount.clock().wall())
 }
