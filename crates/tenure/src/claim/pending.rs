@@ -135,7 +135,11 @@ fn tell(progress: &Mutex<Progress>, answer: Result<PulsedLease, Error>) {
 /// Gives up a role that was won and not taken, and says whether there was one.
 fn give_back(progress: &Mutex<Progress>) -> bool {
     let won = locked(progress).answer.take_if(|it| it.is_ok());
-    won.is_some_and(|it| it.map(PulsedLease::give_back).is_ok())
+    let Some(Ok(lease)) = won else {
+        return false;
+    };
+    let _ = catching(|| lease.give_back());
+    true
 }
 
 fn end(progress: &Mutex<Progress>) {
