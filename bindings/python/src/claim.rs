@@ -1,5 +1,6 @@
 //! A claim, from its options to its answer.
 
+use std::mem;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
@@ -77,12 +78,12 @@ impl Request {
     fn start(
         &self,
         py: Python<'_>,
-        store: Py<Store>,
+        pending: &Pending,
         may_wait: bool,
         may_block: bool,
         inside: Vec<(String, String)>,
-    ) -> PyResult<Pending> {
-        let news = Arc::<News>::default();
+    ) -> PyResult<()> {
+        let (store, news) = (&pending.store, &pending.news);
         let start = || {
             let mut claim = self.settings.claim(store.get().own()?)?;
             for (role, token) in inside {
@@ -102,17 +103,13 @@ impl Request {
                 claim.start()
             })
         };
-        let claim = if may_block {
+        pending.waiting.enter(Stage::Starting(None));
+        let start = || pending.waiting.started(start());
+        if may_block {
             blocking(py, start)
         } else {
             quick(py, start)
-        }?;
-        let waiting = ended_at_exit(Waiting(ProcessBound::new(Mutex::new(Some(claim)))));
-        Ok(Pending {
-            waiting,
-            store,
-            news,
-        })
+        }
     }
 }
 
@@ -130,16 +127,45 @@ impl News {
     }
 }
 
-struct Waiting(ProcessBound<Mutex<Option<PendingClaim>>>);
+struct Waiting(ProcessBound<Mutex<Stage>>);
+
+enum Stage {
+    Idle,
+    /// Its thread may never run Python again, so a cancellation leaves its guard here.
+    Starting(Option<Box<dyn Send>>),
+    Started(PendingClaim),
+}
 
 impl Waiting {
-    fn claim(&self) -> Option<MutexGuard<'_, Option<PendingClaim>>> {
+    fn stage(&self) -> Option<MutexGuard<'_, Stage>> {
         Some(locked(self.0.get()?))
+    }
+
+    /// Gives the stage that it has left.
+    fn enter(&self, stage: Stage) -> Option<Stage> {
+        Some(mem::replace(&mut *self.stage()?, stage))
+    }
+
+    fn started(&self, claim: Result<PendingClaim, Error>) -> Result<(), Error> {
+        let (stage, outcome) = match claim {
+            Ok(claim) => (Stage::Started(claim), Ok(())),
+            Err(error) => (Stage::Idle, Err(error)),
+        };
+        if let Some(Stage::Starting(Some(guard))) = self.enter(stage) {
+            self.cancel(guard);
+        }
+        outcome
     }
 
     /// It drops `guard` once it has left the queue, and has given back what it has won.
     fn cancel(&self, guard: impl Send + 'static) {
-        if let Some(claim) = self.claim().and_then(|mut it| it.take()) {
+        let Some(mut stage) = self.stage() else {
+            return;
+        };
+        if let Stage::Starting(kept) = &mut *stage {
+            *kept = Some(Box::new(guard));
+        } else if let Stage::Started(claim) = mem::replace(&mut *stage, Stage::Idle) {
+            drop(stage);
             cancel_keeping(claim, guard);
         }
     }
@@ -159,7 +185,7 @@ impl Drop for RaisedOnDrop {
     }
 }
 
-/// A claim that is under way.
+/// A claim. It is made before `Request.start`, so that an interruption or an exit always finds it.
 #[pyclass(frozen, module = "tenure._native")]
 pub struct Pending {
     waiting: Arc<Waiting>,
@@ -169,6 +195,15 @@ pub struct Pending {
 
 #[pymethods]
 impl Pending {
+    #[new]
+    fn new(store: Py<Store>) -> Self {
+        Self {
+            waiting: ended_at_exit(Waiting(ProcessBound::new(Mutex::new(Stage::Idle)))),
+            store,
+            news: Arc::default(),
+        }
+    }
+
     /// It is raised when `poll` or `obstacles` has news.
     fn signal(&self) -> Signal {
         Signal::of(&self.news.flag)
@@ -177,11 +212,10 @@ impl Pending {
     fn poll(&self, py: Python<'_>) -> PyResult<Option<Lease>> {
         let won = quick(py, || {
             let store = self.store.get().own()?;
-            let mut claim = self.waiting.claim();
-            let claim = claim
-                .as_deref_mut()
-                .and_then(Option::as_mut)
-                .ok_or(Error::Stopped)?;
+            let mut stage = self.waiting.stage();
+            let Some(Stage::Started(claim)) = stage.as_deref_mut() else {
+                return Err(Error::Stopped);
+            };
             match Pin::new(claim).poll(&mut Context::from_waker(&self.news.flag.reset())) {
                 Poll::Ready(answer) => Ok(Some((answer?, store))),
                 Poll::Pending => Ok(None),
@@ -197,7 +231,7 @@ impl Pending {
             .waiting
             .0
             .get()
-            .map(|_| std::mem::take(&mut *locked(&self.news.obstacles)));
+            .map(|_| mem::take(&mut *locked(&self.news.obstacles)));
         own.unwrap_or_default()
     }
 

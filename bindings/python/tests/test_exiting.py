@@ -44,6 +44,20 @@ def test_a_daemon_threads_role_lasts_for_as_long_as_python_code_can_run(
     assert (outcomes(), capfd.readouterr().err) == (["released"], "")
 
 
+def test_threads_that_claim_and_release_at_exit_leave_nothing_held(
+    processes: Processes,
+) -> None:
+    for _ in range(10):
+        processes.passes("""
+            def work(role):
+                while True: tenure.claim(role).acquire().release()
+            for it in range(8):
+                threading.Thread(target=work, args=[f"job/{it}"], daemon=True).start()
+            while len(tenure.statuses()) < 8: time.sleep(0.01)
+        """)
+        assert {it.state for it in tenure.statuses()} == {"free"}
+
+
 def test_a_wait_that_is_pending_at_exit_leaves_no_ticket(
     store: Path, processes: Processes, capfd: pytest.CaptureFixture[str]
 ) -> None:

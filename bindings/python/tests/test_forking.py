@@ -116,6 +116,36 @@ def test_a_child_is_a_rival_and_keeps_its_own_files(store: Path) -> None:
     assert int((store / "log").read_text()) > lease.epoch
 
 
+@pytest.mark.parametrize("module", ["json", "tenure._records"])
+def test_a_child_that_is_forked_amid_another_threads_first_refusal_is_refused_too(
+    processes: Processes, module: str
+) -> None:
+    with tenure.claim("job"):
+        processes.passes(f"""
+            import importlib.util
+            importing, forked = threading.Event(), threading.Event()
+            class Slow:
+                def find_spec(name, *_):
+                    if name != {module!r}: return None
+                    sys.meta_path.remove(Slow)
+                    spec = importlib.util.find_spec(name)
+                    run = spec.loader.exec_module
+                    spec.loader.exec_module = lambda it: (importing.set(), forked.wait(1), run(it))
+                    return spec
+            def is_refused():
+                try: tenure.claim("job").acquire()
+                except tenure.Held: return True
+            sys.meta_path.insert(0, Slow)
+            threading.Thread(target=is_refused).start()
+            assert importing.wait(30)
+            if not os.fork():
+                signal.alarm(30)
+                os._exit(not is_refused())
+            forked.set()
+            assert not os.wait()[1]
+        """)
+
+
 def test_children_that_are_forked_amid_other_threads_claims_can_wait(
     processes: Processes,
 ) -> None:

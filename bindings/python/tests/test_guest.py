@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -117,8 +117,8 @@ def test_waits_and_losses_are_logged_while_the_holder_is_busy_elsewhere(
 ) -> None:
     caplog.set_level(logging.INFO, "tenure")
     lease = tenure.claim("job", pulse=0.05).acquire()
-    with suppress(tenure.Held):
-        tenure.claim("job", wait=0.05).acquire()
+    with pytest.raises(ZeroDivisionError):
+        tenure.claim("job", wait=True, on_wait=lambda _: 1 / 0).acquire()
     successor = depose(store)
     eventually(lambda: caplog.records[-1].levelname == "ERROR")
     assert caplog.messages[-2].startswith("waiting: role 'job' is held by")
@@ -188,6 +188,27 @@ def test_term_just_as_the_role_is_won_gives_it_back(processes: Processes) -> Non
             assert tenure.status("job").state == "free"
     """)
     assert outcomes() == ["released"]
+
+
+def test_term_ends_a_process_whose_main_thread_misses_the_last_release(
+    processes: Processes,
+) -> None:
+    program = processes.python("""
+        tenure.stop_on_term()
+        kill = os.kill
+        def kill_only_this_thread_once(_, number):
+            os.kill = kill
+            signal.pthread_kill(threading.get_ident(), number)
+        os.kill = kill_only_this_thread_once
+        def work():
+            with job as lease:
+                print("working"), lease.wait()
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(600)
+    """)
+    assert program.read() == "working"
+    program.signal(signal.SIGTERM)
+    assert program.exit_code() == 143
 
 
 def test_term_still_reaches_the_programs_own_handler(processes: Processes) -> None:

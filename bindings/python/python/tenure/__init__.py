@@ -4,6 +4,7 @@ with tenure.claim("backup", store="/srv/data", ttl=30, wait=True) as lease:
     lease.write("/srv/data/state", b"done")
 """
 
+from . import _lazy
 from ._claim import Claim, claim
 from ._errors import (
     AlreadyDone,
@@ -63,9 +64,7 @@ else:
         # The records need `dataclasses`, which takes longer to import than all the rest.
         if name not in __all__:
             raise AttributeError(f"module 'tenure' has no attribute {name!r}")
-        from . import _records
-
-        return getattr(_records, name)
+        return getattr(_lazy.records, name)
 
 
 __all__ = [

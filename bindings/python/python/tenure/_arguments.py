@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from . import _lazy
 from ._errors import Invalid
 
 TYPE_CHECKING = False
@@ -51,9 +52,7 @@ def whole(name: str, value: object, lowest: int, highest: int) -> int:
 
 def seconds(name: str, value: object, wanted: str = "seconds or a timedelta") -> float:
     if isinstance(value, bool) or not isinstance(value, (int, float)):
-        from datetime import timedelta
-
-        if not isinstance(value, timedelta):
+        if not isinstance(value, _lazy.datetime.timedelta):
             raise _wrong_type(name, wanted, value)
         value = value.total_seconds()
     if not value >= 0:

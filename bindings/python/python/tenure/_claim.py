@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import _arguments, _deadlock, _logging, _native, _process, _waiting
+from . import _arguments, _deadlock, _lazy, _logging, _native, _process, _waiting
 from ._errors import Error, Invalid, from_json
 from ._lease import Lease, Release
 from ._scopes import Scopes
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from os import PathLike
     from types import TracebackType
     from typing import Any, NoReturn, TypeVar
+    from weakref import WeakValueDictionary
 
     _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -190,8 +191,9 @@ class Claim:
         store = _waiting.now(self._open())
         with _deadlock.Wait(self._request, store, blocks_thread=True) as wait:
             may_wait, may_block = not wait.is_hopeless(), not _waiting.is_green()
-            pending = self._request.start(store, may_wait, may_block, wait.inside)
+            pending = _native.Pending(store)
             try:
+                self._request.start(pending, may_wait, may_block, wait.inside)
                 while (lease := self._poll(pending)) is None:
                     _waiting.wait(pending.signal())
             except BaseException:
@@ -210,8 +212,9 @@ class Claim:
             is_hopeless = wait.has_suspects and await _waiting.on_thread(
                 wait.is_hopeless
             )
-            pending = self._request.start(store, not is_hopeless, False, wait.inside)
+            pending = _native.Pending(store)
             try:
+                self._request.start(pending, not is_hopeless, False, wait.inside)
                 while (lease := self._poll(pending)) is None:
                     await _waiting.wait_async(pending.signal())
             except (GeneratorExit, KeyboardInterrupt, SystemExit):
@@ -259,12 +262,7 @@ class Claim:
 
     def __call__(self, function: _Function) -> _Function:
         """Makes each call of a function hold the role. `current` gives it the lease."""
-        import functools
-        import inspect
-        from collections.abc import Coroutine
-        from typing import cast
-        from weakref import WeakValueDictionary
-
+        inspect = _lazy.inspect
         too_late = (
             f"{function!r} would do its work after the role is released: "
             "put `with tenure.claim(...)` inside it instead"
@@ -282,7 +280,7 @@ class Claim:
         resumers = ("__next__", "__anext__", "__enter__", "__aenter__")
 
         # While a call lasts, a recursive one with the same name finds its claim here.
-        by_name: WeakValueDictionary[str, Claim] = WeakValueDictionary()
+        by_name: WeakValueDictionary[str, Claim] = _lazy.weakref.WeakValueDictionary()
 
         def claim_for(args: tuple[object, ...], kwargs: dict[str, object]) -> Claim:
             if not callable(self._role):
@@ -296,7 +294,7 @@ class Claim:
         def holding(*args: object, **kwargs: object) -> object:
             with claim_for(args, kwargs):
                 result = function(*args, **kwargs)
-                if isinstance(result, Coroutine):
+                if isinstance(result, _lazy.abc.Coroutine):
                     result.close()
                     raise TypeError(too_late)
                 if wraps_generator and any(hasattr(result, it) for it in resumers):
@@ -308,7 +306,7 @@ class Claim:
                 return await function(*args, **kwargs)
 
         wrapper = holding_async if inspect.iscoroutinefunction(function) else holding
-        return cast("_Function", functools.wraps(function)(wrapper))
+        return _lazy.typing.cast("_Function", _lazy.functools.wraps(function)(wrapper))
 
 
 def _all_now(due: list[Release]) -> None:

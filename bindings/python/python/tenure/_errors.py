@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from . import _lazy
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
@@ -38,13 +40,11 @@ class Held(Error):
         requester: Requester | None = None,
         frees_in: float | None = None,
     ) -> None:
-        from ._records import Holder, Requester
-
         super().__init__(message)
         self.role, self.store, self.cause = role, store, cause
-        self.holder = holder or Holder()
+        self.holder = holder or _lazy.records.Holder()
         """Who holds the role or, as the cause may be, is next or has ended the wait."""
-        self.requester = requester or Requester()
+        self.requester = requester or _lazy.records.Requester()
         self.frees_in = frees_in
         """The seconds until the role is free, if its holder never pulses again."""
 
@@ -136,16 +136,12 @@ def _in_our_terms(phrase: dict[str, str]) -> str:
 
 def from_json(text: str) -> Error | SystemExit:
     """Makes the exception that the native module describes."""
-    import json
-
-    from . import _records
-
-    failure = json.loads(text)
+    failure = _lazy.json.loads(text)
     if failure["code"] == "stopped":
         return SystemExit(TERMINATED)
     kind, advice = _KINDS.get(failure["code"], Error), failure.get("advice", ())
     message = failure["message"] + "".join(map(_in_our_terms, advice))
-    fields = _records.fields(failure.get("details") or {})
+    fields = _lazy.records.fields(failure.get("details") or {})
     if errno := fields.pop("errno", None):
         return FileError(errno, message)
     if kind is Held:

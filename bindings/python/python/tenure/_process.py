@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
-from . import _native
+from . import _lazy, _native
 from ._errors import TERMINATED
 
 TYPE_CHECKING = False
@@ -13,8 +14,14 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import NoReturn
 
-# The processes that have put a TERM off, and those that release before `os._exit`.
-_terminating: set[int] = set()
+_MOST_OWN_TERMS = 20
+_OWN_TERM_PATIENCE = 0.1
+
+# All are by pid, since a fork inherits them.
+_has_put_term_off: dict[int, bool] = {}
+# While a process sends TERM to itself: what its handler has heard of that.
+_heard: dict[int, list[int]] = {}
+# Those that release before `os._exit`.
 _prepared: set[int] = set()
 
 
@@ -25,8 +32,7 @@ def stop_on_term() -> None:
     lease is released, or at a second TERM, the main thread raises `SystemExit` too. If
     the program has a handler for TERM already, that is called in place of this last step.
     """
-    import signal
-
+    signal = _lazy.signal
     earlier = signal.getsignal(signal.SIGTERM)
     if getattr(earlier, "__module__", None) == __name__:
         return
@@ -35,21 +41,37 @@ def stop_on_term() -> None:
         is_first = _native.stop_all()
         if callable(earlier):
             earlier(number, frame)
-        elif is_first and _native.holds_any():
-            _terminating.add(os.getpid())
-        else:
-            _terminating.clear()
+        elif is_first:
+            _has_put_term_off[os.getpid()] = True
+            if _takes_exit():
+                raise SystemExit(TERMINATED)
+        elif not (heard := _heard.get(os.getpid(), [])):
+            heard.append(number)
+            _has_put_term_off.clear()
             raise SystemExit(TERMINATED)
 
     signal.signal(signal.SIGTERM, stop)
 
 
-def after_release() -> None:
-    if _terminating and os.getpid() in _terminating and not _native.holds_any():
-        import signal
+def _takes_exit() -> bool:
+    """Whether the exit is due. Of several threads, only one is told so."""
+    is_due = _has_put_term_off and not _native.holds_any()
+    return bool(is_due and _has_put_term_off.pop(os.getpid(), False))
 
-        _terminating.clear()
-        os.kill(os.getpid(), signal.SIGTERM)
+
+def after_release() -> None:
+    if not _takes_exit():
+        return
+    pid = os.getpid()
+    heard = _heard[pid] = []
+    try:
+        # The main thread misses a signal that comes just before it begins to sleep.
+        for _ in range(_MOST_OWN_TERMS):
+            if not heard:
+                os.kill(pid, _lazy.signal.SIGTERM)
+                time.sleep(_OWN_TERM_PATIENCE)
+    finally:
+        del _heard[pid]
 
 
 def before_claim() -> None:

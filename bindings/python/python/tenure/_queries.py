@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _arguments, _native, _waiting
+from . import _arguments, _lazy, _native, _waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,14 +21,13 @@ if TYPE_CHECKING:
 
 
 def _call(query: str, store: object, **options: object) -> _native.Call:
-    from json import dumps
-
     for name in {"role", "key"} & options.keys():
         _arguments.text(name, options[name])
     for name in {"to", "standby", "reason"} & options.keys():
         if options[name] is not None:
             _arguments.text(name, options[name])
-    return _native.query(_arguments.store(store), dumps({"query": query, **options}))
+    request = _lazy.json.dumps({"query": query, **options})
+    return _native.query(_arguments.store(store), request)
 
 
 def _twins(
@@ -39,16 +38,13 @@ def _twins(
     """The function that asks, and the one that does not block the event loop."""
 
     def ask(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
-        from json import loads
-
         call, convert = plan(*args, **kwargs)
-        return convert(loads(_waiting.now(call, may_last=name in ("stop", "prune"))))
+        answer = _waiting.now(call, may_last=name in ("stop", "prune"))
+        return convert(_lazy.json.loads(answer))
 
     async def ask_async(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer:
-        from json import loads
-
         call, convert = plan(*args, **kwargs)
-        return convert(loads(await _waiting.later(call)))
+        return convert(_lazy.json.loads(await _waiting.later(call)))
 
     name = plan.__name__.lstrip("_")
     for twin, spelled in ((ask, name), (ask_async, f"{name}_async")):
@@ -59,24 +55,22 @@ def _twins(
 
 def _status(role: str, *, store: _Store = None) -> _Plan[Status]:
     """Says who holds a role, and who waits for it."""
-    from ._records import Status, record
-
-    return _call("status", store, role=role), lambda it: record(Status, it)
+    types = _lazy.records
+    return _call("status", store, role=role), lambda it: types.record(types.Status, it)
 
 
 def _statuses(*, store: _Store = None) -> _Plan[list[Status]]:
     """The status of every role in the store, in the order of their names."""
-    from ._records import Status, records
-
-    return _call("statuses", store), lambda it: records(Status, it)
+    types = _lazy.records
+    return _call("statuses", store), lambda it: types.records(types.Status, it)
 
 
 def _history(role: str | None = None, *, store: _Store = None) -> _Plan[list[Tenure]]:
     """The recent tenures of a role, or of all, newest first."""
-    from ._records import Tenure, records
-
+    types = _lazy.records
     named = {} if role is None else {"role": role}
-    return _call("history", store, **named), lambda it: records(Tenure, it)
+    call = _call("history", store, **named)
+    return call, lambda it: types.records(types.Tenure, it)
 
 
 def _forget(role: str, key: str, *, store: _Store = None) -> _Plan[bool]:
@@ -95,8 +89,7 @@ def _stop(
     force: bool = False,
 ) -> _Plan[list[Stopped]]:
     """Asks the holders to step down, as `tenure stop` does, and says what came of it."""
-    from ._records import Stopped, records
-
+    types = _lazy.records
     call = _call(
         "stop",
         store,
@@ -107,7 +100,7 @@ def _stop(
         standby=standby,
         force=_arguments.flag("force", force),
     )
-    return call, lambda it: records(Stopped, it)
+    return call, lambda it: types.records(types.Stopped, it)
 
 
 def _pause(
@@ -118,20 +111,19 @@ def _pause(
     duration: float | timedelta | None = None,
 ) -> _Plan[Pause]:
     """Lets no new tenure of the role begin, until it is resumed or the time is up."""
-    from ._records import Pause, record
-
+    types = _lazy.records
     millis = (
         None if duration is None else 1000 * _arguments.seconds("duration", duration)
     )
     call = _call("pause", store, role=role, reason=reason, durationMs=millis)
-    return call, lambda it: record(Pause, it)
+    return call, lambda it: types.record(types.Pause, it)
 
 
 def _resume(role: str, *, store: _Store = None) -> _Plan[Pause | None]:
     """Ends the role's pause, and gives it back if there was one."""
-    from ._records import Pause, record
-
-    return _call("resume", store, role=role), lambda it: it and record(Pause, it)
+    types = _lazy.records
+    call = _call("resume", store, role=role)
+    return call, lambda it: it and types.record(types.Pause, it)
 
 
 def _prune(

@@ -8,7 +8,7 @@ import select
 import sys
 from time import monotonic
 
-from . import _native
+from . import _lazy, _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -145,11 +145,9 @@ def call_when(
     loop: AbstractEventLoop, signal: _native.Signal, callback: Callable[[], object]
 ) -> Callable[[], None]:
     """Has the loop call back once the signal is raised. Call the result in any case."""
-    from weakref import WeakValueDictionary
-
     global _listeners
     if _listeners is None:
-        _listeners = WeakValueDictionary()
+        _listeners = _lazy.weakref.WeakValueDictionary()
     key = (os.getpid(), id(loop))
     listener = _listeners[key] = _listeners.get(key) or _Listener(loop)
     return listener.add(signal, callback)
@@ -206,8 +204,7 @@ async def to_its_end(call: _native.Call, result: Callable[[], object]) -> None:
 
 def start_thread(work: Callable[[], object]) -> None:
     """Starts a daemon thread that takes none of the program's signals."""
-    import signal
-
+    signal = _lazy.signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         _thread.start_new_thread(work, ())

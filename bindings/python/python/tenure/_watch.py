@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import _arguments, _native, _waiting
+from . import _arguments, _lazy, _native, _waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,8 +50,4 @@ class Watch:
 
 
 def _status(text: str) -> Status:
-    from json import loads
-
-    from ._records import Status, record
-
-    return record(Status, loads(text))
+    return _lazy.records.record(_lazy.records.Status, _lazy.json.loads(text))
