@@ -29,7 +29,7 @@ test("waits, requests to stop and losses are published", async () => {
   const [store, heard] = [testing.store(), []];
   subscribe("tenure", ({ event, role }) => role === "told" && heard.push(event));
   const lease = await claim("told");
-  await assert.rejects(claim("told", { wait: 100 }), tenure.HeldError);
+  await assert.rejects(claim("told", { wait: true, onWait: () => assert.fail("give up") }), /give up/);
   await testing.askToStop(lease);
   assert(lease.askedToStop);
   await testing.lose(lease);
@@ -51,12 +51,12 @@ test("TERM lets the work finish, and then ends the process", async (t) => {
     setInterval(() => {}, 1000);
     const work = async (lease) => {
       console.log("working");
-      await lease.waitForStop();
+      await Promise.all([lease.waitForStop(), Promise.race(ends)]);
       await new Promise((resolve) => setTimeout(resolve, 200));
       await lease.check();
       console.log("finished");
     };
-    for (const _ of [1, 2]) withLease("job", { wait: true }, work).catch((it) => console.log(it.name));`,
+    const ends = [1, 2].map(() => withLease("job", { wait: true }, work).catch((it) => console.log(it.name)));`,
   );
   // A standby can be in the queue before the winner has its lease.
   assert.equal(await program.line(), "working");

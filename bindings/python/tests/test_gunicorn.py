@@ -31,7 +31,8 @@ def test_one_of_four_workers_schedules_through_a_kill_and_a_reload(
         pids = [it.pid or 0 for it in status.holders]
         pids += [it.pid for it in status.standbys]
         is_ticking = [pid for _, pid in ticks()[-1:]] == pids[:1]
-        return pids if len(set(pids) - gone) == 4 and is_ticking else None
+        are_new = len(set(pids)) == 4 and gone.isdisjoint(pids)
+        return pids if are_new and is_ticking else None
 
     first = eventually(lambda: workers_without(set()))
     os.kill(first[0], signal.SIGKILL)
