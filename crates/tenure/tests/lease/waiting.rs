@@ -136,3 +136,29 @@ fn a_standby_behind_another_puts_its_ticket_back_when_a_stranger_gets_the_role()
     refusal(stage.claim().wait_for(Duration::from_secs(2)).acquire());
     assert_eq!(Vec::from_iter(tickets.try_iter().take(4)), [2, 2, 0, 1]);
 }
+
+#[test]
+fn a_standby_that_renews_its_ticket_amid_a_status_is_listed() {
+    let stage = Stage::on(tenure_testkit::SHARED);
+    let _holder = stage.claim().acquire().unwrap();
+    let (queue, (sender, tickets)) = (stage.path(".authority-lease-job.queue"), channel());
+    let listed = queue.clone();
+    stage.clock.on_wait(move || {
+        for ticket in listed.read_dir().into_iter().flatten().flatten() {
+            _ = sender.send(std::fs::read(ticket.path()).unwrap());
+        }
+    });
+    refusal(stage.claim().wait_for(Duration::from_secs(1)).acquire());
+
+    let [old, new] = [1, 2].map(|it| queue.join(format!("2147483648-000000000001-other-1-{it}")));
+    std::fs::create_dir(&queue).unwrap();
+    std::fs::write(&old, tickets.try_recv().unwrap()).unwrap();
+    let (operator, renewed) = (stage.contender(), new.clone());
+    operator.fs.before_each(move |call| match call.path == old {
+        true => std::fs::rename(&old, &renewed),
+        false => Ok(()),
+    });
+    let status = operator.store.status(&tenure_testkit::role()).unwrap();
+    assert!(new.exists());
+    assert_eq!(status.standbys.len(), 1);
+}

@@ -3,6 +3,7 @@
 //! On a local disk a standby keeps its ticket locked. So its death shows at once, and the one behind
 //! it sleeps on that lock. The file's first line says which kernel has the lock, if any.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ use crate::sys::wakeup::Wakeup;
 const MAX_TICKET_BYTES: usize = 8 * 1024;
 /// The directory goes with its last ticket, so making one in it can race.
 const ATTEMPTS: u32 = 8;
+/// A queue that keeps moving must not keep its reader.
+const MOST_LISTINGS: u32 = 3;
 /// Ends the name of a ticket that is being written.
 const UNFINISHED: &str = ".new";
 
@@ -133,6 +136,26 @@ impl TicketFiles {
         Ok(machine.map(|_| file))
     }
 
+    /// A ticket that has gone since the listing may have been renewed under another name.
+    fn read_all(&self, mut listed: Vec<String>) -> Vec<StoredTicket> {
+        let (mut tickets, mut tried) = (Vec::new(), BTreeSet::new());
+        for listings in 1.. {
+            let mut has_gone = false;
+            for name in listed.into_iter().filter(|it| tried.insert(it.clone())) {
+                match self.read(&name) {
+                    Ok((ticket, _)) => tickets.push(ticket),
+                    Err(error) if error.kind() == ErrorKind::NotFound => has_gone = true,
+                    Err(_) => tickets.push(StoredTicket::new(name, String::new())),
+                }
+            }
+            match (has_gone && listings < MOST_LISTINGS).then(|| self.names()) {
+                Some(Ok(Some(now))) => listed = now.whole,
+                _ => break,
+            }
+        }
+        tickets
+    }
+
     fn read(&self, name: &str) -> io::Result<(StoredTicket, Box<dyn File>)> {
         let file = read::open(&self.paths, &self.directory().join(name))?;
         let text = String::from_utf8_lossy(&read_beyond(&*file, MAX_TICKET_BYTES)?).into_owned();
@@ -161,12 +184,7 @@ impl Tickets for TicketFiles {
             return Ok(Vec::new());
         };
         if with_content {
-            let read = |name: String| match self.read(&name) {
-                Ok((ticket, _)) => Some(ticket),
-                Err(error) if error.kind() == ErrorKind::NotFound => None,
-                Err(_) => Some(StoredTicket::new(name, String::new())),
-            };
-            return Ok(Vec::from_iter(whole.into_iter().filter_map(read)));
+            return Ok(self.read_all(whole));
         }
         if self.paths.mount.kind.has_one_kernel {
             unfinished.iter().for_each(|name| self.sweep(name));
