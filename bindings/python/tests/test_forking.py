@@ -1,5 +1,6 @@
 import multiprocessing
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,22 @@ def test_a_child_that_is_forked_amid_another_threads_first_refusal_is_refused_to
             forked.set()
             assert not os.wait()[1]
         """)
+
+
+def test_a_signal_amid_a_fork_reaches_the_program(processes: Processes) -> None:
+    # Without the usual prelude, since the fork hooks of `logging` would swallow it.
+    script = """
+import _thread, os, signal, threading, time, tenure
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.register_at_fork(before=_thread.interrupt_main)
+try:
+    os.fork() or os._exit(0)
+    time.sleep(0.01)
+    os._exit(1)
+except KeyboardInterrupt:
+    threading.Thread(target=tenure.status, args=["job"]).start()
+"""
+    assert processes.start(sys.executable, "-c", script).exit_code() == 0
 
 
 def test_children_that_are_forked_amid_other_threads_claims_can_wait(

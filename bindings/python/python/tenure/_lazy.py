@@ -21,14 +21,33 @@ __all__ = [
 ]
 
 _FULL_NAMES = {"abc": "collections.abc", "records": f"{__package__}._records"}
-_importing = _thread.RLock()
+# eventlet complains of an RLock that is older than its patches.
+_importing = _thread.allocate_lock()
+_importer: int | None = None
 
-# eventlet puts another lock in its place, so each hook looks the name up.
+# With hooks in Python, a signal's handler could raise in them, and leave the lock held.
 os.register_at_fork(
-    before=lambda: _importing.acquire(),
-    after_in_parent=lambda: _importing.release(),
-    after_in_child=lambda: _importing.release(),
+    before=_importing.acquire,
+    after_in_parent=_importing.release,
+    after_in_child=_importing.release,
 )
+
+
+def _import(name: str) -> object:
+    global _importer
+    thread = _thread.get_ident()
+    if _importer == thread:
+        # A signal's handler has interrupted an import.
+        __import__(name)
+    else:
+        with _importing:
+            try:
+                _importer = thread
+                __import__(name)
+            finally:
+                _importer = None
+    return sys.modules[name]
+
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +66,4 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        full_name = _FULL_NAMES.get(name, name)
-        with _importing:
-            __import__(full_name)
-        return globals().setdefault(name, sys.modules[full_name])
+        return globals().setdefault(name, _import(_FULL_NAMES.get(name, name)))

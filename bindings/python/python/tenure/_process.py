@@ -34,7 +34,7 @@ def stop_on_term() -> None:
     """
     signal = _lazy.signal
     earlier = signal.getsignal(signal.SIGTERM)
-    if getattr(earlier, "__module__", None) == __name__:
+    if _is_ours(earlier):
         return
 
     def stop(number: int, frame: FrameType | None) -> None:
@@ -53,6 +53,10 @@ def stop_on_term() -> None:
     signal.signal(signal.SIGTERM, stop)
 
 
+def _is_ours(handler: object) -> bool:
+    return getattr(handler, "__module__", None) == __name__
+
+
 def _takes_exit() -> bool:
     """Whether the exit is due. Of several threads, only one is told so."""
     is_due = _has_put_term_off and not _native.holds_any()
@@ -62,14 +66,17 @@ def _takes_exit() -> bool:
 def after_release() -> None:
     if not _takes_exit():
         return
-    pid = os.getpid()
+    pid, signal = os.getpid(), _lazy.signal
     heard = _heard[pid] = []
     try:
         # The main thread misses a signal that comes just before it begins to sleep.
         for _ in range(_MOST_OWN_TERMS):
-            if not heard:
-                os.kill(pid, _lazy.signal.SIGTERM)
-                time.sleep(_OWN_TERM_PATIENCE)
+            os.kill(pid, signal.SIGTERM)
+            if not _is_ours(signal.getsignal(signal.SIGTERM)):
+                break
+            time.sleep(_OWN_TERM_PATIENCE)
+            if heard:
+                break
     finally:
         del _heard[pid]
 
