@@ -136,7 +136,8 @@ fn leftovers_that_have_kept_a_role_for_ten_minutes_are_no_quiet_conflict() {
     let arena = Arena::new();
     let _holder = arena.contend("A", "", "sleep 300 &");
     let path = arena.path("store/.authority-lease-job.leftovers");
-    tenure_testkit::eventually("they are noted", || path.exists());
+    let is_noted = || std::fs::read_to_string(&path).is_ok_and(|it| it.contains("sleep"));
+    tenure_testkit::eventually("they are noted", is_noted);
     for (seconds, code) in [(540, 0), (600, 75)] {
         let mut noted = tenure_testkit::json(&std::fs::read_to_string(&path).unwrap());
         let since = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds);

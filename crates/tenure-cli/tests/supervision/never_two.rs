@@ -140,9 +140,12 @@ fn a_machine_that_slept_with_no_rival_carries_on() {
     }
     // Longer than the deadline and the further TTL together.
     std::thread::sleep(std::time::Duration::from_secs(4));
+    let record = || std::fs::read(arena.path("store/.authority-lease-job")).unwrap();
+    let expired = record();
     all.into_iter()
         .rev()
         .for_each(|pid| signal(pid, Signal::CONT));
+    tenure_testkit::eventually("it has pulsed again", || record() != expired);
     arena.await_work("A");
     arena.start(LONG, "work B").assert_exit(75);
 }

@@ -56,7 +56,7 @@ start_smb() {
 
 stop_smb() {
     echo 1 > /sys/fs/cgroup/samba/cgroup.kill
-    while netstat -ltn | grep -q ':445 '; do sleep 0.1; done
+    until grep -q 'populated 0' /sys/fs/cgroup/samba/cgroup.events; do sleep 0.1; done
     rm /run/samba/smbd.pid
 }
 

@@ -113,7 +113,8 @@ fn an_open_record_delays_no_takeover(share: &mut Scenario) {
 fn a_holder_outlasts_a_server_that_forgets_it_and_then_stops_on_request(share: &mut Scenario) {
     start_worker(share, "first", "$A", "--ttl 10m --pulse 500ms");
     share.eventually("grep -q first log");
-    start_worker(share, "second", "$B", "--ttl 10m --wait");
+    start_worker(share, "second", "$B", "--ttl 10m --wait --owner second");
+    share.eventually("grep -qs second $DISK/.*.queue/*");
     share.restart_server();
     share.expect(0, "cp $DISK/.authority-lease-job before");
     share.eventually("! cmp -s $DISK/.authority-lease-job before");
