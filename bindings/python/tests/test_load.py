@@ -116,10 +116,10 @@ def test_a_silent_store_delays_neither_another_stores_pulses_nor_the_exit(
 ) -> None:
     program = processes.python(f"""
         far = [tenure.claim(f"shard/{{it}}", ttl=2).acquire() for it in range(60)]
-        near = tenure.claim("job", store="{store}", ttl=4).acquire()
+        near = tenure.claim("job", store="{store}", ttl=1).acquire()
         print("held"), input()
         assert all(it.wait() for it in far)
-        assert not near.wait(5)
+        assert not near.wait(2)
     """)
     assert program.read() == "held"
     postgres.send(signal.SIGSTOP)
